@@ -1,0 +1,1 @@
+"""The numerics behind gsml-sdp. Internal: import from `gsml_sdp`."""

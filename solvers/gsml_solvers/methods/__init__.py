@@ -1,0 +1,1 @@
+"""The solvers. Each yields iterates; the driver certifies them and decides when to stop."""
