@@ -1,0 +1,30 @@
+"""What reading a data set gives."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A numeric data set, with an account of how it was read.
+
+    Attributes:
+        X: Finite features, shape (n, d).
+        y: Classes as integers, floats or strings, shape (n,); None if there is no label column.
+        feature_names: The d names. Column 3 of a file without a header is called "x3".
+        label: The name of the label column, or None.
+        rows: For each row of `X`, its place among the file's data rows, from 0 and increasing.
+        n_file_rows: How many data rows the file has, kept or not.
+        notes: Sentences for the user: the format, the label, and all that was left out or filled.
+    """
+
+    X: NDArray[np.float64]
+    y: NDArray[Any] | None
+    feature_names: tuple[str, ...]
+    label: str | None
+    rows: NDArray[np.intp]
+    n_file_rows: int
+    notes: tuple[str, ...]
