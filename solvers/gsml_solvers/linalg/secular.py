@@ -23,11 +23,9 @@ EPS = float(np.finfo(np.float64).eps)
 
 # What is held for each root: its origin, the direction (+1 or -1) and distance from there, a
 # bracket on that distance, and one over the width of its interval (0 for the outermost root).
-ROOT_STATE = np.dtype(
-    [(name, np.float64) for name in ("origin", "side", "distance", "low", "high", "inverse_gap")]
-    + [("settled", np.bool_)],
-    align=True,
-)
+_FIELDS = ("origin", "side", "distance", "low", "high", "inverse_gap")
+_LAYOUT = np.dtype([*((name, np.float64) for name in _FIELDS), ("settled", np.bool_)], align=True)
+ROOT_STATE = np.dtype((np.record, _LAYOUT))  # fields are attributes with the JIT disabled too
 
 # The model's error is quadratic in the step, so a relative step this small is the last.
 _LAST_STEP = math.sqrt(EPS)
