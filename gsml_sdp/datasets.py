@@ -2,20 +2,24 @@
 
 import itertools
 import os
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gsml_sdp.io import FileError, Table
+from gsml_sdp.io import FileError, Table, read_table
+from gsml_sdp.io.errors import naming, reading_as
+from gsml_sdp.io.sheet import Sheet, make_columns
 
 __all__ = [
     "BUILT_IN",
     "CREDITS",
     "PAPER_SETS",
     "DatasetUnavailable",
+    "load_data",
     "load_dataset",
     "scale_features",
 ]
@@ -68,6 +72,31 @@ _OPENML = {
 }
 
 
+def load_data(
+    name_or_path: str | os.PathLike[str],
+    *,
+    label: str | int | None = None,
+    drop: Iterable[str | int] = (),
+    data_dir: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Table:
+    """Read a file with `read_table`, which takes the `options`, or else load a set by its name.
+
+    A named set is already clean: only `drop` changes it, and it always has its labels.
+    """
+    name = os.fspath(name_or_path)
+    is_file = os.path.exists(name) and not os.path.isdir(name)
+    if is_file or name not in CREDITS:
+        if not os.path.exists(name):
+            raise FileError(f"{name}: no such file, and not one of the sets {', '.join(CREDITS)}")
+        return read_table(name, label=label, drop=drop, **options)
+    table = load_dataset(name, data_dir)
+    with naming(name):
+        if label is not None and str(label) not in ("label", str(table.X.shape[1] + 1)):
+            raise FileError("this data set has its own label; leave out --label")
+        return _without(table, [drop] if isinstance(drop, str | int) else list(drop))
+
+
 def load_dataset(name: str, data_dir: str | os.PathLike[str] | None = None) -> Table:
     """Load one of the sets in `CREDITS`, unscaled.
 
@@ -116,11 +145,27 @@ def scale_features(
     return (X - np.where(constant, low, offset)) / np.where(constant, 1.0, spread)
 
 
-def _table(name: str, X: ArrayLike, y: ArrayLike, names: Any, source: str) -> Table:
+def _table(name: str, X: ArrayLike, y: ArrayLike, names: Iterable[str], source: str) -> Table:
     X = np.ascontiguousarray(X, dtype=np.float64)
     notes = (f"Loaded the data set {name} {source}.", f"Credit: {CREDITS[name].rstrip('.')}.")
     return Table(
         X, np.asarray(y), tuple(map(str, names)), "label", np.arange(len(X)), len(X), notes
+    )
+
+
+def _without(table: Table, drop: list[str | int]) -> Table:
+    if not drop:
+        return table
+    sheet = Sheet(make_columns(table.feature_names, table.X.T), range(len(table.X)), [])
+    dropped = dict.fromkeys(map(sheet.find, drop))
+    kept = [column for column in sheet.columns if column not in dropped]
+    if not kept:
+        raise FileError("no feature is left")
+    return replace(
+        table,
+        X=np.column_stack([column.values for column in kept]),
+        feature_names=tuple(column.name for column in kept),
+        notes=(*table.notes, f"Left out {', '.join(map(str, dropped))}: you dropped it."),
     )
 
 
@@ -144,9 +189,18 @@ def _from_scikit_learn(name: str) -> Table:
 def _from_folder(name: str, path: Path) -> Table:
     import pandas as pd
 
-    frame = pd.read_csv(path)
-    y = np.array(frame.pop("label").tolist())
-    return _table(name, frame, y, frame.columns, f"from {path}")
+    # The form is fixed, so nothing is guessed and pandas can parse it at full speed.
+    with naming(path), reading_as("a header, numeric features and a last column 'label'"):
+        frame = pd.read_csv(path, low_memory=False)
+        if frame.columns[-1] != "label":
+            raise ValueError(f"the last column is {frame.columns[-1]!r}")
+        if frame.iloc[:, :-1].empty or not frame.index.equals(pd.RangeIndex(len(frame))):
+            raise ValueError("the rows are absent or do not match the header")
+        labels = frame.pop("label")
+        X = frame.to_numpy(dtype=np.float64)
+        if labels.isna().any() or not np.isfinite(X).all():
+            raise ValueError("a cell is missing or infinite")
+    return _table(name, X, labels.tolist(), frame.columns, f"from {path}")
 
 
 def _from_openml(name: str) -> Table:

@@ -13,7 +13,7 @@ class Table:
 
     Attributes:
         X: Finite features, shape (n, d).
-        y: Classes as integers, floats or strings, shape (n,); None if there is no label column.
+        y: Classes as integers or strings, shape (n,); None if there is no label column.
         feature_names: The d names. Column 3 of a file without a header is called "x3".
         label: The name of the label column, or None.
         rows: For each row of `X`, its place among the file's data rows, from 0 and increasing.

@@ -1,0 +1,117 @@
+"""Reading the columns that a fitted model needs, to apply it to a file."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gsml_sdp.io.errors import FileError, listed, naming, quoted
+from gsml_sdp.io.formats import read_sheet
+from gsml_sdp.io.gaps import describe_gaps, fill_with_medians
+from gsml_sdp.io.limits import check_shape
+from gsml_sdp.io.roles import classes_of
+from gsml_sdp.io.sheet import Column, Sheet
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """A file's rows, every one of them and in order, as a model needs them.
+
+    Attributes:
+        X: Shape (n, d), with the columns in the model's order and NaN for missing cells.
+        complete: Which rows of `X` have no NaN, shape (n,).
+        extra: The file's other columns, n rows, with their text unchanged.
+        notes: Sentences for the user on how the file was read.
+    """
+
+    X: NDArray[np.float64]
+    complete: NDArray[np.bool_]
+    extra: pd.DataFrame
+    notes: tuple[str, ...]
+
+
+def read_features(
+    path: str | os.PathLike[str],
+    feature_names: Sequence[str],
+    *,
+    missing: Literal["blank", "median"] = "blank",
+    header: bool | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Features:
+    """Read the columns called `feature_names`, wherever they stand in the file.
+
+    No row is dropped. Missing cells stay NaN, or with `missing="median"` get the median of their
+    column in this file. The other options are those of `read_table`.
+    """
+    import pandas as pd
+
+    if missing not in ("blank", "median"):
+        raise FileError(f"missing must be 'blank' or 'median', not {missing!r}")
+    with naming(path):
+        source = read_sheet(path, header, decimal, encoding, sheet)
+        columns = _match(source, [str(name) for name in feature_names])
+        for column in columns:
+            source.require_numbers(column, "the model needs one there")
+        X = np.column_stack([column.values for column in columns])
+        notes = list(source.notes)
+        if gaps := describe_gaps(X, columns):
+            if missing == "median":
+                X = fill_with_medians(X, columns)
+                notes.append(f"{gaps}: filled with this file's column medians.")
+            else:
+                notes.append(f"{gaps}: those rows get no result (--missing median fills them).")
+    used = set(columns)
+    others = [c for c in source.columns if c not in used and (c.is_named or not c.missing.all())]
+    if others:
+        notes.append(f"Not used by the model: {listed(others)}.")
+    extra = pd.DataFrame({c.name: _as_written(c) for c in others}, index=range(len(X)))
+    return Features(X, np.isnan(X).sum(axis=1) == 0, extra, tuple(notes))
+
+
+def _match(sheet: Sheet, names: list[str]) -> list[Column]:
+    found = {name: sheet.named(name) for name in names}
+    if sheet.omits_zeros:
+        found.update(_omitted(sheet, names))
+    if absent := [name for name, column in found.items() if column is None]:
+        raise FileError(
+            f"the model needs the columns {listed(map(quoted, absent))}, but the file has "
+            f"{listed(quoted(column.name) for column in sheet.columns)}"
+        )
+    columns = [column for column in found.values() if column]
+    if len(set(columns)) < len(names):
+        raise FileError("two of the model's features match the same column; use their exact names")
+    return columns
+
+
+def _omitted(sheet: Sheet, names: list[str]) -> dict[str, Column]:
+    """Columns of zeros for the features that a LIBSVM file never mentions."""
+    if not all(re.fullmatch(r"x\d+", name) for name in names):
+        return {}
+    model_from_0, file_from_0 = "x0" in names, sheet.named("x0") is not None
+    goes_one_further = sheet.columns[-1].name == f"x{len(names)}"
+    if (file_from_0 and not model_from_0 and sheet.named(names[-1]) is None) or (
+        model_from_0 and not file_from_0 and goes_one_further
+    ):
+        raise FileError("one of this file and the model counts features from 0, the other from 1")
+    check_shape(len(sheet.places), len(names))
+    zeros = np.zeros(len(sheet.places))
+    absent = [name for name in names if sheet.named(name) is None]
+    return {name: Column(0, name, True, zeros, zeros, zeros != 0) for name in absent}
+
+
+def _as_written(column: Column) -> np.ndarray:
+    """The cells; but whole numbers that a library has parsed as floats lose the ".0" again."""
+    if column.cells.dtype.kind == "f" and column.is_whole and not column.missing.any():
+        return classes_of(column)[0]
+    return column.cells

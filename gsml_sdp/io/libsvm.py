@@ -1,0 +1,37 @@
+"""LIBSVM's sparse text format, through scikit-learn."""
+
+import io
+import itertools
+import re
+
+from gsml_sdp.io.errors import reading_as
+from gsml_sdp.io.limits import check_shape
+from gsml_sdp.io.sheet import Sheet, make_columns
+
+_LINE = re.compile(r"[^\s:]+(\s+(\d+|qid):[^\s:,;]+)+")
+
+
+def is_libsvm(text: str) -> bool:
+    contents = map(_content, io.StringIO(text))
+    lines = list(itertools.islice((line for line in contents if len(line.split()) > 1), 20))
+    return 2 * sum(_LINE.fullmatch(line) is not None for line in lines) > len(lines)
+
+
+def read_libsvm(text: str) -> Sheet:
+    """Column 1 is the label. Feature 3 is called "x3", whether the file counts from 0 or 1."""
+    from sklearn.datasets import load_svmlight_file
+
+    lines = [_content(line) for line in text.split("\n")]
+    with reading_as("LIBSVM"):
+        X, y = load_svmlight_file(io.BytesIO("\n".join(lines).encode()), zero_based=True)
+    check_shape(*X.shape)
+    first = 0 if (X.indices == 0).any() else 1
+    names = ["label", *(f"x{index}" for index in range(first, X.shape[1]))]
+    columns = make_columns(names, [y, *X.toarray().T[first:]])
+    places = [place for place, line in enumerate(lines, start=1) if line]
+    note = f"Read as LIBSVM, with indices from {first}; absent entries are zeros."
+    return Sheet(columns, places, [note], label=columns[0], omits_zeros=True)
+
+
+def _content(line: str) -> str:
+    return line.partition("#")[0].strip()

@@ -1,0 +1,22 @@
+"""How large a file may be. Each limit is checked before the memory is spent."""
+
+from gsml_sdp.io.errors import FileError
+
+MAX_BYTES = 512 * 2**20
+MAX_CELLS = 60_000_000
+MAX_COLUMNS = 100_000
+
+
+def check_bytes(size: int) -> None:
+    if size > MAX_BYTES:
+        raise FileError(f"it is over the size limit of {MAX_BYTES // 2**20} MiB, unpacked")
+
+
+def check_shape(n_rows: int, n_columns: int) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise FileError(f"{n_columns:,} columns are over the size limit of {MAX_COLUMNS:,}")
+    if n_rows * n_columns > MAX_CELLS:
+        raise FileError(
+            f"{n_rows:,} rows of {n_columns:,} columns are over the size limit of "
+            f"{MAX_CELLS:,} cells"
+        )
