@@ -15,7 +15,9 @@ from gsml_sdp.io.roles import LABEL_NAMES
 from gsml_sdp.io.sheet import Sheet, make_columns
 
 
-def read_workbook(data: bytes, title: str | None, header: bool | None, decimal: str) -> Sheet:
+def read_workbook(
+    data: bytes, title: str | None, header: bool | None, decimal: str | None
+) -> Sheet:
     """Read the sheet `title`, by default the first visible one with a table of numbers."""
     from openpyxl import load_workbook
 
@@ -30,14 +32,16 @@ def read_workbook(data: bytes, title: str | None, header: bool | None, decimal: 
         if not wanted:
             raise FileError(f"there is no sheet {quoted(title)}; choose from {titles}")
         for page in wanted:
-            rows = _rows(page, decimal)
+            rows = _rows(page, decimal or ".")
             if sum(any(map(is_number, row.cells)) for row in rows[:100]) > 1:
                 break
         else:
-            page, rows = wanted[0], _rows(wanted[0], decimal)
+            page, rows = wanted[0], _rows(wanted[0], decimal or ".")
     source = f"an Excel workbook, sheet {quoted(page.title)}"
     if len(pages) > 1:
         source += f" (--sheet chooses from {titles})"
+    if decimal is None and any("." in c and is_number(c) for row in rows for c in row.cells):
+        decimal = "."  # Only numbers that are stored as text can have another mark.
     return arrange(rows, source, "row", header, decimal)
 
 

@@ -87,7 +87,7 @@ def _guess_delimiter(lines: list[str]) -> str:
     best = max("\t;|,", key=freed.__getitem__)
     words = [word for line in lines[len(lines) // 2 :] for word in line.split()]
     only_decimal_commas = best == "," and all(is_number(word) for word in words if "," in word)
-    if freed[" "] and (2 * freed[best] < len(lines) or only_decimal_commas):
+    if 2 * freed[" "] > len(lines) and (2 * freed[best] < len(lines) or only_decimal_commas):
         return " "
     return best if freed[best] else ","
 

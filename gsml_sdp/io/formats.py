@@ -52,7 +52,7 @@ def read_sheet(
     if data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         members = _members(data)
         if "xl/workbook.xml" in members:
-            return read_workbook(data, sheet, header, decimal or ".")
+            return read_workbook(data, sheet, header, decimal)
         if members and all(member.endswith(".npy") for member in members):
             return read_npz(data)
         raise FileError("it is a zip archive, but neither xlsx nor npz; unpack it, or save as CSV")

@@ -38,10 +38,12 @@ def arrange(
         notes.append(f"The header is {place_word} {head.place} (--no-header if that is data).")
     else:
         notes.append("There is no header, so column 1 is called x1, and so on (or use --header).")
-    used = {row.place for row in data} | {head and head.place}
+    used = {row.place for row in data} | {head.place if head else 0}
     if skipped := [row for row in rows if row.place not in used]:
         shown = (f"{place_word} {row.place} {quoted(' '.join(_filled(row)))}" for row in skipped)
         notes.append(f"Skipped as titles, comments, units or totals: {listed(shown, 5)}.")
+    if after := _before_empty_row(data, used | {row.place for row in skipped}):
+        notes.append(f"Empty rows, as after {place_word} {after}, are skipped and not counted.")
     columns = make_columns(names, cells, decimal)
     return Sheet(columns, [row.place for row in data], notes, place_word)
 
@@ -86,7 +88,7 @@ class _Body:
         )
 
     def without_footer(self, data: list[Row]) -> list[Row]:
-        first_words = Counter(_filled(row)[0] for row in data)
+        first_words = Counter(next(filter(None, map(str.strip, row.cells))) for row in data)
         while data:
             first, *rest = _filled(data[-1])
             is_remark = not rest and self.n_used > 2 and is_text(first)
@@ -146,23 +148,32 @@ class _Body:
         lone_words = [(c, column) for c, column in pairs if is_text(c) and c not in column[1:]]
         if any(name_key(cell) in LABEL_NAMES | {"id"} for cell, _ in lone_words):
             return True
-        digits = [int(cell) for cell in row.cells if re.fullmatch(r"[0-9]{1,9}", cell.strip())]
+        digits = [int(cell) for cell in _filled(row) if re.fullmatch(r"[0-9]{1,9}", cell)]
         if len(digits) < 2 or len(digits) != sum(map(is_number, row.cells)):
             return False
         if any(a >= b for a, b in itertools.pairwise(digits)):
             return False
-        if digits[0] <= 1 and digits[-1] - digits[0] == len(digits) - 1:
+        if len(lone_words) < sum(map(is_text, row.cells)):
+            return False
+        if digits == list(range(len(digits))):  # What pandas calls unnamed columns.
             has_fractions = any(re.search(r"\d[.,]0*[1-9]", "|".join(c)) for c in self.columns)
-            if len(digits) >= 5 or has_fractions or not row.cells[0]:
+            if len(digits) >= 5 or (len(digits) >= 3 and has_fractions) or not row.cells[0]:
                 return True
         # A word that is alone in a column where the others repeat.
         return len(digits) >= 3 and any(
-            2 * len(set(column)) <= len(column) for _, column in lone_words
+            2 * len(set(column[1:])) < len(column) for _, column in lone_words
         )
 
 
 def _filled(row: Row) -> list[str]:
     return [cell.strip() for cell in row.cells if cell.strip()]
+
+
+def _before_empty_row(data: list[Row], filled_places: set[int]) -> int | None:
+    for place, cells in data[:-1]:
+        if place + 1 not in filled_places and "\n" not in "".join(cells):
+            return place
+    return None
 
 
 def _names(head: Row, data: list[Row], width: int) -> list[str]:

@@ -43,7 +43,10 @@ def guess_label(sheet: Sheet, columns: list[Column]) -> tuple[Column, str]:
         if len(likely) == 1 and not (likely[0].name in "yY" and sheet.named("x")):
             return likely[0], "of its name"
         if counts and (found := _by_kind_and_place(columns, counts)):
-            return found
+            choice, reason = found
+            if others := [column for column in counts if column is not choice]:
+                reason += f"; {listed(others, 3)} could be classes too"
+            return choice, reason
     if not counts:
         raise FileError("no column looks like a label; name it with --label (a name or a number)")
     ends = (columns[0], columns[-1]) if columns else ()
@@ -92,7 +95,7 @@ def _count_classes(column: Column) -> int:
         return 0
     labels, known = classes_of(column)
     count, n = len(set(labels[known].tolist())), int(known.sum())
-    return count if 2 <= count < n and count <= max(3, n // 2) else 0
+    return count if 2 <= count < n and count <= max(3, (n + 1) // 2) else 0
 
 
 def _by_kind_and_place(
@@ -103,7 +106,8 @@ def _by_kind_and_place(
     ends = [column for column in columns if column in counts or not column.is_text]
     first, last = ends[0], ends[-1]
     if texts:
-        has_rival = last not in texts and 0 < counts.get(last, 0) <= _SOME
+        most = _SOME if first in texts else _MANY
+        has_rival = last not in texts and 0 < counts.get(last, 0) <= most
         if len(texts) > 1 or has_rival:
             return None
         return texts[0], "it is the only text column with repeated values"

@@ -1,6 +1,7 @@
 """A file's columns, whatever its format, before any is chosen as feature or label."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,7 +40,7 @@ class Column:
     @cached_property
     def is_whole(self) -> bool:
         present = self.values[~self.missing]
-        return bool(np.all((present == np.floor(present)) & np.isfinite(present)))
+        return bool(np.all((present == np.floor(present)) & (np.abs(present) < 1e30)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +100,7 @@ class Sheet:
 
 def name_key(name: str) -> str:
     """A name without its case and word separators, so that "Sepal.Length" is "sepal_length"."""
-    return re.sub(r"[\s_]|(?<!\d)[.-](?!\d)", "", tidy(name).casefold())
+    return re.sub(r"[\s_]|(?<!\d)[.-](?!\d)", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def make_columns(

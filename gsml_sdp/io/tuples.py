@@ -85,11 +85,13 @@ def read_pairs(
 
 def _three_columns(sheet: Sheet, meaning: str) -> list[Column]:
     columns = [column for column in sheet.columns if not column.missing.all()]
-    if len(columns) == 4 and not columns[0].is_named and columns[1].is_named:
-        return columns[1:]  # The index that R and pandas write.
-    if len(columns) != 3:
+    used = columns if len(columns) <= 3 else [column for column in columns if not column.is_text]
+    if len(used) == 4 and not used[0].is_named and used[1].is_named:
+        used = used[1:]  # The index that R and pandas write.
+    if len(used) != 3:
         raise FileError(f"it needs 3 columns ({meaning}), but has {len(columns)}")
-    return columns
+    sheet.notes.extend(f"Left out {column}." for column in columns if column not in used)
+    return used
 
 
 def _require(sheet: Sheet, column: Column, valid: NDArray[np.bool_], complaint: str) -> None:

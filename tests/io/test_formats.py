@@ -1,0 +1,228 @@
+"""One table, saved in many ways, is read as the same table or refused by name."""
+
+import bz2
+import contextlib
+import gzip
+import lzma
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from sklearn.datasets import dump_svmlight_file
+
+from gsml_sdp.io import FileError, limits, read_table
+
+NAMES = ("größe", "mass", "shift")
+X = np.array(
+    [[1.5, 1200.5, 0], [2.25, 3400, -1], [0, 980.25, 2], [4.5, 1500, 0], [3, 7, -3], [1, 8, 5]]
+)
+Y = ["elm", "elm", "red oak", "red oak", "élan", "élan"]
+FRAME = pd.DataFrame(X, columns=NAMES).assign(kind=Y)
+CSV = FRAME.to_csv(index=False, lineterminator="\n")
+HEAD, BODY = CSV.split("\n", 1)
+GERMAN = CSV.replace(",", ";").replace(".", ",")
+SPACED = FRAME.to_csv(index=False, sep=" ")
+ARFF = (
+    "% note\n@RELATION r\n@attribute größe numeric\n@attribute 'mass' real\n"
+    "@attribute shift integer\n@attribute kind {elm,'red oak',élan,unused}\n@data\n% note\n"
+    + BODY.replace("red oak", "'red oak'")
+)
+FORMS = {
+    "plain": CSV,
+    "tabs": CSV.replace(",", "\t"),
+    "bars": CSV.replace(",", "|"),
+    "decimal commas": GERMAN,
+    "thousands points": GERMAN.replace("1200,5", "1.200,5").replace("3400,0", "3.400"),
+    "thousands commas": CSV.replace("1200.5", '"1,200.5"').replace("3400.0", '"3,400"'),
+    "whitespace": SPACED.replace("0 ", "0   "),
+    "whitespace with decimal commas": SPACED.replace(".", ","),
+    "doubled tabs": FRAME.to_csv(index=False, sep="\t", quoting=2).replace("2.25\t", "2.25\t\t"),
+    "latin-1": CSV.encode("latin-1"),
+    "bom": CSV.encode("utf-8-sig"),
+    "utf-16": CSV.encode("utf-16"),
+    "utf-16 without bom": CSV.encode("utf-16-be"),
+    "decomposed accents": CSV.replace("é", "e\u0301", 1),
+    "crlf": CSV.replace("\n", "\r\n"),
+    "cr": CSV.replace("\n", "\r"),
+    "padded": CSV.replace(",", " , "),
+    "minus sign": CSV.replace("-", "\N{MINUS SIGN}"),
+    "titles": "Trial 2024,,,\nrows,6\n\n" + CSV,
+    "sep line": "sep=;\n" + GERMAN,
+    "comments": f"# made 2024\n{HEAD}\n# first batch\n{BODY}",
+    "commented header": "# " + CSV,
+    "groups and units": f"Size,,Other,\n{HEAD}\n(m),(g),(s),(name)\n{BODY}",
+    "empty rows": CSV.replace("\n", "\n\n,,,\n"),
+    "trailing delimiter": CSV.replace("\n", ",\n"),
+    "trailing delimiter in rows only": HEAD + "\n" + BODY.replace("\n", ",\n"),
+    "footer": CSV + "Source: our own\n",
+    "totals": FRAME.iloc[:, [3, 0, 1, 2]].to_csv(index=False) + "Total,12.25,7095.75,3\n",
+    "pandas index": FRAME.to_csv(),
+    "R row names": FRAME.to_csv(index_label=False),
+    "gzip": gzip.compress(CSV.encode()),
+    "bzip2": bz2.compress(CSV.encode()),
+    "xz": lzma.compress(CSV.encode()),
+    "arff": ARFF,
+}
+
+
+def assert_same(table, names=NAMES):
+    np.testing.assert_array_equal(table.X, X)
+    assert table.y.tolist() == Y
+    assert table.feature_names == names
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_table(save, form):
+    assert_same(read_table(save(FORMS[form], "data")))
+
+
+def test_the_notes_tell_how_the_file_was_read(save):
+    notes = " ".join(read_table(save(("Essai;;;\n" + GERMAN).encode("latin-1"))).notes)
+    for fact in ("1252", "semicolons", "decimal commas", "header is line 2", "line 1 'Essai'"):
+        assert fact in notes
+
+
+@pytest.mark.parametrize("title", ["", "Report 2024\n"])
+def test_without_a_header_columns_are_named_by_place(save, title):
+    assert_same(read_table(save(title + BODY)), ("x1", "x2", "x3"))
+
+
+@pytest.mark.parametrize("head", ["0,1,2,3", "0,1,2,kind", "400,410,420,kind", "7,5,3,class"])
+def test_a_header_of_numbers_is_noticed(save, head):
+    assert_same(read_table(save(f"{head}\n{BODY}")), tuple(head.split(",")[:3]))
+
+
+def test_a_first_row_that_counts_up_is_still_data(save):
+    assert len(read_table(save("0,1,2,elm\n" + BODY)).X) == 7
+
+
+def test_guesses_can_be_overridden(save):
+    assert_same(read_table(save("9,5,7,1\n" + BODY), header=True), ("9", "5", "7"))
+    assert len(read_table(save("0,1,2,3\n" + BODY), header=False).X) == 7
+    assert read_table(save("a;class\n1,5;да\n".encode("cp1251")), encoding="cp1251").y[0] == "да"
+    ambiguous = save("a;class\n1,234;u\n5,678;v\n")
+    assert read_table(ambiguous, decimal=",").X[0, 0] == 1.234
+    assert read_table(ambiguous, decimal=".").X[0, 0] == 1234
+
+
+def test_a_workbook_is_read_from_the_sheet_with_the_table(tmp_path):
+    path = tmp_path / "book.xlsx"
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"About": ["words"]}).to_excel(book, sheet_name="notes", index=False)
+        FRAME.to_excel(book, sheet_name="all", index=False, startrow=2, startcol=1)
+        FRAME.iloc[:4].to_excel(book, sheet_name="some", index=False)
+    assert_same(read_table(path))
+    assert len(read_table(path, sheet="some").X) == 4
+    with pytest.raises(FileError, match="choose from 'notes', 'all', 'some'"):
+        read_table(path, sheet="other")
+
+
+@pytest.mark.parametrize("zero_based", [False, True])
+def test_libsvm_features_are_named_by_their_index(tmp_path, zero_based):
+    path = str(tmp_path / "data")
+    dump_svmlight_file(X, [1, 1, -1, -1, 2, 2], path, zero_based=zero_based, comment="note")
+    table = read_table(path)
+    np.testing.assert_array_equal(table.X, X)
+    assert table.y.tolist() == [1, 1, -1, -1, 2, 2]
+    assert table.feature_names[0] == ("x0" if zero_based else "x1")
+
+
+def test_npz(tmp_path):
+    path = tmp_path / "data.npz"
+    np.savez(path, X=X, y=Y, feature_names=NAMES)
+    assert_same(read_table(path))
+    np.savez_compressed(path, X, Y)
+    assert_same(read_table(path), ("x1", "x2", "x3"))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ({"X": X, "y": np.array(Y, dtype=object)}, "pickle"),
+        ({"X": X, "y": Y[:4]}, "6 rows"),
+        ({"X": X + 1j, "y": Y}, "complex"),
+        ({"train": X, "test": X}, "one matrix"),
+    ],
+)
+def test_a_bad_npz_is_refused(tmp_path, content, cause):
+    np.savez(tmp_path / "data.npz", **content)
+    with pytest.raises(FileError, match=cause):
+        read_table(tmp_path / "data.npz")
+
+
+BAD = {
+    "is empty": "",
+    "no data rows": HEAD,
+    "line 8 has 2 cells": CSV + "1.0,2",
+    "line 3 has 5 cells": CSV.replace("2.25", "2,25"),
+    "line 2 opens a quote": CSV.replace("elm", '"elm', 1),
+    "line 3, column 1 'größe': '2.25 m'": CSV.replace("2.25", "2.25 m"),
+    "'2_25' is not": CSV.replace("2.25", "2_25"),
+    "'inf' is not a finite": CSV.replace("2.25", "inf"),
+    "both '2.25' and '1,5'": GERMAN.replace("2,25", "2.25"),
+    "may mark thousands": "a;class\n1,234;u\n5,678;v\n",
+    "NUL": CSV + "\0",
+    "as gzip": gzip.compress(CSV.encode())[:-9],
+    "xlsx or npz": b"PK\x03\x04 cut short",
+    "Parquet": b"PAR1\0",
+    "as LIBSVM": "1 1:2\n2 1:x\n",
+    "size limit": "1 1:2 2000000000:1\n",
+    "5 cells for 4 attributes": ARFF + "1,2,3,elm,5\n",
+    "sparse ARFF": ARFF + "{0 1}\n",
+    "as ARFF": ARFF + "1,2,3,ash\n",
+}
+
+
+@pytest.mark.parametrize("cause", BAD)
+def test_a_bad_file_gets_one_line_with_its_name_and_the_cause(save, cause):
+    with pytest.raises(FileError, match=rf"^[^\n]*data\.csv: [^\n]*{re.escape(cause)}[^\n]*\Z"):
+        read_table(save(BAD[cause]))
+
+
+def test_limits_apply_to_the_unpacked_size(save, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 4000)
+    np.savez_compressed(tmp_path / "zeros.npz", X=np.zeros((100, 100)))
+    for path in (save(gzip.compress(BODY.encode() * 100)), tmp_path / "zeros.npz"):
+        assert path.stat().st_size < 4000
+        with pytest.raises(FileError, match="size limit"):
+            read_table(path)
+    monkeypatch.setattr(limits, "MAX_CELLS", 100)
+    for content in (BODY * 5, "1 60:1\n2 1:1\n"):
+        with pytest.raises(FileError, match="100 cells"):
+            read_table(save(content))
+
+
+@given(
+    arrays(float, (4, 3), elements=st.floats(allow_nan=False, allow_infinity=False)),
+    st.sampled_from([(",", "."), ("\t", "."), (" ", "."), (";", ","), ("\t", ",")]),
+)
+def test_numbers_come_back_to_the_last_bit(tmp_path_factory, values, style):
+    path = tmp_path_factory.getbasetemp() / "numbers"
+    frame = pd.DataFrame(values, columns=NAMES).assign(label=list("aabb"))
+    frame.to_csv(path, index=False, sep=style[0], decimal=style[1])
+    np.testing.assert_array_equal(read_table(path, decimal=style[1]).X, values)
+
+
+@given(st.sampled_from(sorted(FORMS)), st.integers(0, 200), st.binary(max_size=4))
+def test_damage_gives_a_finite_table_or_a_file_error(tmp_path_factory, form, at, junk):
+    data = FORMS[form] if isinstance(FORMS[form], bytes) else FORMS[form].encode()
+    path = tmp_path_factory.getbasetemp() / "damaged"
+    path.write_bytes(data[:at] + junk + data[at + 2 :])
+    with contextlib.suppress(FileError):
+        table = read_table(path)
+        assert np.isfinite(table.X).all()
+        assert table.X.shape == (len(table.y), len(table.feature_names))
+
+
+def test_the_import_loads_no_reader_library():
+    code = (
+        "import sys, gsml_sdp; before = set(sys.modules); import gsml_sdp.datasets; "
+        "print({'pandas', 'openpyxl', 'sklearn', 'scipy'} & (set(sys.modules) - before))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
