@@ -1,0 +1,112 @@
+"""Checks on what users pass in. Each returns the clean value or names what is wrong."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+# The Newton systems hold fourth powers of the data.
+_LARGEST_VALUE = 1e60
+
+
+def positive_number(name: str, value: Any, *, zero_allowed: bool = False) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    number = float(value)
+    if not math.isfinite(number) or number < 0 or (number == 0 and not zero_allowed):
+        sign = "zero or positive" if zero_allowed else "positive"
+        raise ValueError(f"{name} must be finite and {sign}, not {value}")
+    return number
+
+
+def positive_integer(name: str, value: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}")
+    return int(value)
+
+
+def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; not {value!r}")
+    return value
+
+
+def finite_matrix(name: str, values: ArrayLike) -> Array:
+    """A read-only float64 copy of a two-dimensional array."""
+    if hasattr(values, "toarray"):
+        values = values.toarray()
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("it is complex")
+        matrix = np.array(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+    if matrix.ndim != 2 or not matrix.size:
+        raise ValueError(
+            f"{name} must be two-dimensional and not empty; its shape is {matrix.shape}"
+        )
+    if not np.isfinite(matrix).all():
+        row, column = np.argwhere(~np.isfinite(matrix))[0]
+        found = "NaN" if np.isnan(matrix[row, column]) else "infinity"
+        raise ValueError(f"{name} must be finite, but has {found} at row {row}, column {column}")
+    matrix.flags.writeable = False
+    return matrix
+
+
+def points(X: ArrayLike) -> Array:
+    matrix = finite_matrix("X", X)
+    if max(matrix.max(), -matrix.min()) > _LARGEST_VALUE:
+        raise ValueError(
+            f"X has values beyond {_LARGEST_VALUE:g}, which would overflow; rescale it"
+        )
+    return matrix
+
+
+def psd_matrix(name: str, values: ArrayLike) -> Array:
+    matrix = finite_matrix(name, values)
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"{name} must be square; its shape is {matrix.shape}")
+    # Judge each entry against its own row and column, since features may have any units.
+    diagonal = np.abs(np.diag(matrix))
+    scale = np.sqrt(np.maximum(diagonal, 1e-14 * (diagonal.max() or 1.0)))
+    unitless = matrix / np.outer(scale, scale)
+    if np.abs(unitless - unitless.T).max() > 1e-8:
+        raise ValueError(
+            f"{name} must be symmetric and positive semidefinite, but is not symmetric"
+        )
+    rounding = 1e-10 + 16 * len(matrix) * np.finfo(float).eps * diagonal.max() / scale.min() ** 2
+    if np.linalg.eigvalsh(unitless)[0] < -min(rounding, 0.5):
+        raise ValueError(
+            f"{name} must be positive semidefinite (PSD), "
+            f"but has the eigenvalue {np.linalg.eigvalsh(matrix)[0]:.3g}"
+        )
+    matrix = (matrix + matrix.T) / 2
+    matrix.flags.writeable = False
+    return matrix
+
+
+def row_indices(indices: ArrayLike, width: int, n_points: int) -> Indices:
+    """A read-only copy of `indices`, of shape (T, width), each the number of a row of X."""
+    array = np.asarray(indices)
+    if not array.size:
+        raise ValueError("there are no constraints: indices is empty")
+    if array.ndim != 2 or array.shape[1] != width:
+        raise ValueError(f"indices must have shape (T, {width}), not {array.shape}")
+    whole = array.dtype.kind in "iu" or (array.dtype.kind == "f" and (array == array.round()).all())
+    if not whole:
+        raise ValueError(f"indices must be integers, not {array.dtype} values")
+    if array.min() < 0 or array.max() >= n_points:
+        row, column = np.argwhere((array < 0) | (array >= n_points))[0]
+        raise ValueError(
+            f"index {array[row, column]} in row {row} of indices is out of range: "
+            f"X has rows 0 to {n_points - 1}"
+        )
+    array = np.array(array, dtype=np.intp, order="C")
+    array.flags.writeable = False
+    return array

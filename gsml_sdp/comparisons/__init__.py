@@ -1,0 +1,8 @@
+"""Side information: which points should be close, and which far apart."""
+
+from gsml_sdp.comparisons.pairs import Pairs
+from gsml_sdp.comparisons.triplets import AllImpostors, Triplets
+
+Data = Triplets | Pairs | AllImpostors
+
+__all__ = ["AllImpostors", "Data", "Pairs", "Triplets"]

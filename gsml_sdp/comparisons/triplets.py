@@ -1,0 +1,106 @@
+"""Triplets (i, j, k): point i should be nearer to j than to k."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gsml_sdp import checks
+from gsml_sdp.checks import Array, Indices
+from gsml_sdp.comparisons import samplers
+from gsml_sdp.comparisons.pairs import Pairs
+
+_MOST_LISTED = 50_000_000
+
+
+class Triplets:
+    """Points `X` (N, D) and `indices` (T, 3) into its rows: anchor, near, far."""
+
+    def __init__(self, X: ArrayLike, indices: ArrayLike) -> None:
+        self.X: Array = checks.points(X)
+        self.indices: Indices = checks.row_indices(indices, 3, len(self.X))
+
+    @classmethod
+    def random(
+        cls, X: ArrayLike, y: ArrayLike, n: int = 1500, random_state: samplers.Seed = None
+    ) -> Triplets:
+        """The paper's sampler: `n` draws of three distinct points of which two share a label."""
+        X = checks.points(X)
+        classes = samplers.class_codes(y, len(X))
+        return cls(
+            X, samplers.random_triplets(classes, checks.positive_integer("n", n), random_state)
+        )
+
+    @classmethod
+    def nearest(
+        cls, X: ArrayLike, y: ArrayLike, n_targets: int = 3, n_impostors: int = 10
+    ) -> Triplets:
+        """Each point, with each of its nearest classmates, against each of its nearest others.
+
+        Small classes give as many neighbours as they have. Ties go to the earlier row.
+        """
+        X = checks.points(X)
+        n_targets = checks.positive_integer("n_targets", n_targets)
+        n_impostors = checks.positive_integer("n_impostors", n_impostors)
+        classes = samplers.class_codes(y, len(X))
+        return cls(X, samplers.nearest_triplets(X, classes, n_targets, n_impostors))
+
+    @staticmethod
+    def all_impostors(X: ArrayLike, y: ArrayLike, n_targets: int = 3) -> AllImpostors:
+        """LMNN's full set: like `nearest`, against every point of another class. Never stored."""
+        return AllImpostors(X, y, n_targets)
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __repr__(self) -> str:
+        return f"Triplets({len(self)} on {len(self.X)} points with {self.X.shape[1]} features)"
+
+    def differences(self) -> tuple[Array, Array]:
+        """The vectors x_ij = x_i - x_j and x_ik = x_i - x_k, each of shape (T, D)."""
+        anchor, near, far = (self.X[column] for column in self.indices.T)
+        return anchor - near, anchor - far
+
+    @property
+    def targets(self) -> Indices:
+        """The distinct pairs (i, j): the paper's set of similar pairs."""
+        keys = np.unique(self.indices[:, 0] * len(self.X) + self.indices[:, 1])
+        return np.column_stack(np.divmod(keys, len(self.X)))
+
+    def to_pairs(self) -> Pairs:
+        """2T pairs: every (i, j) as similar, then every (i, k) as dissimilar."""
+        indices = np.concatenate([self.indices[:, [0, 1]], self.indices[:, [0, 2]]])
+        return Pairs(self.X, indices, np.repeat([1, -1], len(self)))
+
+
+class AllImpostors:
+    """Every triplet of a target pair (i, j) and a point k of another class, held implicitly.
+
+    `targets` (P, 2) pairs each point with its nearest classmates; `classes` (N,) numbers the labels.
+    """
+
+    def __init__(self, X: ArrayLike, y: ArrayLike, n_targets: int = 3) -> None:
+        self.X: Array = checks.points(X)
+        self.classes: Indices = samplers.class_codes(y, len(self.X))
+        n_targets = checks.positive_integer("n_targets", n_targets)
+        self.targets: Indices = samplers.target_pairs(self.X, self.classes, n_targets)
+
+    def __len__(self) -> int:
+        others = len(self.X) - np.bincount(self.classes)
+        return int(others[self.classes[self.targets[:, 0]]].sum())
+
+    def __repr__(self) -> str:
+        return f"AllImpostors({len(self)} on {len(self.X)} points with {self.X.shape[1]} features)"
+
+    def to_triplets(self) -> Triplets:
+        """The same triplets, listed."""
+        if len(self) > _MOST_LISTED:
+            raise ValueError(
+                f"{len(self):,} triplets are too many to list; use Triplets.nearest, "
+                'or GSMLModel or LMNNModel with solver="auto", which do not list them'
+            )
+        rows, far = np.nonzero(self.classes[self.targets[:, :1]] != self.classes)
+        return Triplets(self.X, np.column_stack([self.targets[rows], far]))
+
+    def to_pairs(self) -> Pairs:
+        return self.to_triplets().to_pairs()

@@ -1,0 +1,91 @@
+"""What every model shares: its base class, its CVXPY program, and the squared distance."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import cvxpy as cp
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gsml_sdp import checks
+from gsml_sdp.checks import Array
+from gsml_sdp.comparisons import AllImpostors, Data, Triplets
+
+
+@dataclass(frozen=True, eq=False)
+class Formulation:
+    """A CVXPY program to read, extend and solve by hand.
+
+    `W` is the variable that is learned, `threshold` that of a pair model, and `constraints` maps
+    names to constraints. `slack` pairs the slack variable with its best value given the others.
+    """
+
+    objective: cp.Expression
+    constraints: dict[str, cp.Constraint]
+    W: cp.Variable
+    threshold: cp.Variable | None = None
+    slack: tuple[cp.Variable, cp.Expression] | None = field(default=None, kw_only=True)
+
+    @cached_property
+    def problem(self) -> cp.Problem:
+        return cp.Problem(cp.Minimize(self.objective), list(self.constraints.values()))
+
+    def objective_at(self, W: ArrayLike, threshold: float | None = None) -> float:
+        """Give the variables these values, and the slack its best; return CVXPY's objective."""
+        self.W.value = np.reshape(W, self.W.shape)
+        if self.threshold is not None:
+            if threshold is None:
+                raise ValueError("this model has a threshold; pass its value too")
+            self.threshold.value = threshold
+        if self.slack is not None:
+            variable, best = self.slack
+            variable.value = best.value
+        return float(self.objective.value)
+
+
+@dataclass(frozen=True, eq=False)
+class Model(ABC):
+    """An optimisation problem, awaiting its data. `gamma` weighs the regulariser."""
+
+    gamma: float = 1.0
+
+    def __post_init__(self) -> None:
+        checks.positive_number("gamma", self.gamma)
+
+    @abstractmethod
+    def formulate(self, data: Data) -> Formulation:
+        """The model's CVXPY program on these comparisons."""
+
+    def _triplets(self, data: Data) -> Triplets:
+        if isinstance(data, AllImpostors):
+            return data.to_triplets()
+        if not isinstance(data, Triplets):
+            raise TypeError(
+                f"{type(self).__name__} needs Triplets, not {type(data).__name__}; the models that "
+                "take Pairs are PairwiseSVMModel, PairMarginModel, XingModel and RCAModel"
+            )
+        return data
+
+
+def squared_distances(W: cp.Expression, differences: Array) -> cp.Expression:
+    """u'Wu for each row u of `differences`, as one matrix times the upper triangle of W."""
+    rows, columns = np.triu_indices(differences.shape[1])
+    products = differences[:, rows] * differences[:, columns] * np.where(rows == columns, 1, 2)
+    return products @ W[rows, columns]
+
+
+def keep_checked_L(model: Model, L: ArrayLike | None) -> None:
+    """Replace a frozen model's L by a validated copy that the caller cannot change."""
+    if L is not None:
+        object.__setattr__(model, "L", checks.psd_matrix("L", L))
+
+
+def L_or_identity(L: Array | None, dimension: int) -> Array:
+    if L is None:
+        return np.eye(dimension)
+    if len(L) != dimension:
+        raise ValueError(f"L has shape {L.shape}, but the data have {dimension} features")
+    return L

@@ -1,0 +1,46 @@
+"""The unified framework: Huang, Ying and Campbell's (2)-(5), with the margin of their (15)."""
+
+from dataclasses import dataclass
+
+import cvxpy as cp
+
+from gsml_sdp.checks import Array
+from gsml_sdp.comparisons import Data
+from gsml_sdp.models.formulation import (
+    Formulation,
+    L_or_identity,
+    Model,
+    keep_checked_L,
+    squared_distances,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class GSMLModel(Model):
+    """Minimise sum_t [1 + x_ij'W x_ij - x_ik'W x_ik]+ + gamma tr(LW) over PSD W.
+
+    `L` is any PSD matrix of shape (D, D). None is the identity, which gives the sparse model (7).
+    """
+
+    L: Array | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        keep_checked_L(self, self.L)
+
+    def formulate(self, data: Data) -> Formulation:
+        x_ij, x_ik = self._triplets(data).differences()
+        T, D = x_ij.shape
+        L = L_or_identity(self.L, D)
+
+        W = cp.Variable((D, D), symmetric=True, name="W")
+        xi = cp.Variable(T, name="xi")
+        shortfall = 1 + squared_distances(W, x_ij) - squared_distances(W, x_ik)
+
+        objective = cp.sum(xi) + self.gamma * cp.trace(L @ W)  # (2)
+        constraints = {
+            "margin": shortfall <= xi,  # (3)
+            "slack": xi >= 0,  # (4)
+            "psd": W >> 0,  # (5)
+        }
+        return Formulation(objective, constraints, W, slack=(xi, cp.pos(shortfall)))

@@ -1,0 +1,1 @@
+"""The ways from a model to its certified answer."""

@@ -1,0 +1,68 @@
+"""Eigenvalue work on symmetric matrices."""
+
+import numpy as np
+from scipy.linalg import eigh, lapack
+
+from gsml_solvers.arrays import Array
+
+EPSILON = float(np.finfo(float).eps)
+
+
+def symmetric_part(matrix: Array) -> Array:
+    return (matrix + matrix.T) / 2
+
+
+def unit_diagonal(matrix: Array) -> tuple[Array, Array]:
+    """Return (C, s) with matrix = diag(s) C diag(s): what is left once units are taken out."""
+    scale = np.sqrt(np.abs(np.diag(matrix)))
+    scale[scale == 0] = 1.0
+    return matrix / np.outer(scale, scale), scale
+
+
+def positive_factor(matrix: Array) -> Array:
+    """F of shape (r, D) such that F'F is the projection of `matrix` on the PSD cone."""
+    values, vectors = np.linalg.eigh(matrix)
+    positive = values > 0
+    return (vectors[:, positive] * np.sqrt(values[positive])).T[::-1].copy()
+
+
+def is_positive_definite(matrix: Array) -> bool:
+    """Decided by Cholesky, whose accuracy does not depend on the scales of the features."""
+    factor, failure = lapack.dpotrf(matrix, lower=True, clean=False)
+    return failure == 0 and bool(np.isfinite(factor.trace()))
+
+
+def top_eigenvalue(matrix: Array, base: Array | None = None) -> float:
+    """The largest x'Sx / x'Bx, for S = `matrix` and B = `base` (None is the identity)."""
+    if base is None:
+        return float(np.linalg.eigvalsh(matrix)[-1])
+    return float(eigh(matrix, base, eigvals_only=True, check_finite=False)[-1])
+
+
+def eigenvalue_ceiling(matrix: Array, base: Array | None = None) -> float:
+    """A positive c for which c B - S has been checked to be positive definite; inf if none.
+
+    An eigensolver errs in proportion to the largest entry, which on ill-scaled data can dwarf
+    the answer. So its estimate is raised until Cholesky agrees.
+    """
+    if not np.isfinite(matrix).all():
+        return np.inf
+    estimate = max(abs(top_eigenvalue(matrix, base)), np.finfo(float).tiny)
+    base = np.eye(len(matrix)) if base is None else base
+    for margin in EPSILON * 16.0 ** np.arange(1, 26):
+        ceiling = estimate * (1 + margin)
+        if is_positive_definite(ceiling * base - matrix):
+            return float(ceiling)
+    return np.inf
+
+
+def whiten(matrix: Array) -> tuple[Array, Array]:
+    """Split a PSD matrix M into bases (R, N), as columns, with R'MR = I and MN = 0."""
+    # Zero rows are set aside, so that their null vectors are exact.
+    active = np.flatnonzero(np.diag(matrix) > 0)
+    correlation, scale = unit_diagonal(matrix[np.ix_(active, active)])
+    values, vectors = np.zeros(len(matrix)), np.eye(len(matrix))
+    values[active], block = np.linalg.eigh(correlation)
+    vectors[np.ix_(active, active)] = block / scale[:, None]
+    seen = values > 16 * len(matrix) * EPSILON * values.max()
+    return vectors[:, seen] / np.sqrt(values[seen]), vectors[:, ~seen]

@@ -1,0 +1,38 @@
+"""What the driver and a solver know of each other."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+
+from gsml_solvers.metric import Iterate
+from gsml_solvers.problem import Certifiable
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The driver enforces these. A solver reads them to plan, and to cut a long step short."""
+
+    tol: float
+    max_iter: int
+    deadline: float = float("inf")  # on the clock of time.perf_counter
+
+    def expired(self) -> bool:
+        return time.perf_counter() >= self.deadline
+
+
+@runtime_checkable
+class Method(Protocol):
+    """A solver: immutable settings, and a generator that holds the state of one run."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def default_max_iter(self) -> int: ...
+
+    def refusal(self, problem: Certifiable) -> str | None:
+        """Why this solver cannot take the problem, or None if it can."""
+
+    def iterates(self, problem: Any, budget: Budget, start: Iterate | None) -> Iterator[Iterate]:
+        """Yield guesses worth certifying, one of them at `budget.max_iter` if that is reached."""

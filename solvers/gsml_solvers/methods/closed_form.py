@@ -1,0 +1,35 @@
+"""The two models whose optimum is one eigendecomposition away."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from gsml_solvers.comparisons import PooledComparisons
+from gsml_solvers.method import Budget
+from gsml_solvers.metric import Iterate, Metric
+from gsml_solvers.problem import Certifiable
+from gsml_solvers.special import VolumeProblem, XingProblem
+
+
+@dataclass(frozen=True)
+class ClosedForm:
+    name: ClassVar[str] = "closed_form"
+    default_max_iter: ClassVar[int] = 1
+
+    def refusal(self, problem: Certifiable) -> str | None:
+        match problem:
+            case VolumeProblem() | XingProblem(comparisons=PooledComparisons()):
+                return None
+        return "it has no closed form"
+
+    def iterates(
+        self, problem: VolumeProblem | XingProblem, budget: Budget, start: Iterate | None
+    ) -> Iterator[Iterate]:
+        if isinstance(problem, VolumeProblem):
+            yield Iterate(problem.minimiser().metric, iteration=1)
+        else:
+            # The reduction has whitened the cost, so the eigenproblem is an ordinary one.
+            top = np.linalg.eigh(problem.comparisons.scatter(np.ones(1)))[1][:, -1]
+            yield Iterate(Metric(top[None]), iteration=1)

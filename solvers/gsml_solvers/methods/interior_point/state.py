@@ -1,0 +1,85 @@
+"""The variables of the interior-point method, and how far a step can take them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from gsml_solvers.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Direction:
+    """Changes to a `State`. `W` and `Z` are in its scaled coordinates."""
+
+    W: Array
+    Z: Array
+    primal: Array
+    dual: Array
+    threshold: float
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """A strictly interior point, in Nesterov-Todd scaling.
+
+    W = R diag(spectrum) R' and its dual slack is Z = R^-T diag(spectrum) R^-1, with R = `basis`.
+    `primal` and `dual` stack the complementary scalars:
+
+        primal   surplus s (T)       shortfall xi (T)   mu - 1
+        dual     multiplier a (T)    cap - a (T)        its multiplier
+
+    The second column is there if the loss caps its multipliers, the third if mu >= 1.
+    """
+
+    basis: Array
+    spectrum: Array
+    primal: Array
+    dual: Array
+    threshold: float
+
+    def complementarity(self) -> float:
+        return float(self.spectrum @ self.spectrum + self.primal @ self.dual)
+
+    def complementarity_after(self, step: Direction, primal: float, dual: float) -> float:
+        centre = np.diag(self.spectrum)
+        scalars = (self.primal + primal * step.primal) @ (self.dual + dual * step.dual)
+        return float(np.vdot(centre + primal * step.W, centre + dual * step.Z) + scalars)
+
+    def longest_steps(self, step: Direction) -> tuple[float, float]:
+        """The primal and dual step lengths that reach the boundary."""
+        root = self.spectrum**-0.5
+        relative = root[:, None] * root
+        return (
+            1 / max(_fastest_fall(self.primal, step.primal), -_lowest(step.W * relative), 1e-9),
+            1 / max(_fastest_fall(self.dual, step.dual), -_lowest(step.Z * relative), 1e-9),
+        )
+
+    def moved(self, step: Direction, primal: float, dual: float) -> State:
+        """Take the step and scale afresh. Only well-conditioned matrices are ever factored."""
+        centre = np.diag(self.spectrum)
+        W_root, W_failed = lapack.dpotrf(centre + primal * step.W, lower=True)
+        Z_root, Z_failed = lapack.dpotrf(centre + dual * step.Z, lower=True)
+        if W_failed or Z_failed:
+            raise np.linalg.LinAlgError("the step left the cone")
+        _, spectrum, rotation = np.linalg.svd(Z_root.T @ W_root)
+        return State(
+            self.basis @ (W_root @ rotation.T / np.sqrt(spectrum)),
+            spectrum,
+            self.primal + primal * step.primal,
+            self.dual + dual * step.dual,
+            self.threshold + primal * step.threshold,
+        )
+
+
+def _lowest(matrix: Array) -> float:
+    values, _, failure = lapack.dsyev(matrix, compute_v=0)
+    if failure:
+        raise np.linalg.LinAlgError("the step is not finite")
+    return float(values[0])
+
+
+def _fastest_fall(values: Array, changes: Array) -> float:
+    return -float((changes / values).min())

@@ -1,0 +1,97 @@
+"""What a solve returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from gsml_solvers.arrays import Array
+from gsml_solvers.certificate import relative_gap
+from gsml_solvers.metric import Iterate
+
+
+class Status(StrEnum):
+    """Why a solve ended."""
+
+    CONVERGED = "converged"
+    MAX_ITER = "max_iter"
+    TIME_LIMIT = "time_limit"
+    INTERRUPTED = "interrupted"
+    STALLED = "stalled"  # the solver ended, or could go no further, with the gap still open
+    RELAXATION_GAP = "relaxation_gap"  # the relaxation is solved; the rank-one answer lies above
+
+
+class Record(NamedTuple):
+    """The best bounds known after an iteration."""
+
+    iteration: int
+    seconds: float
+    objective: float
+    lower_bound: float
+    gap: float
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A learned metric with proof of its quality: lower_bound <= optimum <= objective.
+
+    `objective` is recomputed at the returned W. `history` holds the best bounds over time, and
+    for D-ranking `relaxation` holds the result of the convex problem that bounds it.
+    """
+
+    objective: float
+    lower_bound: float
+    status: Status
+    tol: float
+    solver: str
+    iterations: int
+    seconds: float
+    history: tuple[Record, ...]
+    _iterate: Iterate
+    _has_threshold: bool = False
+    relaxation: Result | None = field(default=None, kw_only=True)
+
+    @property
+    def gap(self) -> float:
+        """(objective - lower_bound) / |objective|."""
+        return relative_gap(self.objective, self.lower_bound)
+
+    @property
+    def converged(self) -> bool:
+        """Whether gap <= tol."""
+        return bool(self.gap <= self.tol)
+
+    @cached_property
+    def W(self) -> Array:
+        """The (D, D) matrix of the squared distance (x - z)' W (x - z)."""
+        return self._iterate.metric.matrix()
+
+    @property
+    def components(self) -> Array:
+        """The (rank, D) map with W = components' components, strongest direction first."""
+        if self._iterate.metric.negative is not None:
+            raise ValueError("this W has negative eigenvalues, so no components; use psd=True")
+        return self._iterate.metric.factor
+
+    @property
+    def rank(self) -> int:
+        return self._iterate.metric.rank
+
+    @property
+    def threshold(self) -> float | None:
+        """The squared distance that divides similar from dissimilar, if the model has one."""
+        return float(self._iterate.threshold) if self._has_threshold else None
+
+    @property
+    def multipliers(self) -> Array | None:
+        """The dual guess behind `lower_bound`, one a comparison; None if they are not listed."""
+        return self._iterate.multipliers if self._iterate.support is None else None
+
+    def __repr__(self) -> str:
+        return (
+            f"Result({self.status}, objective={self.objective:.8g}, "
+            f"lower_bound={self.lower_bound:.8g}, gap={self.gap:.1e}, rank={self.rank}, "
+            f"solver={self.solver!r})"
+        )

@@ -1,0 +1,44 @@
+"""Compiled passes over triplets. They read points by index, so nothing T x D is ever stored."""
+
+import numpy as np
+from numba import njit
+
+# Lets sums vectorise, yet keeps NaN and infinity meaningful.
+FAST_MATH = {"reassoc", "contract", "nsz"}
+
+
+@njit(cache=True, nogil=True, fastmath=FAST_MATH)
+def sweep_margins(points: np.ndarray, triplets: np.ndarray, out: np.ndarray) -> None:
+    """out[t] = |z_i - z_k|^2 - |z_i - z_j|^2."""
+    for t in range(len(triplets)):
+        i, j, k = triplets[t, 0], triplets[t, 1], triplets[t, 2]
+        margin = points.dtype.type(0)
+        for column in range(points.shape[1]):
+            near = points[i, column] - points[j, column]
+            far = points[i, column] - points[k, column]
+            margin += far * far - near * near
+        out[t] = margin
+
+
+@njit(cache=True, nogil=True, fastmath=FAST_MATH)
+def sweep_forces(points: np.ndarray, triplets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Half the gradient of sum_t w_t margin_t in the points: a graph Laplacian times them."""
+    forces = np.zeros_like(points)
+    near = np.empty(points.shape[1], points.dtype)
+    far = np.empty_like(near)
+    for t in range(len(triplets)):
+        weight = points.dtype.type(weights[t])
+        if weight == 0:
+            continue
+        i, j, k = triplets[t, 0], triplets[t, 1], triplets[t, 2]
+        # Separate loops, because rows that might coincide would keep one from vectorising.
+        for column in range(len(near)):
+            near[column] = weight * (points[i, column] - points[j, column])
+            far[column] = weight * (points[i, column] - points[k, column])
+        for column in range(len(near)):
+            forces[i, column] += far[column] - near[column]
+        for column in range(len(near)):
+            forces[j, column] += near[column]
+        for column in range(len(near)):
+            forces[k, column] -= far[column]
+    return forces
