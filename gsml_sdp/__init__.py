@@ -11,6 +11,7 @@ _HOMES = {
     "Pairs": "gsml_sdp.comparisons",
     "Triplets": "gsml_sdp.comparisons",
     "solve": "gsml_sdp.routes.solve",
+    "compare": "gsml_sdp.routes.compare",
     "certify": "gsml_sdp.routes.bounds",
     "gamma_max": "gsml_sdp.routes.bounds",
     "ConvergenceWarning": "gsml_sdp.errors",

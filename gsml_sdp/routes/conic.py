@@ -9,8 +9,8 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from gsml_sdp.comparisons import Data
-from gsml_sdp.models import Formulation, Model, XingModel
+from gsml_sdp.comparisons import Data, Pairs
+from gsml_sdp.models import Formulation, Model
 from gsml_sdp.reductions import Reduction
 from gsml_solvers.method import Budget
 from gsml_solvers.metric import Iterate, Metric
@@ -58,11 +58,7 @@ class Conic:
         self, problem: Certifiable, budget: Budget, start: Iterate | None
     ) -> Iterator[Iterate]:
         """Solve, then solve more tightly for as long as the certificate is not satisfied."""
-        formulation, spent = self.model.formulate(self.data), 0
-        if isinstance(problem, XingProblem):
-            # The optimum falls with the number of pairs, to below the solvers' absolute tolerances.
-            typical = problem.objective(problem.feasible(problem.origin()))
-            formulation = replace(formulation, objective=formulation.objective / typical)
+        formulation, spent = self._formulate(problem), 0
         first = budget.tol / (1 if self.name == "scs" else 1000)
         for accuracy in np.unique(np.clip(first * np.logspace(0, -6, 4), 1e-13, 1e-3))[::-1]:
             options = self._options(accuracy, budget.max_iter - spent, budget.deadline)
@@ -75,6 +71,18 @@ class Conic:
             yield iterate
             if not options:
                 return
+
+    def _formulate(self, problem: Certifiable) -> Formulation:
+        if not isinstance(problem, XingProblem):
+            return self.model.formulate(self.data)
+        # W and the optimum shrink as pairs are added, to below the solvers' absolute tolerances.
+        # Other units bring both to order one, and change W only by a factor, which is refitted.
+        typical = problem.feasible(problem.origin())
+        unit = np.linalg.norm(self.reduction.back(typical).metric.factor)
+        pairs = self.data.to_pairs()
+        model = replace(self.model, gamma=self.model.gamma * unit**2)
+        formulation = model.formulate(Pairs(pairs.X * unit, pairs.indices, pairs.labels))
+        return replace(formulation, objective=formulation.objective / problem.objective(typical))
 
     def _options(self, accuracy: float, iterations: int, deadline: float) -> dict[str, Any]:
         seconds = float(np.clip(deadline - time.perf_counter(), 1e-3, 1e9))
@@ -118,7 +126,6 @@ class Conic:
         )
         original = self.reduction.original
         if isinstance(original, XingProblem) and multipliers is not None:
-            assert isinstance(self.model, XingModel)
             pairs = self.data.to_pairs()
             multipliers = multipliers[pairs.differences()[pairs.labels < 0].any(axis=1)]
         threshold = 0.0 if formulation.threshold is None else float(formulation.threshold.value)

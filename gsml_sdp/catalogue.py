@@ -1,0 +1,36 @@
+"""The models by name, for the command line and the reports."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+from gsml_sdp import models
+
+MODELS: dict[str, Callable[[float], models.Model]] = {
+    "gsml": models.GSMLModel,
+    "lmnn": models.LMNNModel,
+    "d-ranking": models.DRankingModel,
+    "linear-d-ranking": models.LinearDRankingModel,
+    "pairwise-svm": models.PairwiseSVMModel,
+    "pairwise-svm-indefinite": partial(models.PairwiseSVMModel, psd=False),
+    "xing": models.XingModel,
+    "xing-root": partial(models.XingModel, form="root"),
+    "rca": models.RCAModel,
+    "sml": models.SMLModel,
+    "pair-margin": models.PairMarginModel,
+    "pair-margin-squared-hinge": partial(models.PairMarginModel, loss="squared_hinge"),
+    "pair-margin-exponential": partial(models.PairMarginModel, loss="exponential"),
+    "pair-margin-logistic": partial(models.PairMarginModel, loss="logistic"),
+}
+
+
+def match_name(name: str, names: list[str]) -> str:
+    """The one of `names` that is meant: "DRankingModel" and "d_ranking" both mean "d-ranking"."""
+    for candidate in names:
+        if _bare(candidate) == _bare(name):
+            return candidate
+    raise ValueError(f"unknown model {name!r}; choose from {', '.join(names)}")
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[-_ ]|^sparse|model$", "", name.lower())

@@ -1,0 +1,51 @@
+"""The `gsml` command. Commands import what they need when they run, so that help is instant."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import typer
+
+from gsml_sdp.cli.compare import compare
+
+app = typer.Typer(
+    help="Convex metric learning, with a duality gap on every answer.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (compare,):
+    app.command()(command)
+
+
+@app.callback()
+def _commands() -> None:
+    pass
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. A mistake gives one line on standard error and a non-zero status."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            return app(arguments or ["--help"], prog_name="gsml", standalone_mode=False) or 0
+    except (KeyboardInterrupt, typer.Abort):
+        return _fail("interrupted", 130)
+    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+        return _fail(str(error) or "out of memory", 1)
+    except Exception as error:
+        # Typer does not export the base class of its usage errors.
+        if not hasattr(error, "format_message"):
+            raise
+        return _fail(f"{error.format_message()} (see --help)", 2)
+
+
+def _fail(message: str, status: int) -> int:
+    print("error:", " ".join(message.split()), file=sys.stderr)
+    return status
+
+
+def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
+    print("warning:", " ".join(str(message).split()), file=sys.stderr)

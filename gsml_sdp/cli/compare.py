@@ -1,0 +1,85 @@
+"""`gsml compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from gsml_sdp.cli import options
+from gsml_sdp.cli.streams import check_target, note, print_json, read_data, split_list
+
+
+def compare(
+    context: typer.Context,
+    data: options.DataName = "wine",
+    model: Annotated[
+        str,
+        Option(
+            help="gsml, lmnn, d-ranking, linear-d-ranking, pairwise-svm[-indefinite], xing[-root], "
+            "rca, sml or pair-margin[-squared-hinge, -exponential, -logistic].".replace("[", r"\[")
+        ),
+    ] = "gsml",
+    gamma: options.Gamma = 10.0,
+    triplets: options.TripletCount = 200,
+    solvers: Annotated[
+        str | None, Option(help="Names, with commas between; default all that take the model.")
+    ] = None,
+    scale: options.Scale = "zscore",
+    seed: options.Seed = 0,
+    tol: Annotated[float, Option(help="The certified gap at which a solver stops.")] = 1e-6,
+    time_limit: Annotated[float | None, Option(help="Seconds for each solver.")] = None,
+    memory_limit: Annotated[float, Option(help="GB; a solver that needs more refuses.")] = 4.0,
+    plot: Annotated[Path | None, Option(help="Draw the gaps against time in this file.")] = None,
+    as_json: options.Json = False,
+    data_dir: options.DataDir = None,
+    label: options.Label = None,
+    drop: options.Drop = None,
+    keep: options.Keep = None,
+    missing: options.Missing = "drop",
+    header: options.Header = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Solve one problem with exact and iterative solvers, and check that they agree."""
+    import gsml_sdp
+    from gsml_sdp.catalogue import MODELS, match_name
+    from gsml_sdp.datasets import scale_features
+
+    check_target(plot)
+    model = match_name(model, list(MODELS))
+    chosen = MODELS[model](gamma)
+    table = read_data(data, context)
+    note(*table.notes)
+    X = scale_features(table.X, scale)
+    comparison = gsml_sdp.compare(
+        chosen,
+        gsml_sdp.Triplets.random(X, table.y, triplets, seed),
+        None if solvers is None else split_list(solvers),
+        tol=tol,
+        time_limit=time_limit,
+        memory_limit=memory_limit,
+        progress=True,
+    )
+    if as_json:
+        print_json(
+            {"data": data, "n_samples": len(X), "n_features": X.shape[1], "scale": scale}
+            | {"model": model, "gamma": gamma, "triplets": triplets, "seed": seed, "tol": tol}
+            | {"results": comparison.rows(), "agree": comparison.agree}
+        )
+    else:
+        print(
+            f"\n{model} on {data}: {len(X)} points, {X.shape[1]} features ({scale}), "
+            f"{triplets} triplets, gamma = {gamma:g}\n\n{comparison}"
+        )
+    if plot is not None:
+        from gsml_sdp.plots import plot_convergence
+        from gsml_sdp.plots.figures import new_axes, save_figure
+
+        save_figure(plot_convergence(comparison, ax=new_axes()), plot)
+        note(f"Wrote {plot}.")
+    if comparison.results[-1].status is gsml_sdp.Status.INTERRUPTED:
+        raise typer.Exit(130)
+    if not comparison.agree:
+        raise typer.Exit(1)

@@ -1,0 +1,86 @@
+"""Pictures of a learned metric, given as a `Result` or a fitted estimator."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+
+from gsml_sdp.checks import Array
+from gsml_sdp.plots.figures import axes_or_new, plain
+
+_MOST_NAMED = 30  # legend entries or tick labels
+
+
+def plot_embedding(
+    learned: Any, X: ArrayLike, y: ArrayLike | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """The points along the metric's two strongest directions, coloured by `y`.
+
+    A metric of rank one has a single direction; the points are then spread out by row number.
+    """
+    if hasattr(learned, "transform"):
+        embedded = np.asarray(learned.transform(X))
+    else:
+        embedded = np.asarray(X, dtype=float) @ learned.components.T
+    if not embedded.shape[1]:
+        raise ValueError("the metric is zero, so there is no direction to draw")
+    flat = embedded.shape[1] == 1
+    across, up = embedded[:, 0], np.arange(len(embedded)) if flat else embedded[:, 1]
+    labels = np.zeros(len(embedded), dtype=int) if y is None else np.asarray(y)
+    classes = list(dict.fromkeys(labels.tolist()))
+    palette = mpl.colormaps["tab10" if len(classes) <= 10 else "tab20"]
+    ax = axes_or_new(ax)
+    for number, label in enumerate(classes):
+        rows, colour = labels == label, palette(number % palette.N)
+        ax.scatter(across[rows], up[rows], s=14, alpha=0.8, color=colour, label=plain(label))
+    ax.set(xlabel="direction 1", ylabel="row (the metric has rank one)" if flat else "direction 2")
+    if not flat:
+        ax.set_aspect("equal", adjustable="datalim")
+    if 1 < len(classes) <= _MOST_NAMED:
+        ax.legend(fontsize="small", ncols=1 + len(classes) // 11)
+    return ax
+
+
+def plot_spectrum(learned: Any, *, ax: Axes | None = None) -> Axes:
+    """The eigenvalues of W, largest first; of an estimator, on the features as it scaled them."""
+    W = _matrix(learned)
+    values = np.linalg.eigvalsh(W)[::-1]
+    ax = axes_or_new(ax)
+    ax.bar(np.arange(1, len(W) + 1), values)
+    rank = getattr(learned, "result_", learned).rank
+    ax.set(xlabel="direction", ylabel="eigenvalue of W", title=f"rank {rank} of {len(W)}")
+    ax.set_xlim(0.4, len(W) + 0.6)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return ax
+
+
+def plot_metric(
+    learned: Any, feature_names: Sequence[str] | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """W as a heat map; of an estimator, on the features as it scaled them."""
+    W = _matrix(learned)
+    if feature_names is None and getattr(learned, "kernel", None) is None:
+        feature_names = getattr(learned, "feature_names_in_", None)
+    if feature_names is not None and len(feature_names) != len(W):
+        raise ValueError(f"there are {len(feature_names)} feature names for {len(W)} features")
+    ax = axes_or_new(ax)
+    limit = np.abs(W).max() or 1.0
+    image = ax.imshow(W, cmap="RdBu_r", vmin=-limit, vmax=limit)
+    ax.figure.colorbar(image, ax=ax, label="entry of W")
+    if feature_names is not None and len(W) <= _MOST_NAMED:
+        names = [plain(str(name)[:24]) for name in feature_names]
+        ax.set_xticks(range(len(W)), names, rotation=90, fontsize="x-small")
+        ax.set_yticks(range(len(W)), names, fontsize="x-small")
+    else:
+        ax.set(xlabel="feature", ylabel="feature")
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set_major_locator(MaxNLocator(integer=True))
+    return ax
+
+
+def _matrix(learned: Any) -> Array:
+    return np.asarray(getattr(learned, "result_", learned).W)
