@@ -1,0 +1,196 @@
+"""The compiled per-sample loop: lines 4 to 13 of the poster's algorithm."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from gsml_solvers.arrays import Array, Indices
+from gsml_solvers.linalg.rank_one import Workspace, update_in_place
+from gsml_solvers.methods.mirror_descent.divergences import (
+    BURG,
+    FROBENIUS,
+    VON_NEUMANN,
+    compiled,
+    from_mirror,
+    longest_move,
+    moved_threshold,
+    response,
+    shrunk,
+    to_mirror,
+)
+from gsml_solvers.methods.mirror_descent.scalar_losses import (
+    largest_multiplier,
+    loss_and_multiplier,
+)
+from gsml_solvers.sweeps import FAST_MATH
+
+STATE = np.dtype(
+    [
+        ("divergence", np.intp),
+        ("loss", np.intp),
+        ("linear", float),  # a sample's regulariser is linear tr M + quadratic |M|^2
+        ("quadratic", float),
+        ("count", np.intp),  # the explicit eigenpairs of psi'(M)
+        ("rest", float),  # its eigenvalue along every other direction
+        ("threshold", float),  # at least one; mu is this plus the offset
+        ("offset", float),
+        ("unit", float),  # a typical u'u; mu steps as an eigenvalue mu / unit of M would
+        ("measured", float),  # the samples of a stream that `unit` is the mean of
+        ("noise", float),  # the sum of the squared norms of the gradients, in psi's local norm
+    ],
+    align=True,
+)
+_LOG_RANGE = 40.0  # an eigenvalue this far below the largest is lost in rounding anyway
+_LOG_FLOOR = -600.0
+_CONDITION = 1e14
+
+
+@compiled
+def sweep(
+    states: np.ndarray,
+    images: Array,
+    vectors: Array,
+    points: Array,
+    triplets: Indices,
+    signs: Array,
+    rates: Array,
+    adaptive: bool,
+    work: Workspace,
+) -> tuple[Array, Array]:
+    """Step on each triplet in turn. Returns the regularised losses met, and each step times a.
+
+    `rates` are the step sizes; or, if `adaptive`, multiples of `natural_step` so far.
+    """
+    state = states[0]
+    divergence, dimension = state.divergence, points.shape[1]
+    losses, moves = np.empty(len(triplets)), np.zeros(len(triplets))
+    near, far, values = np.empty(dimension), np.empty(dimension), np.empty(dimension)
+    for t in range(len(triplets)):
+        near_near, far_far, near_far = _differences(points, triplets[t], near, far)
+        if adaptive:
+            _learn_unit(state, max(near_near, far_far))
+        rest, trace, square = _spectrum(state, images, values)
+        d_near, d_far, d_both = _excess(values, rest, vectors, state.count, near, far)
+        d_near, d_far = max(d_near + rest * near_near, 0.0), max(d_far + rest * far_far, 0.0)
+        margin = d_far - d_near + signs[t] * (state.threshold + state.offset)
+        loss, multiplier = loss_and_multiplier(state.loss, margin)
+        losses[t] = loss + state.linear * trace + state.quadratic * square
+
+        unit, threshold = abs(signs[t]) * state.unit, abs(signs[t]) * state.threshold
+        sides = response(divergence, near_near, d_near) + response(divergence, far_far, d_far)
+        overlap = response(divergence, near_far, d_both + rest * near_far)
+        gain = max(sides - 2.0 * overlap, 1e-3 * sides) + response(divergence, unit, threshold)
+        step = rates[t]
+        if adaptive:
+            state.noise += min(multiplier, 1.0) ** 2 * gain
+            pull = state.linear * math.sqrt(state.measured)
+            step *= natural_step(state, math.sqrt(square), state.noise, pull, 0.0)
+
+        if multiplier > 0.0 and gain > 0.0 and step > 0.0:
+            move = step * min(multiplier, largest_multiplier(state.loss, margin, step * gain))
+            move = min(move, longest_move(divergence, far_far, d_far))
+            if signs[t] > 0.0:
+                move = min(move, longest_move(divergence, unit, threshold))
+            moves[t] = move
+            if not adaptive:
+                state.noise += (move / step) ** 2 * gain
+            for weight, u, length in ((-move, near, near_near), (move, far, far_far)):
+                if length > 0.0 and weight != 0.0:
+                    state.count = update_in_place(
+                        images, vectors, state.count, state.rest, weight, u, work
+                    )
+            if signs[t] != 0.0:
+                rise = signs[t] * move * state.unit**divergence
+                state.threshold = moved_threshold(divergence, state.threshold, rise)
+        shrink(state, images, step * state.linear, step * state.quadratic)
+    return losses, moves
+
+
+@compiled
+def natural_step(state: Any, norm: float, noise: float, linear: float, quadratic: float) -> float:
+    """The step at which `noise` and this regulariser together move M by its own size."""
+    size = max(norm, state.threshold / state.unit)
+    slope = linear + 2.0 * quadratic * size
+    radius = size ** (state.divergence / 2.0)
+    speed = math.sqrt(noise + (slope * size / radius) ** 2)
+    return radius / speed if speed > 0.0 else 0.0
+
+
+@compiled
+def shrink(state: Any, images: Array, linear: float, quadratic: float) -> None:
+    """Apply the regulariser to the descending `images`, and keep M inside the cone."""
+    divergence, count = state.divergence, state.count
+    for i in range(count):
+        images[i] = shrunk(divergence, images[i], linear, quadratic)
+    state.rest = shrunk(divergence, state.rest, linear, quadratic)
+    if divergence == FROBENIUS:
+        while state.count > 0 and images[state.count - 1] == 0.0:
+            state.count -= 1
+    elif divergence == VON_NEUMANN:
+        floor = max((images[0] if count else state.rest) - _LOG_RANGE, _LOG_FLOOR)
+        state.rest = max(state.rest, floor)
+        for i in range(count):
+            images[i] = max(images[i], floor)
+    elif divergence == BURG:
+        # Rounding errs in proportion to the largest eigenvalue of the inverse.
+        for i in range(count):
+            images[i] = min(images[i], images[count - 1] / _CONDITION)
+
+
+@compiled
+def _learn_unit(state: Any, length: float) -> None:
+    """Update the mean of u'u. The first sample also sets the scale of the starting M."""
+    if length > 0.0:
+        state.measured += 1.0
+        if state.measured == 1.0:
+            state.unit = length
+            if state.divergence != FROBENIUS:
+                state.rest = to_mirror(state.divergence, 1.0 / length)
+        state.unit += (length - state.unit) / state.measured
+
+
+@compiled
+def _spectrum(state: Any, images: Array, values: Array) -> tuple[float, float, float]:
+    """Write M's explicit eigenvalues. Returns the other one, tr M and |M|^2."""
+    others = len(images) - state.count
+    rest = from_mirror(state.divergence, state.rest) if others else 0.0
+    trace, square = others * rest, others * rest * rest
+    for i in range(state.count):
+        values[i] = from_mirror(state.divergence, images[i])
+        trace += values[i]
+        square += values[i] * values[i]
+    return rest, trace, square
+
+
+@njit(cache=True, nogil=True, fastmath=FAST_MATH)
+def _differences(
+    points: Array, triplet: Indices, near: Array, far: Array
+) -> tuple[float, float, float]:
+    """Write u = x_ij and v = x_ik. Returns u'u, v'v and u'v."""
+    near_near = far_far = near_far = 0.0
+    for c in range(len(near)):
+        near[c] = points[triplet[0], c] - points[triplet[1], c]
+        far[c] = points[triplet[0], c] - points[triplet[2], c]
+        near_near += near[c] * near[c]
+        far_far += far[c] * far[c]
+        near_far += near[c] * far[c]
+    return near_near, far_far, near_far
+
+
+@njit(cache=True, nogil=True, fastmath=FAST_MATH)
+def _excess(
+    values: Array, rest: float, vectors: Array, count: int, near: Array, far: Array
+) -> tuple[float, float, float]:
+    """u'Eu, v'Ev and u'Ev for E = M - rest I."""
+    near_near = far_far = near_far = 0.0
+    for i in range(count):
+        along_near = along_far = 0.0
+        for c in range(len(near)):
+            along_near += vectors[i, c] * near[c]
+            along_far += vectors[i, c] * far[c]
+        near_near += (values[i] - rest) * along_near * along_near
+        far_far += (values[i] - rest) * along_far * along_far
+        near_far += (values[i] - rest) * along_near * along_far
+    return near_near, far_far, near_far

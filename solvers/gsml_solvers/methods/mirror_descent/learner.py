@@ -1,0 +1,107 @@
+"""The point (M, mu) of mirror descent, held as the eigendecomposition of psi'(M)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gsml_solvers.arrays import Array
+from gsml_solvers.comparisons import Comparisons
+from gsml_solvers.linalg.rank_one import Workspace, make_workspace
+from gsml_solvers.methods.mirror_descent.divergences import FROBENIUS, from_mirror, to_mirror
+from gsml_solvers.methods.mirror_descent.kernel import STATE, natural_step, shrink, sweep
+from gsml_solvers.methods.mirror_descent.scalar_losses import LOSS_CODES
+from gsml_solvers.metric import Iterate, Metric
+
+# Von Neumann's and Burg's M must be definite, so a start gets this share of its norm everywhere.
+_START_FLOOR = 1e-4
+
+
+class Learner:
+    """Starts at mu = 1 and M = I / unit, or at M = 0 for the Frobenius divergence.
+
+    Each sample's regulariser is `linear` tr M + `quadratic` |M|^2. `state` is a `STATE` record.
+    """
+
+    def __init__(
+        self,
+        dimension: int,
+        divergence: int,
+        loss: str,
+        linear: float = 0.0,
+        quadratic: float = 0.0,
+        unit: float = 1.0,
+        lowest_threshold: float = 1.0,
+    ) -> None:
+        self.divergence = divergence
+        self.images, self.vectors = np.zeros(dimension), np.zeros((dimension, dimension))
+        rest = 0.0 if divergence == FROBENIUS else to_mirror(divergence, 1.0 / unit)
+        settings = divergence, LOSS_CODES[loss], linear, quadratic
+        point = 0, rest, 2 - lowest_threshold, lowest_threshold - 1
+        self._states = np.array([(*settings, *point, unit, 0.0, 0.0)], STATE)
+
+    @property
+    def state(self) -> np.void:
+        return self._states[0]
+
+    @property
+    def threshold(self) -> float:
+        return float(self.state["threshold"] + self.state["offset"])
+
+    def workspace(self) -> Workspace:
+        return make_workspace(len(self.images))
+
+    def chunks(self, count: int) -> Iterator[slice]:
+        """Cover range(count) in pieces that take a fraction of a second even at full rank."""
+        dimension = len(self.images)
+        size = max(int(2e9 / (dimension**3 + 300 * dimension**2 + 2e4)), 1)
+        return (slice(first, first + size) for first in range(0, count, size))
+
+    def learn(
+        self, comparisons: Comparisons, rates: Array, work: Workspace, adaptive: bool = False
+    ) -> tuple[Array, Array]:
+        """One step for each comparison, in order; see `sweep`."""
+        signs = np.zeros(len(rates)) if comparisons.signs is None else comparisons.signs
+        data = comparisons.points, comparisons.triplets, signs
+        return sweep(self._states, self.images, self.vectors, *data, rates, adaptive, work)
+
+    def natural_step(self, noise: float, linear: float, quadratic: float = 0.0) -> float:
+        values, rest = self._eigenvalues()
+        norm = np.sqrt(values @ values + (len(self.images) - len(values)) * rest**2)
+        return natural_step(self.state, norm, noise, linear, quadratic)
+
+    def metric(self) -> Metric:
+        values, rest = self._eigenvalues()
+        vectors = self.vectors[: len(values)]
+        if rest > 0:
+            others = np.linalg.qr(vectors.T, mode="complete")[0].T[len(values) :]
+            values = np.append(values, np.full(len(others), rest))
+            vectors = np.vstack([vectors, others])
+        return Metric(np.sqrt(values)[:, None] * vectors)
+
+    def image(self) -> Array:
+        """psi'(M), of shape (D, D)."""
+        count, rest = self.state["count"], self.state["rest"]
+        vectors = self.vectors[:count]
+        return (vectors.T * (self.images[:count] - rest)) @ vectors + rest * np.eye(len(vectors.T))
+
+    def set_image(self, image: Array) -> None:
+        """Move to the M in the cone that is nearest to having psi'(M) = `image`."""
+        images, vectors = np.linalg.eigh(image)
+        self.images[:], self.vectors[:] = images[::-1], vectors.T[::-1]
+        self.state["count"] = len(images)
+        shrink(self.state, self.images, 0.0, 0.0)
+
+    def move_to(self, point: Iterate) -> None:
+        self.state["threshold"] = max(point.threshold - self.state["offset"], 1.0)
+        values, vectors = np.linalg.eigh(point.metric.matrix())
+        if values[-1] > 0:
+            if self.divergence != FROBENIUS:
+                values = np.maximum(values, _START_FLOOR * values[-1])
+            images = [to_mirror(self.divergence, value) for value in values]
+            self.set_image((vectors * images) @ vectors.T)
+
+    def _eigenvalues(self) -> tuple[Array, float]:
+        images = self.images[: self.state["count"]]
+        values = np.array([from_mirror(self.divergence, image) for image in images.tolist()])
+        thin = len(images) < len(self.images)
+        return values, from_mirror(self.divergence, self.state["rest"]) if thin else 0.0

@@ -1,0 +1,82 @@
+"""Mirror descent on a stream: each comparison is seen once, and no horizon is known."""
+
+import math
+from numbers import Integral, Real
+
+import numpy as np
+
+from gsml_solvers.arrays import Array
+from gsml_solvers.comparisons import Comparisons
+from gsml_solvers.losses import LOSSES
+from gsml_solvers.methods.annealing import check_step_size
+from gsml_solvers.methods.mirror_descent.divergences import divergence_code
+from gsml_solvers.methods.mirror_descent.learner import Learner
+from gsml_solvers.metric import Metric
+
+_RATE = {"frobenius": 0.5, "von_neumann": 1.0, "burg": 2.0}  # in units of the natural step
+_LARGEST_ENTRY = 1e60  # the Frobenius step takes fourth powers
+
+
+class Stream:
+    """Online COMID on the losses loss(m_t) + rho tr M, in O(D^2) memory.
+
+    Step t has size `step_size` / sqrt(t). By default it is the size of M over the root of the
+    summed squared gradients so far, which falls as fast and suits data of any scale.
+    How the stream is cut into batches makes no difference, and pickling it makes none.
+
+    n_seen           the comparisons so far
+    cumulative_loss  the sum of their regularised losses, each taken before its step
+    """
+
+    def __init__(
+        self,
+        dimension: int,
+        divergence: str = "frobenius",
+        loss: str = "hinge",
+        rho: float = 0.0,
+        step_size: float | None = None,
+    ) -> None:
+        if not isinstance(dimension, Integral) or dimension < 1:
+            raise ValueError(f"dimension must be a positive integer, not {dimension!r}")
+        if not isinstance(loss, str) or loss not in LOSSES:
+            raise ValueError(f"loss must be one of {', '.join(LOSSES)}, not {loss!r}")
+        if not isinstance(rho, Real) or not 0 <= rho < math.inf:
+            raise ValueError(f"rho must be a non-negative number, not {rho!r}")
+        check_step_size(step_size)
+        self._learner = Learner(dimension, divergence_code(divergence), loss, float(rho))
+        self._adaptive = step_size is None
+        self._rate = float(step_size or _RATE[divergence])
+        self.dimension = int(dimension)
+        self.n_seen = 0
+        self.cumulative_loss = 0.0
+
+    @property
+    def metric(self) -> Metric:
+        return self._learner.metric()
+
+    @property
+    def threshold(self) -> float:
+        """mu, which only pairs move."""
+        return self._learner.threshold
+
+    def update(self, comparisons: Comparisons) -> Array:
+        """Step on each pair or triplet in order. Returns their regularised losses, shape (T,)."""
+        if comparisons.dimension != self.dimension:
+            raise ValueError(
+                f"the batch has {comparisons.dimension} features, "
+                f"but the stream has {self.dimension}"
+            )
+        if not np.abs(comparisons.points).max(initial=0.0) <= _LARGEST_ENTRY:
+            raise ValueError(f"the points must be finite and within {_LARGEST_ENTRY:g} of zero")
+        points = np.require(comparisons.points, float, ["C", "W"])
+        comparisons = Comparisons(points, comparisons.triplets, comparisons.signs)
+        losses, work = np.empty(len(comparisons)), self._learner.workspace()
+        for rows in self._learner.chunks(len(losses)):
+            batch = comparisons.subset(np.arange(*rows.indices(len(losses))))
+            rates = np.full(len(batch), self._rate)
+            if not self._adaptive:
+                rates /= np.sqrt(self.n_seen + 1 + np.arange(len(batch)))
+            losses[rows] = self._learner.learn(batch, rates, work, self._adaptive)[0]
+            self.n_seen += len(batch)
+            self.cumulative_loss += float(losses[rows].sum())
+        return losses
