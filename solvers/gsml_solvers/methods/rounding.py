@@ -10,19 +10,64 @@ from gsml_solvers.method import Budget
 from gsml_solvers.metric import Iterate, Metric
 from gsml_solvers.problem import Problem
 
-_DRAWS, _POLISHED, _ROUNDS = 200, 3, 40
+_ROUNDS = 40
+_BLOCK_ENTRIES = 1 << 18
+_SAME_VALLEY = np.cos(np.radians(3))
 
 
 def best_rank_one(problem: Problem, relaxed: Metric, budget: Budget) -> Metric:
-    """Try the eigenvectors of W and draws from N(0, W), and polish the best few."""
-    factor = relaxed.principal().factor
-    draws = np.random.default_rng(0).standard_normal((_DRAWS, len(factor))) @ factor
-    scored = [_scored(problem, factor[0])]
-    scored += [_scored(problem, v) for v in (*factor[1:], *draws) if not budget.expired()]
-    scored.sort(key=lambda candidate: candidate[0])
-    polished = [_polished(problem, *start, budget) for start in scored[:_POLISHED]]
+    """Try the eigenvectors of W and random vectors in its range, and polish the best few.
+
+    Few triplets make the objective rugged, and also cheap, so they are given more tries.
+    """
+    count = len(problem.comparisons)
+    draws, starts = np.clip(200_000 // count, 200, 4000), np.clip(2000 // count, 3, 8)
+    spread = problem.comparisons.spread() + problem.regulariser.gamma * np.eye(problem.dimension)
+    directions = _directions(relaxed.principal().factor, spread, draws)
+    ranked = directions[np.argsort(_line_minima(problem, directions, budget), kind="stable")]
+    basis = whiten(spread)[0]
+    polished = [_polished(problem, v, basis, budget) for v in _distinct(ranked, spread, starts)]
     v = min(polished, key=lambda candidate: candidate[0])[1]
     return Metric(v[None]) if v.any() else Metric.zero(len(v))
+
+
+def _directions(factor: Array, spread: Array, draws: int) -> Array:
+    """The eigenvectors, draws from N(0, W), and as many that give W's weak directions equal say."""
+    normal = np.random.default_rng(0).standard_normal((2, draws, len(factor)))
+    return np.vstack([factor, normal[0] @ factor, normal[1] @ _unit_rows(factor, spread)])
+
+
+def _unit_rows(rows: Array, spread: Array) -> Array:
+    squares = np.sum(rows @ spread * rows, axis=1, keepdims=True)
+    return rows / np.sqrt(np.where(squares > 0, squares, 1.0))
+
+
+def _line_minima(problem: Problem, directions: Array, budget: Budget) -> Array:
+    """The least objective along each direction, or along the first few if time runs out."""
+    comparisons, gamma = problem.comparisons, problem.regulariser.gamma
+    i, j, k = np.ascontiguousarray(comparisons.triplets.T)
+    step, minima = max(1, _BLOCK_ENTRIES // len(i)), []
+    for start in range(0, len(directions), step):
+        block = directions[start : start + step]
+        scores = block @ comparisons.points.T
+        anchor, near, far = (scores.take(column, axis=1) for column in (i, j, k))
+        margins = np.sort((anchor - far) ** 2 - (anchor - near) ** 2, axis=1)
+        # Scaled so that the t-th smallest margin is met exactly, only those before it are violated.
+        slopes = gamma * np.sum(block**2, axis=1, keepdims=True) - margins.cumsum(axis=1)
+        at_kinks = np.arange(1, len(i) + 1) + slopes / np.where(margins > 0, margins, np.nan)
+        minima.append(np.fmin.reduce(at_kinks, axis=1, initial=len(i)))
+        if budget.expired():
+            break
+    return np.concatenate(minima)
+
+
+def _distinct(ranked: Array, spread: Array, count: int) -> list[Array]:
+    """The first `count` directions that are not near copies of an earlier one."""
+    units, chosen = _unit_rows(ranked, spread), list[Array]()
+    while len(units) and len(chosen) < count:
+        chosen.append(units[0])
+        units = units[1:][np.abs(units[1:] @ (spread @ units[0])) < _SAME_VALLEY]
+    return chosen
 
 
 def _scored(problem: Problem, direction: Array) -> tuple[float, Array]:
@@ -31,14 +76,15 @@ def _scored(problem: Problem, direction: Array) -> tuple[float, Array]:
     return problem.objective(best), best.metric.factor[0]
 
 
-def _polished(problem: Problem, objective: float, v: Array, budget: Budget) -> tuple[float, Array]:
+def _polished(problem: Problem, start: Array, basis: Array, budget: Budget) -> tuple[float, Array]:
     """The convex-concave procedure: replace the concave -(v'x_ik)^2 by its tangent, and solve.
 
     Each round solves an augmented Lagrangian of that convex problem, and passes its multipliers on.
+    Steps are taken in the columns of `basis`, which whiten the data.
     """
     comparisons, gamma = problem.comparisons, problem.regulariser.gamma
-    best, multipliers = (objective, v), np.zeros(len(comparisons))
-    basis = whiten(comparisons.spread() + gamma * np.eye(len(v)))[0]
+    best = _scored(problem, start)
+    v, multipliers = best[1], np.zeros(len(comparisons))
     for stiffness in np.geomspace(3, 3000, _ROUNDS):
         if budget.expired():
             break
