@@ -8,6 +8,7 @@ from typing import Any
 import typer
 
 from gsml_sdp.cli.compare import compare
+from gsml_sdp.cli.verify import verify
 
 app = typer.Typer(
     help="Convex metric learning, with a duality gap on every answer.",
@@ -15,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (compare,):
+for command in (compare, verify):
     app.command()(command)
 
 

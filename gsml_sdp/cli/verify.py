@@ -1,0 +1,65 @@
+"""`gsml verify`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from gsml_sdp.cli import options
+from gsml_sdp.cli.streams import note, print_json, read_data
+
+
+def verify(
+    context: typer.Context,
+    data: options.DataName = "wine",
+    gamma: options.Gamma = 10.0,
+    triplets: options.TripletCount = 200,
+    max_features: Annotated[
+        int, Option(min=1, help="Wider data are projected on this many principal directions.")
+    ] = 13,
+    scale: options.Scale = "zscore",
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    data_dir: options.DataDir = None,
+    label: options.Label = None,
+    drop: options.Drop = None,
+    keep: options.Keep = None,
+    missing: options.Missing = "drop",
+    header: options.Header = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Check the GSML paper's theorems and equivalences against independent solvers."""
+    from gsml_sdp import Triplets, theory
+    from gsml_sdp.datasets import scale_features
+
+    table = read_data(data, context)
+    assert table.y is not None
+    note(*table.notes)
+    X = scale_features(table.X, scale)
+    verification = theory.verify(
+        Triplets.random(X, table.y, triplets, seed),
+        gamma,
+        max_features=max_features,
+        max_triplets=triplets,
+    )
+    if as_json:
+        groups = {"checks": verification.checks, "undecided": verification.undecided}
+        print_json(
+            {"data": data, "n_samples": len(X), "n_features": X.shape[1], "scale": scale}
+            | {"gamma": gamma, "triplets": triplets, "seed": seed, "notes": verification.notes}
+            | {
+                key: [asdict(check) | {"difference": check.difference} for check in group]
+                for key, group in groups.items()
+            }
+            | {"theorem_2": verification.theorem_2, "passed": verification.passed}
+        )
+    else:
+        print(
+            f"\n{data}: {len(X)} points, {X.shape[1]} features ({scale}), "
+            f"{triplets} triplets, gamma = {gamma:g}\n\n{verification}"
+        )
+    if not verification.passed:
+        raise typer.Exit(1)

@@ -1,0 +1,92 @@
+"""The outcome of a check, and the rule that reaches it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from gsml_sdp.models import Model
+
+ModelAtGamma = Callable[[float], Model]
+Relation = Literal["=", "<=", "<"]
+
+TOLERANCE = 1e-5
+
+
+@dataclass(frozen=True)
+class Check:
+    """A claim that `left` stands in `relation` to `right`, and whether it held.
+
+    `passed` is None if these data are no evidence either way. `sentence` then says why; otherwise
+    it says what the two sides are.
+    """
+
+    name: str
+    left: float
+    relation: Relation
+    right: float
+    passed: bool | None
+    sentence: str
+
+    @property
+    def difference(self) -> float:
+        """left - right."""
+        return self.left - self.right
+
+    @property
+    def verdict(self) -> str:
+        return {True: "passed", False: "FAILED", None: "no evidence"}[self.passed]
+
+
+class Side(NamedTuple):
+    """A computed value, and the interval in which the true one lies."""
+
+    value: float
+    lower: float
+    upper: float
+
+    @classmethod
+    def exact(cls, value: float) -> "Side":
+        return cls(value, value, value)
+
+
+def judge(
+    name: str,
+    left: Side,
+    relation: Literal["=", "<="],
+    right: Side,
+    sentence: str,
+    *,
+    vacuous: bool = False,
+) -> Check:
+    """Fail only on intervals that contradict the claim, so that a weak solve raises no alarm.
+
+    `vacuous` says that W = 0 is optimal, where all models of a kind have the same objective.
+    """
+    refuted = exceeds(left.lower, right.upper)
+    if relation == "=":
+        refuted = refuted or exceeds(right.lower, left.upper)
+        shown = close(left.value, right.value)
+    else:
+        shown = left.upper <= right.lower * (1 + TOLERANCE)
+
+    passed: bool | None = None
+    if refuted:
+        passed = False
+    elif vacuous:
+        sentence = "W = 0 is optimal at this gamma, so the sides agree trivially; lower gamma."
+    elif shown:
+        passed = True
+    else:
+        sentence = (
+            "A solver fell short of the accuracy needed to decide; "
+            "scale the features, or try a gamma nearer to 1."
+        )
+    return Check(name, float(left.value), relation, float(right.value), passed, sentence)
+
+
+def exceeds(first: float, second: float) -> bool:
+    return bool(first > second + TOLERANCE * abs(second))
+
+
+def close(first: float, second: float) -> bool:
+    return bool(abs(first - second) <= TOLERANCE * min(abs(first), abs(second)))

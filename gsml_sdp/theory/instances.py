@@ -1,0 +1,136 @@
+"""The framework's other instances, each against a statement of it from outside the toolkit."""
+
+import warnings
+from functools import partial
+
+import cvxpy as cp
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import SVC
+
+from gsml_sdp.checks import Array
+from gsml_sdp.comparisons import Triplets
+from gsml_sdp.models import LMNNModel, PairwiseSVMModel, RCAModel, SMLModel, XingModel
+from gsml_sdp.theory.check import Check, ModelAtGamma, Side, close, judge
+from gsml_sdp.theory.sides import certified, hinge, require_triplets, solved, triplet_optimum
+
+_PRINTED_PAIRWISE_SVM = partial(PairwiseSVMModel, psd=False)
+
+
+def check_lmnn(data: Triplets, gamma: float, *, model: ModelAtGamma = LMNNModel) -> Check:
+    """GSML with L = Sigma_s equals LMNN's (1 - m) pull + m push, divided by m.
+
+    The pull sums the squared distances of the P target pairs, and (1 - m) / m = gamma / P.
+    """
+    result = solved(model, data, gamma)
+    targets = {(i, j) for i, j, _ in data.indices.tolist()}
+    x_ij = np.array([data.X[i] - data.X[j] for i, j in sorted(targets)])
+
+    def pull(W: cp.Expression) -> cp.Expression:
+        return cp.sum(cp.multiply(x_ij @ W, x_ij))
+
+    written_out = triplet_optimum(data, gamma / len(targets), pull, result, unitless=True)
+    if np.maximum(result.objective, written_out.value) < 1e-10:
+        sentence = "Every margin is met at no cost, so both sides are zero but for rounding."
+        return Check("lmnn", result.objective, "=", written_out.value, None, sentence)
+    return judge(
+        "lmnn",
+        certified(result),
+        "=",
+        written_out,
+        "GSML with L = Sigma_s equals LMNN's pull and push, written out.",
+        vacuous=close(result.objective, len(data)),
+    )
+
+
+def check_pairwise_svm(
+    data: Triplets, gamma: float, *, model: ModelAtGamma = _PRINTED_PAIRWISE_SVM
+) -> Check:
+    """Without the PSD constraint, the model equals libsvm with the kernel (u_s'u_t)^2."""
+    result = solved(model, data, gamma)
+    u, y = np.vstack(data.differences()), np.repeat([-1, 1], len(data))
+    unit = np.abs(u).max() or 1.0  # libsvm holds the kernel in single precision
+    C = unit**4 / (2 * gamma)
+    svm = SVC(C=C, kernel="poly", degree=2, gamma=1.0, tol=1e-7, max_iter=1_000_000)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        svm.fit(u / unit, y)
+
+    support, weights = u[svm.support_], svm.dual_coef_[0] / unit**4
+    W = support.T * weights @ support
+    penalty = gamma * np.sum(W**2)
+    primal = hinge(y * (np.sum(u @ W * u, axis=1) + svm.intercept_[0])) + penalty
+    dual = 2 * gamma * np.abs(weights).sum() - penalty
+    return judge(
+        "pairwise_svm",
+        certified(result),
+        "=",
+        Side(dual, dual, primal),  # the dual is what libsvm solves, and far the more accurate
+        "The pairwise SVM without its PSD constraint equals libsvm with the kernel (u_s'u_t)^2.",
+        vacuous=close(result.objective, len(u)),
+    )
+
+
+def check_xing(data: Triplets, gamma: float, *, model: ModelAtGamma = XingModel) -> Check:
+    """Sparse Xing's CVXPY program equals 1 / lambda_max(S_dissimilar, S_similar + gamma I)."""
+    require_triplets(data)
+    similar, dissimilar = data.differences()
+    if not dissimilar.any():
+        return Check("xing", np.nan, "=", np.nan, None, "No dissimilar pair has distinct points.")
+    result = solved(model, data, gamma, "clarabel")
+    whitened = np.linalg.solve(_root(similar, gamma).T, dissimilar.T)
+    return judge(
+        "xing",
+        certified(result),
+        "=",
+        Side.exact(np.linalg.norm(whitened, 2) ** -2),
+        "Sparse Xing's program equals its closed form, a generalised eigenvalue.",
+    )
+
+
+def check_rca(data: Triplets, gamma: float, *, model: ModelAtGamma = RCAModel) -> Check:
+    """Sparse RCA's CVXPY program equals D det(C + gamma I)^(1/D), C the chunklet covariance."""
+    require_triplets(data)
+    chunklets = DisjointSet(data.indices[:, :2].ravel().tolist())
+    for i, j, _ in data.indices.tolist():
+        chunklets.merge(i, j)
+    groups = [data.X[sorted(members)] for members in chunklets.subsets() if len(members) > 1]
+    if not groups:
+        return Check("rca", np.nan, "=", np.nan, None, "No similar pair has two different points.")
+    result = solved(model, data, gamma, "clarabel")
+    centred = np.vstack([group - group.mean(axis=0) for group in groups])
+    root = _root(centred / np.sqrt(len(centred)), gamma)
+    return judge(
+        "rca",
+        certified(result),
+        "=",
+        Side.exact(len(root) * np.exp(np.log(np.diag(root) ** 2).mean())),
+        "Sparse RCA's program equals its closed form, a determinant.",
+    )
+
+
+def check_sml(data: Triplets, gamma: float, *, model: ModelAtGamma = SMLModel) -> Check:
+    """SML's objective over all PSD W is at most its optimum over the diagonally dominant."""
+    try:
+        result = solved(model, data, gamma)
+    except ValueError as error:
+        if "invalid solution" not in str(error):  # CVXPY's word for HiGHS refusing huge entries
+            raise
+        return Check("sml", np.nan, "<=", np.nan, None, "HiGHS gave no answer; scale the features.")
+    cone = triplet_optimum(data, gamma, lambda W: cp.sum(cp.abs(W)), result)
+    cost = f"{result.objective / cone.value - 1:+.2%}"
+    return judge(
+        "sml",
+        cone,
+        "<=",
+        certified(result),
+        "The whole PSD cone is no worse than SML's diagonally dominant part; here the restriction "
+        f"costs {'nothing' if close(cone.value, result.objective) else cost}.",
+        vacuous=close(cone.value, len(data)),
+    )
+
+
+def _root(rows: Array, gamma: float) -> Array:
+    """Triangular R with R'R = rows'rows + gamma I, by QR: squaring would lose half the digits."""
+    return np.linalg.qr(np.vstack([rows, np.sqrt(gamma) * np.eye(rows.shape[1])])).R
