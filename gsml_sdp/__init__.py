@@ -4,25 +4,47 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gsml_sdp.comparisons import Pairs, Triplets
+    from gsml_sdp.comparisons import Pairs as Pairs
+    from gsml_sdp.comparisons import Triplets as Triplets
+    from gsml_sdp.errors import ConvergenceWarning as ConvergenceWarning
+    from gsml_sdp.errors import ZeroMetricWarning as ZeroMetricWarning
+    from gsml_sdp.routes.bounds import certify as certify
+    from gsml_sdp.routes.bounds import gamma_max as gamma_max
+    from gsml_sdp.routes.compare import compare as compare
+    from gsml_sdp.routes.path import solve_path as solve_path
+    from gsml_sdp.routes.solve import solve as solve
+    from gsml_solvers.linalg.rank_one import rank_one_update as rank_one_update
+    from gsml_solvers.methods.mirror_descent import MirrorDescent as MirrorDescent
+    from gsml_solvers.methods.subgradient import Subgradient as Subgradient
+    from gsml_solvers.result import Result as Result
+    from gsml_solvers.result import Status as Status
 
 # Names load on first use, so that importing the package costs neither CVXPY nor Numba.
 _HOMES = {
-    "Pairs": "gsml_sdp.comparisons",
-    "Triplets": "gsml_sdp.comparisons",
-    "solve": "gsml_sdp.routes.solve",
-    "compare": "gsml_sdp.routes.compare",
-    "certify": "gsml_sdp.routes.bounds",
-    "gamma_max": "gsml_sdp.routes.bounds",
-    "ConvergenceWarning": "gsml_sdp.errors",
-    "ZeroMetricWarning": "gsml_sdp.errors",
-    "Result": "gsml_solvers.result",
-    "Status": "gsml_solvers.result",
-    "rank_one_update": "gsml_solvers.linalg.rank_one",
+    "gsml_sdp.comparisons": ("Pairs", "Triplets"),
+    "gsml_sdp.errors": ("ConvergenceWarning", "ZeroMetricWarning"),
+    "gsml_sdp.routes.bounds": ("certify", "gamma_max"),
+    "gsml_sdp.routes.compare": ("compare",),
+    "gsml_sdp.routes.path": ("solve_path",),
+    "gsml_sdp.routes.solve": ("solve",),
+    "gsml_solvers.linalg.rank_one": ("rank_one_update",),
+    "gsml_solvers.methods.mirror_descent": ("MirrorDescent",),
+    "gsml_solvers.methods.subgradient": ("Subgradient",),
+    "gsml_solvers.result": ("Result", "Status"),
 }
+_SUBPACKAGES = ("datasets", "models", "plots", "theory")
+
+__all__ = [name for names in _HOMES.values() for name in names]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    if name in _SUBPACKAGES:
+        return import_module(f"{__name__}.{name}")
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(home), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBPACKAGES]

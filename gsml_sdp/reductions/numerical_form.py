@@ -7,7 +7,9 @@ from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import AllImpostors, Data, Pairs, Triplets
 from gsml_sdp.models.formulation import L_or_identity
 from gsml_sdp.models.rca import chunklet_covariance
-from gsml_solvers.comparisons import Comparisons, PooledComparisons
+from gsml_sdp.reductions.singular import varies_unpenalised
+from gsml_solvers.comparisons import Comparisons, PooledComparisons, centred
+from gsml_solvers.impostors import ImpostorProblem
 from gsml_solvers.linalg.psd import whiten
 from gsml_solvers.losses import LOSSES, Hinge, NegativeRoot
 from gsml_solvers.problem import Certifiable, Problem, Threshold
@@ -22,7 +24,8 @@ def numerical_form(model: models.Model, data: Data) -> Certifiable:
             return numerical_form(model.as_gsml(data), data)
         case models.GSMLModel(gamma, L):
             L = None if L is None else L_or_identity(L, data.X.shape[1])
-            return Problem(_triplets(model, data), Hinge(), Trace(gamma, L))
+            implicit = _implicit(data, Trace(gamma, L))
+            return implicit or Problem(_triplets(model, data), Hinge(), Trace(gamma, L))
         case models.DRankingModel(gamma):
             return Problem(_triplets(model, data), Hinge(), Trace(gamma))
         case models.SMLModel(gamma):
@@ -59,6 +62,21 @@ def _check_arguments(model: models.Model, data: Data) -> None:
             f"{type(model).__name__} has a program of its own, for which no certificate is known; "
             "solve it by hand with model.formulate(data).problem.solve()"
         )
+
+
+def _implicit(data: Data, trace: Trace) -> ImpostorProblem | None:
+    """Leave the triplets unlisted, unless a singular L calls for a look at each of them."""
+    if not isinstance(data, AllImpostors):
+        return None
+    problem = ImpostorProblem(centred(data.X), data.targets, data.classes, trace)
+    if trace.L is None or not varies_unpenalised(problem.star().comparisons, trace.L):
+        return problem
+    if len(data) > 5_000_000:
+        raise ValueError(
+            "L is singular along a direction in which the points vary, and there are too many "
+            "triplets to list; add a small ridge, as in LMNNModel(gamma, ridge=1e-6)"
+        )
+    return None
 
 
 def _triplets(model: models.Model, data: Data) -> Comparisons:

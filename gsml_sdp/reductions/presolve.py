@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from gsml_sdp.reductions.singular import split_null_space
 from gsml_solvers.arrays import Array, Mask
+from gsml_solvers.impostors import ImpostorProblem
 from gsml_solvers.linalg.psd import whiten
 from gsml_solvers.metric import Iterate, Metric
 from gsml_solvers.problem import Certifiable, Problem
@@ -48,11 +50,24 @@ class Reduction:
             iterate = replace(iterate, metric=self._with_free_directions(iterate.metric))
         return replace(iterate, metric=iterate.metric.principal())
 
+    def reweighted(self, gamma: float) -> Reduction | None:
+        """The same reduction at another gamma; None where gamma has shaped the reduction."""
+        problems: list[Certifiable] = []
+        for problem in (self.original, self.problem):
+            if not isinstance(problem, Problem | ImpostorProblem) or isinstance(problem, XingProblem):
+                return None
+            regulariser: Any = replace(problem.regulariser, gamma=gamma)
+            if isinstance(regulariser, Trace) and regulariser.anchor is not None:
+                return None
+            problems.append(replace(problem, regulariser=regulariser))
+        return replace(self, original=problems[0], problem=problems[1])
+
     def _cobasis(self) -> Array:
         """E with x = (x @ basis) E for every difference x in the kept comparisons."""
-        assert isinstance(self.original, Problem)
+        listed = self.original.star() if isinstance(self.original, ImpostorProblem) else self.original
+        assert isinstance(listed, Problem)
         assert self.basis is not None
-        comparisons = self.original.comparisons
+        comparisons = listed.comparisons
         if self.kept is not None:
             comparisons = comparisons.subset(self.kept)
         moments = self.basis.T @ comparisons.spread()
@@ -72,6 +87,10 @@ class Reduction:
 
 
 def presolve(original: Certifiable) -> Reduction:
+    if isinstance(original, ImpostorProblem):
+        star = presolve(original.star())
+        assert isinstance(star.problem, Problem)
+        return Reduction(original, original.like(star.problem), star.basis)
     if not isinstance(original, Problem) or isinstance(original.regulariser, Entrywise):
         return Reduction(original, original)
     regulariser, comparisons = original.regulariser, original.comparisons

@@ -69,6 +69,11 @@ def split_null_space(original: Problem, penalised: Array, null: Array) -> Split:
     return Split(problem, basis, null.shape[1], kept, free)
 
 
+def varies_unpenalised(comparisons: Comparisons, L: Array) -> bool:
+    """Whether any compared points differ along the null space of L."""
+    return bool(_varying(comparisons, whiten(L)[1], sides=(1, 2))[0].size)
+
+
 def _varying(comparisons: Comparisons, basis: Array, sides: tuple[int, ...]) -> tuple[Array, Array]:
     """Split `basis` into the directions along which these sides differ, and the rest."""
     if not basis.size:

@@ -11,6 +11,7 @@ from gsml_sdp.models import DRankingModel, Model
 from gsml_sdp.reductions import numerical_form, presolve
 from gsml_sdp.routes.conic import as_metric
 from gsml_solvers import certificate
+from gsml_solvers.impostors import ImpostorProblem
 from gsml_solvers.linalg.psd import top_eigenvalue
 from gsml_solvers.metric import Iterate, Metric
 from gsml_solvers.problem import Certifiable, Problem, Threshold
@@ -34,6 +35,8 @@ def gamma_max(model: Model, data: Data) -> float:
 
 
 def critical_gamma(problem: Certifiable) -> float | None:
+    if isinstance(problem, ImpostorProblem):
+        return max(top_eigenvalue(problem.total_scatter()), 0.0)
     if not isinstance(problem, Problem) or isinstance(problem, XingProblem):
         return None
     scatter = problem.comparisons.scatter(

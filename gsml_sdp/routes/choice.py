@@ -9,6 +9,11 @@ from gsml_sdp.routes.conic import Conic
 from gsml_solvers.method import Method
 from gsml_solvers.methods.closed_form import ClosedForm
 from gsml_solvers.methods.interior_point import InteriorPoint
+from gsml_solvers.methods.interior_point.linear_system import factorisation_flops
+from gsml_solvers.methods.low_rank import LowRank
+from gsml_solvers.methods.mirror_descent import MirrorDescent
+from gsml_solvers.methods.subgradient import Subgradient
+from gsml_solvers.methods.working_set import WorkingSet
 from gsml_solvers.problem import Certifiable, Problem
 from gsml_solvers.regularisers import Entrywise
 
@@ -17,19 +22,18 @@ Solver = str | Method
 OWN_SOLVERS: dict[str, Method] = {
     method.name: method
     for method in (
-        InteriorPoint(),
-        ClosedForm(),
+        ClosedForm(), InteriorPoint(), WorkingSet(), LowRank(), Subgradient(), MirrorDescent()
     )
 }
 CVXPY_SOLVERS = ("clarabel", "scs", "highs")
 
 
 def choose(
-    solver: Solver, model: Model, data: Data, reduction: Reduction, memory_limit: float
+    solver: Solver, model: Model, data: Data, reduction: Reduction, tol: float, memory_limit: float
 ) -> Method:
     """The solver asked for, or an error that says why not and names those that would do."""
     if isinstance(solver, str) and solver.lower() == "auto":
-        solver = _best_for(reduction.problem)
+        solver = _best_for(reduction.problem, tol)
     method = _named(solver, model, data, reduction)
     reason = _objection(method, reduction.problem, memory_limit)
     if reason is not None:
@@ -74,11 +78,18 @@ def _objection(method: Method, problem: Certifiable, memory_limit: float) -> str
     return None
 
 
-def _best_for(problem: Certifiable) -> Solver:
+def _best_for(problem: Certifiable, tol: float) -> Solver:
     if ClosedForm().refusal(problem) is None:
         return "closed_form"
     if isinstance(problem, Problem) and isinstance(problem.regulariser, Entrywise):
         return "highs"
-    if InteriorPoint().refusal(problem) is not None:
+    if LowRank().refusal(problem) is not None:
         return "clarabel"
-    return "interior_point"
+    if not isinstance(problem, Problem):
+        return "low_rank"
+    flops = min(factorisation_flops(len(problem.comparisons), problem.dimension))
+    if flops < 3e7:
+        return "interior_point"
+    if tol < 1e-4 and problem.dimension < 70 and WorkingSet().refusal(problem) is None:
+        return "working_set"
+    return "low_rank"

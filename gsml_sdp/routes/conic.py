@@ -12,6 +12,7 @@ import numpy as np
 from gsml_sdp.comparisons import Data, Pairs
 from gsml_sdp.models import Formulation, Model
 from gsml_sdp.reductions import Reduction
+from gsml_solvers.impostors import ImpostorProblem
 from gsml_solvers.method import Budget
 from gsml_solvers.metric import Iterate, Metric
 from gsml_solvers.problem import Certifiable, Problem
@@ -50,6 +51,8 @@ class Conic:
         entries, rows = dimension * (dimension + 1) / 2, dimension
         if isinstance(problem, Problem):
             rows += len(problem.comparisons)
+        elif isinstance(problem, ImpostorProblem):
+            rows += problem.count
         # Only SCS avoids a dense block for the cone; log det doubles the cone's side.
         cone = 0.0 if self.name in _NO_PSD_CONE | {"scs"} else 50.0 * entries**2
         return 200.0 * rows * entries + cone * (16 if isinstance(problem, VolumeProblem) else 1)
@@ -129,7 +132,9 @@ class Conic:
             pairs = self.data.to_pairs()
             multipliers = multipliers[pairs.differences()[pairs.labels < 0].any(axis=1)]
         threshold = 0.0 if formulation.threshold is None else float(formulation.threshold.value)
-        return Iterate(as_metric(original, formulation.W.value), multipliers, threshold, iteration)
+        support = self.model._triplets(self.data).indices if isinstance(original, ImpostorProblem) else None
+        metric = as_metric(original, formulation.W.value)
+        return Iterate(metric, multipliers, threshold, iteration, support)
 
 
 def as_metric(problem: Certifiable, W: np.ndarray) -> Metric:

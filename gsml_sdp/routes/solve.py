@@ -17,6 +17,7 @@ from gsml_sdp.routes.choice import Solver, choose
 from gsml_sdp.routes.progress import Reporter, reporter
 from gsml_solvers.certificate import relative_gap
 from gsml_solvers.driver import Run, drive
+from gsml_solvers.impostors import ImpostorProblem
 from gsml_solvers.method import Budget
 from gsml_solvers.methods.rounding import best_rank_one
 from gsml_solvers.metric import Iterate
@@ -95,9 +96,9 @@ def solve_reduced(
 ) -> tuple[Result, Iterate]:
     """The result, and the solver's best point in the reduced coordinates."""
     problem = reduction.problem
-    method = choose(solver, model, data, reduction, options.memory_limit or np.inf)
+    method = choose(solver, model, data, reduction, options.tol, options.memory_limit or np.inf)
     deadline = started + (options.time_limit or np.inf)
-    budget = Budget(options.tol, options.max_iter or method.default_max_iter, deadline)
+    budget = Budget(options.tol, options.max_iter or method.default_max_iter, deadline, 1e9 * (options.memory_limit or np.inf))
     with reporter(options.progress, method.name, budget) as report:
         run = drive(
             problem, method.iterates(problem, budget, start), budget, started, report, start
@@ -149,10 +150,13 @@ def _warm(reduction: Reduction, warm_start: Result | ArrayLike) -> Iterate:
     metric = earlier.metric
     if metric.negative is not None or metric.entries is not None:
         metric = outside_iterate(original, metric.matrix()).metric
-    multipliers = warm_start.multipliers
-    if np.shape(multipliers) != np.shape(fresh.multipliers):
-        multipliers = None
-    return reduction.forward(Iterate(metric, multipliers, earlier.threshold))
+    if earlier.support is None:
+        same_comparisons = np.shape(earlier.multipliers) == np.shape(fresh.multipliers)
+    else:
+        same_comparisons = isinstance(original, ImpostorProblem) and original.contains(earlier.support)
+    if not same_comparisons:
+        earlier = replace(earlier, multipliers=None, support=None)
+    return reduction.forward(replace(earlier, metric=metric))
 
 
 def warn_if_short(result: Result) -> None:

@@ -14,6 +14,7 @@ from functools import singledispatch
 import numpy as np
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.impostors import ImpostorProblem
 from gsml_solvers.linalg.psd import eigenvalue_ceiling, is_positive_definite, unit_diagonal
 from gsml_solvers.losses import NegativeRoot
 from gsml_solvers.metric import Iterate
@@ -112,6 +113,18 @@ def _within_trace_cone(problem: Problem, trace: Trace, multipliers: Array, scatt
         return np.zeros_like(multipliers)
     ceiling = eigenvalue_ceiling(scatter - anchor_scatter, slack - anchor_scatter)
     return anchor + (multipliers - anchor) / max(1.0, ceiling)
+
+
+@lower_bound.register
+def _impostor_bound(problem: ImpostorProblem, iterate: Iterate) -> float:
+    """Triplets outside the support get the multiplier zero. With no support, all get the same."""
+    if iterate.support is None:
+        trace = problem.regulariser
+        ceiling = eigenvalue_ceiling(problem.total_scatter(), trace.L)
+        return problem.count * trace.gamma / max(trace.gamma, ceiling)
+    if not problem.contains(iterate.support):
+        return 0.0
+    return _margin_bound(problem.restricted(iterate.support), iterate)
 
 
 @lower_bound.register

@@ -11,11 +11,26 @@ import numpy as np
 from gsml_solvers.arrays import Array, Indices, Mask
 from gsml_solvers.linalg.psd import symmetric_part
 from gsml_solvers.metric import Metric
-from gsml_solvers.sweeps import sweep_forces, sweep_margins
+from gsml_solvers.sweeps import sweep_distances, sweep_forces, sweep_line
 from gsml_solvers.threads import in_parallel, product
 
 # A sweep waits on memory: an entry costs about as long as this many flops of a matrix product.
 _SWEEP_COST = 30.0
+
+
+def centred(X: Array) -> Array:
+    """A copy with mean zero, so that large offsets cost no precision."""
+    points = X - X[0]  # makes constant columns exactly zero
+    points -= points.mean(axis=0)
+    return points
+
+
+def embed(points: np.ndarray, factor: Array) -> np.ndarray:
+    """points @ factor', padded with zero columns to a width that the sweeps vectorise whole."""
+    width = len(factor) if len(factor) < 6 else -(-len(factor) // 8) * 8
+    padded = np.zeros((factor.shape[1], width), points.dtype)
+    padded[:, : len(factor)] = factor.T
+    return product(points, padded)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,15 +47,12 @@ class Comparisons:
 
     @classmethod
     def of_triplets(cls, X: Array, triplets: Indices, signs: Array | None = None) -> Self:
-        """Keep the points in use, centred so that large offsets cost no precision."""
+        """Keep only the points in use."""
         used = np.zeros(len(X), dtype=bool)
         used[triplets] = True
-        points = X[used]
-        points -= points[0].copy()  # makes constant columns exactly zero
-        points -= points.mean(axis=0)
         if not used.all():
-            triplets = (np.cumsum(used) - 1)[triplets]
-        return cls(points, np.require(triplets, np.intp, ["C", "W"]), signs)
+            X, triplets = X[used], (np.cumsum(used) - 1)[triplets]
+        return cls(centred(X), np.require(triplets, np.intp, ["C", "W"]), signs)
 
     @classmethod
     def of_pairs(cls, X: Array, pairs: Indices, signs: Array) -> Self:
@@ -57,24 +69,34 @@ class Comparisons:
 
     def margins(self, metric: Metric) -> Array:
         """<A_t, W> for every t, in O(NDr + Tr)."""
-        margins = self.embedded_margins(product(self.points, metric.factor.T))
-        if metric.negative is not None:
-            margins -= self.embedded_margins(self.points @ metric.negative.T)
-        return margins
+        near, far = self.distances(metric.factor)
+        far -= near
+        return far if metric.negative is None else far - self.margins(Metric(metric.negative))
+
+    def distances(self, factor: Array) -> tuple[Array, Array]:
+        """x_ij'W x_ij and x_ik'W x_ik for every t, with W = factor' factor."""
+        embedded = embed(self.points, factor)
+        near, far = np.empty(len(self.triplets)), np.empty(len(self.triplets))
+        in_parallel(
+            lambda rows: sweep_distances(embedded, self.triplets[rows], near[rows], far[rows]),
+            len(self.triplets),
+            _SWEEP_COST * len(self.triplets) * embedded.shape[1],
+        )
+        return near, far
 
     def scatter(self, weights: Array) -> Array:
         """sum_t w_t A_t, the adjoint of `margins`, in O(TD + ND^2)."""
         return symmetric_part(product(self.points.T, self.forces(self.points, weights)))
 
-    def embedded_margins(self, embedded: np.ndarray) -> Array:
-        """The margins, given the points times the factor."""
-        out = np.empty(len(self.triplets))
+    def along_line(self, embedded: np.ndarray, moves: np.ndarray) -> tuple[Array, Array]:
+        """(p, q) such that the margins at embedded + s moves change by s p + s^2 q."""
+        linear, square = np.empty((2, len(self.triplets)))
         in_parallel(
-            lambda rows: sweep_margins(embedded, self.triplets[rows], out[rows]),
+            lambda rows: sweep_line(embedded, moves, self.triplets[rows], linear[rows], square[rows]),
             len(self.triplets),
             _SWEEP_COST * len(self.triplets) * embedded.shape[1],
         )
-        return out
+        return linear, square
 
     def forces(self, embedded: np.ndarray, weights: Array) -> np.ndarray:
         """G such that points' G = scatter(weights) F', given embedded = points F'."""
@@ -87,9 +109,11 @@ class Comparisons:
 
     def spread(self, weights: Array | None = None) -> Array:
         """sum_t w_t (x_ik x_ik' + x_ij x_ij'): how the compared points vary. None weighs all by 1."""
-        weights = np.ones(len(self.triplets)) if weights is None else weights
-        sides = np.concatenate([self.triplets[:, [0, 0, 1]], self.triplets[:, [0, 0, 2]]])
-        return Comparisons(self.points, np.ascontiguousarray(sides)).scatter(np.tile(weights, 2))
+        weights = np.broadcast_to(1.0 if weights is None else weights, len(self.triplets))
+        used = np.flatnonzero(weights)
+        # Each side on its own is the far side of a triplet with no near one.
+        sides = self.triplets[used][:, [0, 0, 1, 0, 0, 2]].reshape(-1, 3)
+        return Comparisons(self.points, np.ascontiguousarray(sides)).scatter(weights[used].repeat(2))
 
     def differences(self) -> tuple[Array, Array]:
         """The rows x_ij and x_ik, each of shape (T, D)."""
@@ -111,8 +135,13 @@ class PooledComparisons(Comparisons):
     def __len__(self) -> int:
         return 1
 
-    def embedded_margins(self, embedded: np.ndarray) -> Array:
-        return super().embedded_margins(embedded).sum(keepdims=True)
+    def distances(self, factor: Array) -> tuple[Array, Array]:
+        near, far = super().distances(factor)
+        return near.sum(keepdims=True), far.sum(keepdims=True)
 
     def forces(self, embedded: np.ndarray, weights: Array) -> np.ndarray:
         return super().forces(embedded, np.full(len(self.triplets), weights[0]))
+
+    def along_line(self, embedded: np.ndarray, moves: np.ndarray) -> tuple[Array, Array]:
+        linear, square = super().along_line(embedded, moves)
+        return linear.sum(keepdims=True), square.sum(keepdims=True)

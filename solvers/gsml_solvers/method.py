@@ -16,6 +16,7 @@ class Budget:
     tol: float
     max_iter: int
     deadline: float = float("inf")  # on the clock of time.perf_counter
+    memory: float = 4e9  # bytes
 
     def expired(self) -> bool:
         return time.perf_counter() >= self.deadline

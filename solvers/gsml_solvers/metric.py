@@ -92,6 +92,7 @@ class Iterate:
 
     `multipliers` has one entry a comparison. Where the comparisons are too many to list, it has
     one for each row of `support` (anchor, near, far), and the others are zero.
+    `stiffness` is the low-rank solver's penalty parameter, kept for a warm start.
     """
 
     metric: Metric
@@ -99,3 +100,4 @@ class Iterate:
     threshold: float = 0.0
     iteration: int = 0
     support: Indices | None = None
+    stiffness: float | None = None

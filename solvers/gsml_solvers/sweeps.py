@@ -8,16 +8,17 @@ FAST_MATH = {"reassoc", "contract", "nsz"}
 
 
 @njit(cache=True, nogil=True, fastmath=FAST_MATH)
-def sweep_margins(points: np.ndarray, triplets: np.ndarray, out: np.ndarray) -> None:
-    """out[t] = |z_i - z_k|^2 - |z_i - z_j|^2."""
+def sweep_distances(points: np.ndarray, triplets: np.ndarray, near_out: np.ndarray, far_out: np.ndarray) -> None:
+    """|z_i - z_j|^2 and |z_i - z_k|^2 for each triplet."""
     for t in range(len(triplets)):
         i, j, k = triplets[t, 0], triplets[t, 1], triplets[t, 2]
-        margin = points.dtype.type(0)
+        near_sum = far_sum = points.dtype.type(0)
         for column in range(points.shape[1]):
             near = points[i, column] - points[j, column]
             far = points[i, column] - points[k, column]
-            margin += far * far - near * near
-        out[t] = margin
+            near_sum += near * near
+            far_sum += far * far
+        near_out[t], far_out[t] = near_sum, far_sum
 
 
 @njit(cache=True, nogil=True, fastmath=FAST_MATH)
@@ -42,3 +43,20 @@ def sweep_forces(points: np.ndarray, triplets: np.ndarray, weights: np.ndarray) 
         for column in range(len(near)):
             forces[k, column] -= far[column]
     return forces
+
+
+@njit(cache=True, nogil=True, fastmath=FAST_MATH)
+def sweep_line(
+    points: np.ndarray, moves: np.ndarray, triplets: np.ndarray, linear: np.ndarray, square: np.ndarray
+) -> None:
+    """At points + s moves, margin t changes by s linear[t] + s^2 square[t]."""
+    for t in range(len(triplets)):
+        i, j, k = triplets[t, 0], triplets[t, 1], triplets[t, 2]
+        first = second = points.dtype.type(0)
+        for column in range(points.shape[1]):
+            near, far = points[i, column] - points[j, column], points[i, column] - points[k, column]
+            near_move = moves[i, column] - moves[j, column]
+            far_move = moves[i, column] - moves[k, column]
+            first += far * far_move - near * near_move
+            second += far_move * far_move - near_move * near_move
+        linear[t], square[t] = 2 * first, second

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gsml_solvers.certificate import Certificate
+from gsml_solvers.impostors import ImpostorProblem
 from gsml_solvers.metric import Iterate, Metric
 from gsml_solvers.problem import Certifiable, Problem
 
@@ -15,7 +16,7 @@ def truncated(problem: Certifiable, best: Certificate, tol: float) -> Iterate:
     That is within `tol` of the lower bound if the gap has closed, else of the objective.
     """
     metric = best.iterate.metric
-    if not isinstance(problem, Problem) or metric.negative is not None:
+    if not isinstance(problem, Problem | ImpostorProblem) or metric.negative is not None:
         return best.iterate
     reference = best.lower_bound if best.gap <= tol else best.objective
     # Slightly less than tol, so that rounding on the way back cannot reopen the gap.

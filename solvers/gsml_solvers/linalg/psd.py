@@ -47,8 +47,10 @@ def eigenvalue_ceiling(matrix: Array, base: Array | None = None) -> float:
     """
     if not np.isfinite(matrix).all():
         return np.inf
-    estimate = max(abs(top_eigenvalue(matrix, base)), np.finfo(float).tiny)
+    estimate = top_eigenvalue(matrix, base)
     base = np.eye(len(matrix)) if base is None else base
+    if estimate <= 0:
+        estimate = max(EPSILON * np.abs(matrix).max() / np.abs(base).max(), np.finfo(float).tiny)
     for margin in EPSILON * 16.0 ** np.arange(1, 26):
         ceiling = estimate * (1 + margin)
         if is_positive_definite(ceiling * base - matrix):

@@ -1,5 +1,6 @@
 """Reasons for refusal that the solvers share."""
 
+from gsml_solvers.impostors import ImpostorProblem
 from gsml_solvers.problem import Certifiable, Problem
 from gsml_solvers.regularisers import Entrywise, Frobenius
 from gsml_solvers.special import RankingProblem, VolumeProblem
@@ -8,6 +9,8 @@ from gsml_solvers.special import RankingProblem, VolumeProblem
 def outside_psd_form(problem: Certifiable) -> str | None:
     """Why the problem is not a sum of losses over listed comparisons and PSD W, if it is not."""
     match problem:
+        case ImpostorProblem():
+            return "it needs the triplets listed, which data.to_triplets() does"
         case VolumeProblem():
             return "its constraint is a log-determinant, not a sum over comparisons"
         case RankingProblem():

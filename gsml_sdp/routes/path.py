@@ -1,0 +1,116 @@
+"""The regularisation path: one model at many values of gamma."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+
+import numpy as np
+
+from gsml_sdp import checks
+from gsml_sdp.checks import Array, Indices
+from gsml_sdp.comparisons import Data
+from gsml_sdp.models import Model
+from gsml_sdp.reductions import numerical_form, presolve
+from gsml_sdp.routes.bounds import critical_gamma
+from gsml_sdp.routes.choice import Solver
+from gsml_sdp.routes.solve import Options, solve_reduced, warn_if_short
+from gsml_sdp.text_table import text_table
+from gsml_solvers.result import Result, Status
+from gsml_solvers.threads import solver_threads
+
+_COLUMNS = {"gamma": "{:.4g}", "objective": "{:.8g}", "gap": "{:.1e}", "rank": "{}", "status": "{}"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GammaPath:
+    """One certified result in `results` for each of `gammas`."""
+
+    gammas: Array
+    results: tuple[Result, ...]
+
+    def __iter__(self) -> Iterator[Result]:
+        return iter(self.results)
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    def __getitem__(self, index: int) -> Result:
+        return self.results[index]
+
+    @property
+    def objectives(self) -> Array:
+        return np.array([result.objective for result in self])
+
+    @property
+    def gaps(self) -> Array:
+        return np.array([result.gap for result in self])
+
+    @property
+    def ranks(self) -> Indices:
+        return np.array([result.rank for result in self])
+
+    def __repr__(self) -> str:
+        rows = [
+            {"gamma": gamma} | {name: getattr(result, name) for name in list(_COLUMNS)[1:]}
+            for gamma, result in zip(self.gammas, self, strict=True)
+        ]
+        return text_table(rows, _COLUMNS)
+
+
+def solve_path(
+    model: Model,
+    data: Data,
+    gammas: int | Sequence[float] | Array = 20,
+    solver: Solver = "auto",
+    *,
+    min_ratio: float = 1e-3,
+    tol: float = 1e-6,
+    max_iter: int | None = None,
+    time_limit: float | None = None,
+    progress: bool = False,
+    memory_limit: float = 4.0,
+) -> GammaPath:
+    """Solve `model` at each gamma in place of its own, starting each solve from the last.
+
+    A count of `gammas` spaces them evenly on a log scale from `gamma_max` down to `min_ratio`
+    times it. Given values are solved from the largest down, and returned in the order given.
+    The other arguments are those of `solve`, and apply to each gamma. After Ctrl-C the path holds
+    the gammas reached.
+    """
+    options = Options(tol, max_iter, time_limit, progress, memory_limit)
+    with solver_threads():
+        reduction = presolve(numerical_form(model, data))
+        if isinstance(gammas, Integral):
+            limit = None if reduction.free is not None else critical_gamma(reduction.problem)
+            values = _grid(model, limit, checks.positive_integer("gammas", gammas), min_ratio)
+        else:
+            values = np.array(gammas, dtype=float)
+            if values.ndim != 1 or not len(values):
+                raise ValueError("gammas must be a count, or a list of one or more values")
+        instances = [replace(model, gamma=float(gamma)) for gamma in values]
+
+        results, start = {}, None
+        for index in np.argsort(-values, kind="stable"):
+            started, instance = time.perf_counter(), instances[index]
+            reweighted = reduction.reweighted(instance.gamma)
+            if reweighted is None:
+                reweighted, start = presolve(numerical_form(instance, data)), None
+            result, start = solve_reduced(instance, data, reweighted, solver, options, start, started)
+            results[index] = result
+            warn_if_short(result)
+            if result.status is Status.INTERRUPTED:
+                break
+    reached = sorted(results)
+    return GammaPath(values[reached], tuple(results[index] for index in reached))
+
+
+def _grid(model: Model, limit: float | None, count: int, min_ratio: float) -> Array:
+    if not checks.positive_number("min_ratio", min_ratio) < 1:
+        raise ValueError(f"min_ratio must be less than 1, not {min_ratio}")
+    if limit is None or not 0 < limit < np.inf:
+        raise ValueError(
+            f"{type(model).__name__} has no finite, positive gamma_max on these data for the path "
+            "to start from; pass the values of gamma"
+        )
+    return limit * np.geomspace(1, min_ratio, count)

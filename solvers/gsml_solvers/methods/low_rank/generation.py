@@ -1,0 +1,75 @@
+"""Constraint generation: solve on the impostors met so far, scan for more, repeat."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from gsml_solvers.arrays import Array, Indices
+from gsml_solvers.impostors import ImpostorProblem
+from gsml_solvers.method import Budget
+from gsml_solvers.methods.low_rank.rounds import rounds
+from gsml_solvers.metric import Iterate, Metric
+
+P = dict(widen=1.15, first=8, grow=3, share=0.5, verbose=0)
+_BYTES_PER_TRIPLET = 250
+
+
+def generate(problem: ImpostorProblem, budget: Budget, start: Iterate | None) -> Iterator[tuple[Iterate, float]]:
+    """Points with multipliers on their support, each with an estimate of its gap."""
+    most_ever = max(1, int(min(budget.memory / _BYTES_PER_TRIPLET / len(problem.targets), len(problem.points))))
+    most = min(P["first"], most_ever)
+    if start is not None and not start.metric.rank:
+        start = None
+    keys, multipliers = np.zeros(0, dtype=np.intp), np.zeros(0)
+    if start is None:
+        found = problem.scan(_typical_metric(problem), 4.0, most)[1]
+    else:
+        found = problem.scan(start.metric, P["widen"], most)[1]
+        if start.support is not None and start.multipliers is not None:
+            keys, multipliers = problem.keys(start.support), start.multipliers
+    if not len(found):  # the classes lie far apart
+        found = problem.scan(_typical_metric(problem), np.inf, 1)[1]
+    point, spent, missing = start, 0, 1.0
+
+    while spent < budget.max_iter:
+        keys, multipliers = _merged(keys, multipliers, found)
+        support = problem.triplets(keys)
+        listed = problem.restricted(support)
+        if point is not None:
+            point = replace(point, multipliers=multipliers if multipliers.any() else None)
+        before, share = spent, replace(budget, max_iter=budget.max_iter - spent)
+        for point, gap in rounds(listed, share, point):  # noqa: B020
+            spent = before + point.iteration
+            hurried = spent >= budget.max_iter or budget.expired()
+            if gap > max(P["share"] * missing, 0.8 * budget.tol) and not hurried:
+                continue
+            loss, found = problem.scan(point.metric, P["widen"], most)
+            penalty = listed.penalty(point.metric)
+            missing = 1 - listed.objective(point) / (loss + penalty)
+            if P["verbose"]: print(spent, len(keys), point.metric.rank, f"gap {gap:.1e} missing {missing:.1e} obj {loss+penalty:.7g} most {most} a>0 {np.count_nonzero(point.multipliers)}")
+            yield replace(point, support=support, iteration=spent), gap + missing
+            if missing > 0.3 * gap:
+                break
+            missing = 0.3 * gap
+        else:
+            return
+        assert point.multipliers is not None
+        multipliers, most = point.multipliers, min(P["grow"] * most, most_ever)
+
+
+def _merged(keys: Indices, multipliers: Array, found: Indices) -> tuple[Indices, Array]:
+    """The triplets that carry a multiplier, and those just found."""
+    carrying = multipliers > 0
+    merged = np.sort(np.concatenate([keys[carrying], found]))
+    merged = merged[np.diff(merged, prepend=-1) > 0]
+    carried = np.zeros(len(merged))
+    carried[np.searchsorted(merged, keys[carrying])] = multipliers[carrying]
+    return merged, carried
+
+
+def _typical_metric(problem: ImpostorProblem) -> Metric:
+    """The identity, scaled so that target pairs are a margin apart on average."""
+    anchors, near = problem.targets.T
+    typical = np.sum((problem.points[anchors] - problem.points[near]) ** 2) / len(anchors)
+    return Metric(np.eye(problem.dimension) / np.sqrt(typical or 1.0))

@@ -1,0 +1,160 @@
+"""The smooth function of (F, mu) that one round of the low-rank solver minimises."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gsml_solvers.arrays import Array, Indices
+from gsml_solvers.comparisons import Comparisons, embed
+from gsml_solvers.losses import Hinge
+from gsml_solvers.methods.low_rank.line_search import line_search
+from gsml_solvers.methods.low_rank.smoothing import Floor, Smoothing
+from gsml_solvers.problem import Problem
+from gsml_solvers.regularisers import Frobenius, Trace
+from gsml_solvers.threads import product
+
+_FEWEST_SCREENED = 4000  # below this many comparisons, screening costs more than it saves
+P = dict(w=6.0, shrink=40.0)
+STATS = [0, 0, 0]
+
+
+@dataclass
+class Screen:
+    """The comparisons whose multipliers can change while no margin moves by more than `reach`.
+
+    A move is measured from `first_margins`, in units of the comparison's own distances.
+    """
+
+    rows: Indices | slice
+    comparisons: Comparisons
+    smoothing: Smoothing
+    first_margins: Array
+    per_unit: Array
+    reach: float
+
+    def size_of(self, moves: Array) -> float:
+        return float(np.abs(moves * self.per_unit).max(initial=0.0))
+
+
+class Lagrangian:
+    """Gives gradients, and slopes along a line; its value is never needed.
+
+    Variables travel as one vector: the rows of F, then mu. What the multipliers of the last round
+    contribute is the fixed matrix `slack`, and only departures from them are swept. Those are few
+    and small, so sweeps are short, and single-precision `points` cost no accuracy in the end.
+    Along a line the margins are quadratic in the step, so a line search needs no matrix product.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        points: np.ndarray,
+        smoothing: Smoothing,
+        floor: Floor,
+        scatter: Array,
+        factor: Array,
+        threshold: float,
+    ) -> None:
+        """`scatter` is sum_t a_t A_t at the smoothing's centre."""
+        self.problem, self.points, self.smoothing, self.floor = problem, points, smoothing, floor
+        self.factor, self.threshold = factor, threshold
+        regulariser, signs = problem.regulariser, problem.comparisons.signs
+        self.slack = -scatter
+        if isinstance(regulariser, Trace):
+            self.slack += regulariser.weight(problem.dimension)
+        self.quartic = regulariser.gamma if isinstance(regulariser, Frobenius) else 0.0
+        self.threshold_cost = 0.0 if signs is None else -float(smoothing.centre @ signs)
+        self.screens = isinstance(problem.loss, Hinge) and len(smoothing.centre) > _FEWEST_SCREENED
+        self.embedded, self.pressed = embed(points, factor), product(factor, self.slack)
+        self._screen(np.inf)
+
+    def multipliers(self) -> Array:
+        multipliers = self.smoothing.centre.copy()
+        multipliers[self.screen.rows] = self.screen.smoothing.multipliers(self.margins)
+        return multipliers
+
+    def gradient(self) -> Array:
+        comparisons = self.screen.comparisons
+        forces = comparisons.forces(self.embedded, self.departures)
+        in_factor = self.pressed - product(self.points.T, forces).T[: len(self.factor)]
+        if self.quartic:
+            in_factor += 2 * self.quartic * (self.factor @ self.factor.T) @ self.factor
+        in_threshold = self.threshold_cost - self.floor.multiplier(self.threshold)
+        if comparisons.signs is not None:
+            in_threshold -= self.departures @ comparisons.signs
+        return np.append(2 * in_factor, in_threshold)
+
+    def move(self, direction: Array, slope: float) -> float:
+        """Go to near the minimum along `direction`, whose slope is `slope`; return the step."""
+        change, threshold_change = direction[:-1].reshape(self.factor.shape), float(direction[-1])
+        moves, pressed = embed(self.points, change), product(change, self.slack)
+        cubic = self._unswept_slope(change, pressed, threshold_change)
+        while True:
+            screen = self.screen
+            step, margins, departures = self._search(moves, threshold_change, cubic, slope)
+            if screen.reach == np.inf or (step and screen.size_of(margins - screen.first_margins) <= screen.reach):
+                break
+            # The step may have reached comparisons that were screened out: widen, and search again.
+            wider = P["w"] * screen.size_of(margins - self.margins) if step else np.inf
+            self._screen(max(wider, screen.reach / 4))
+        if not step:
+            return 0.0
+        size = screen.size_of(margins - self.margins) if self.screens else np.inf
+        self.factor = self.factor + step * change
+        self.pressed += step * pressed
+        self.embedded += moves * moves.dtype.type(step)
+        self.threshold += step * threshold_change
+        self.margins, self.departures = margins, departures
+        if P["shrink"] * size < min(screen.reach, P["shrink"] / P["w"] / 2):
+            self._screen(P["w"] * size)
+        return step
+
+    def _search(
+        self, moves: np.ndarray, threshold_change: float, cubic: Array, slope: float
+    ) -> tuple[float, Array, Array]:
+        comparisons, smoothing = self.screen.comparisons, self.screen.smoothing
+        linear, square = comparisons.along_line(self.embedded, moves)
+        STATS[0] += len(linear); STATS[1] += len(self.smoothing.centre)
+        if comparisons.signs is not None:
+            linear += threshold_change * comparisons.signs
+        margins, departures = self.margins, self.departures
+
+        def slope_at(step: float) -> float:
+            nonlocal margins, departures
+            margins = self.margins + step * (linear + step * square)
+            departures = smoothing.multipliers(margins) - smoothing.centre
+            wall = self.floor.multiplier(self.threshold + step * threshold_change)
+            swept = departures @ linear + 2 * step * (departures @ square)
+            unswept = cubic[0] + step * (cubic[1] + step * (cubic[2] + step * cubic[3]))
+            return float(unswept - swept - wall * threshold_change)
+
+        return line_search(slope_at, slope), margins, departures
+
+    def _unswept_slope(self, change: Array, pressed: Array, threshold_change: float) -> Array:
+        """The slope of the regulariser and the fixed terms: a cubic in the step, constant first."""
+        cubic = 2 * np.array([np.vdot(pressed, self.factor), np.vdot(pressed, change), 0, 0])
+        cubic[0] += self.threshold_cost * threshold_change
+        if self.quartic:
+            cross = self.factor @ change.T
+            A, B, C = self.factor @ self.factor.T, cross + cross.T, change @ change.T
+            terms = A * B, B * B + 2 * A * C, 3 * B * C, 2 * C * C
+            cubic += 2 * self.quartic * np.sum(terms, axis=(1, 2))
+        return cubic
+
+    def _screen(self, reach: float) -> None:
+        comparisons, smoothing = self.problem.comparisons, self.smoothing
+        STATS[2] += len(self.smoothing.centre)
+        near, far = comparisons.distances(self.factor)
+        margins, units = far - near, far + near + (1 + abs(self.threshold))
+        if comparisons.signs is not None:
+            margins += self.threshold * comparisons.signs
+        rows: Indices | slice = slice(None)
+        if reach < 1 and len(kept := np.flatnonzero(smoothing.clearances(margins) <= reach * units)):
+            rows, comparisons, smoothing = kept, comparisons.subset(kept), smoothing.subset(kept)
+        else:
+            reach = np.inf
+        self.margins = margins[rows]
+        self.departures = smoothing.multipliers(self.margins) - smoothing.centre
+        self.screen = Screen(rows, comparisons, smoothing, self.margins, 1 / units[rows], reach)

@@ -1,0 +1,62 @@
+"""Preconditioned L-BFGS on a `Lagrangian`."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from scipy.linalg.blas import dtrsv
+
+from gsml_solvers.arrays import Array
+from gsml_solvers.methods.low_rank.lagrangian import Lagrangian
+
+_MEMORY = 24
+
+
+class Memory:
+    """The latest steps s and gradient changes y, with the two-loop recursion in matrix form.
+
+    Keeping each y preconditioned as well leaves one use of the preconditioner a step.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.steps, self.changes, self.softened = np.empty((3, _MEMORY, size))
+        self.products = np.zeros((_MEMORY, _MEMORY))  # s_i'y_j, where i is no later than j
+        self.count, self.scale = 0, 1.0
+
+    def add(self, step: Array, change: Array, softened_change: Array) -> None:
+        curvature, softened_square = step @ change, change @ softened_change
+        if curvature > 0 and softened_square > 0:
+            slot = self.count % _MEMORY
+            self.steps[slot], self.changes[slot], self.softened[slot] = step, change, softened_change
+            self.count, self.scale = self.count + 1, curvature / softened_square
+            self.products[: self.count, slot] = self.steps[: self.count] @ change
+
+    def direction(self, gradient: Array, softened: Array) -> Array:
+        held = min(self.count, _MEMORY)
+        if not held:
+            return -softened
+        oldest_first = np.arange(self.count - held, self.count) % _MEMORY
+        triangle = self.products[oldest_first[:, None], oldest_first]
+        shares, corrections = np.empty((2, held))
+        shares[oldest_first] = dtrsv(triangle, (self.steps[:held] @ gradient)[oldest_first])
+        direction = self.scale * (softened - shares @ self.softened[:held])
+        excess = self.products.diagonal()[:held] * shares - self.changes[:held] @ direction
+        corrections[oldest_first] = dtrsv(triangle, excess[oldest_first], trans=1)
+        return -direction - corrections @ self.steps[:held]
+
+
+def descend(lagrangian: Lagrangian, precondition: Callable[[Array], Array]) -> Iterator[tuple[Array, float]]:
+    """Step for as long as it helps. After each, yield the gradient and its size beside the first."""
+    gradient = lagrangian.gradient()
+    softened = precondition(gradient)
+    first, memory = gradient @ softened, Memory(len(gradient))
+    while True:
+        direction = memory.direction(gradient, softened)
+        slope = float(gradient @ direction)
+        length = lagrangian.move(direction, slope) if slope < 0 else 0.0
+        if not length:
+            return
+        new_gradient = lagrangian.gradient()
+        new_softened = precondition(new_gradient)
+        memory.add(length * direction, new_gradient - gradient, new_softened - softened)
+        gradient, softened = new_gradient, new_softened
+        yield gradient, np.sqrt(abs(gradient @ softened / first))

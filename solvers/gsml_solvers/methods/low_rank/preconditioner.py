@@ -1,0 +1,49 @@
+"""An inverse Hessian in Kronecker form.
+
+On a change E of the factor the Hessian acts roughly as 2 E Z + c M E C: Z is the dual slack, C
+the spread of the comparisons on the kink, and M = F C F' their spread once embedded. One basis
+makes Z and C diagonal together and another M, so applying the inverse costs O(r D^2).
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gsml_solvers.arrays import Array
+from gsml_solvers.comparisons import Comparisons
+from gsml_solvers.methods.low_rank.slack import Slack
+from gsml_solvers.threads import product
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureBasis:
+    """The costly half, which outlives a round: columns that whiten |Z| and diagonalise C."""
+
+    columns: np.ndarray
+    spreads: Array  # the diagonal of C, per unit of curvature
+    spread: Array  # C itself, likewise
+
+    @classmethod
+    def fit(cls, comparisons: Comparisons, slack: Slack, curvatures: Array, dtype: np.dtype) -> FeatureBasis:
+        spread = comparisons.spread(curvatures / (curvatures.sum() or 1.0))
+        whitening = slack.vectors / np.sqrt(np.abs(slack.values) + 0.1 * slack.unit)
+        spreads, rotation = np.linalg.eigh(product(whitening.T, product(spread, whitening)))
+        return cls(product(whitening, rotation).astype(dtype), spreads.clip(0), spread)
+
+
+class Preconditioner:
+    def __init__(self, basis: FeatureBasis, factor: Array, curvature: float) -> None:
+        """`curvature` is the sum of the loss's second derivatives."""
+        self.columns, self.shape = basis.columns, factor.shape
+        embedded, self.rows = np.linalg.eigh(factor @ basis.spread @ factor.T)
+        self.softness = 1 / (2 + 0.6 * curvature * np.outer(embedded.clip(0), basis.spreads))
+        self.threshold_softness = 1 / (1 + curvature)
+
+    def __call__(self, gradient: Array) -> Array:
+        dtype = self.columns.dtype
+        rotated = (self.rows.T @ gradient[:-1].reshape(self.shape)).astype(dtype, copy=False)
+        softened = (product(rotated, self.columns) * self.softness).astype(dtype, copy=False)
+        in_factor = self.rows @ product(softened, self.columns.T)
+        return np.append(in_factor, gradient[-1] * self.threshold_softness)

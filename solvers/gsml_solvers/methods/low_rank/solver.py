@@ -1,0 +1,51 @@
+"""The low-rank solver's settings, and when it asks for a certificate."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from gsml_solvers.impostors import ImpostorProblem
+from gsml_solvers.method import Budget
+from gsml_solvers.methods.low_rank.generation import generate
+from gsml_solvers.methods.low_rank.rounds import rounds
+from gsml_solvers.methods.scope import outside_psd_form
+from gsml_solvers.metric import Iterate
+from gsml_solvers.problem import Certifiable, Problem
+
+P = dict(warm=10.0)
+
+
+@dataclass(frozen=True)
+class LowRank:
+    """For many features. A step costs O(NDr + Tr) at rank r, and nothing T x D is stored."""
+
+    name: ClassVar[str] = "low_rank"
+    default_max_iter: ClassVar[int] = 50_000
+
+    def refusal(self, problem: Certifiable) -> str | None:
+        return None if isinstance(problem, ImpostorProblem) else outside_psd_form(problem)
+
+    def iterates(
+        self, problem: Problem | ImpostorProblem, budget: Budget, start: Iterate | None
+    ) -> Iterator[Iterate]:
+        if start is not None and start.stiffness:
+            # What suited the end of one solve is too stiff for the beginning of the next.
+            start = replace(start, stiffness=start.stiffness / P["warm"])
+        if isinstance(problem, ImpostorProblem):
+            yield from _worth_certifying(generate(problem, budget, start), budget)
+        else:
+            yield from map(problem.rescaled, _worth_certifying(rounds(problem, budget, start), budget))
+
+
+def _worth_certifying(points: Iterator[tuple[Iterate, float]], budget: Budget) -> Iterator[Iterate]:
+    """A certificate costs about as much as a round, so skip those that would tell little."""
+    shown, skipped = np.inf, 0
+    for point, gap in points:
+        skipped += 1
+        if gap < max(shown / 5, 1.5 * budget.tol) or skipped > 4 or budget.expired():
+            shown, skipped = gap, 0
+            yield point
+    if skipped:
+        yield point
