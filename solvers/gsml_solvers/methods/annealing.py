@@ -4,22 +4,34 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.certificate import lower_bound
-from gsml_solvers.metric import Iterate
+from gsml_solvers.linalg.psd import positive_factor
+from gsml_solvers.method import Budget
+from gsml_solvers.methods.repair import repaired
+from gsml_solvers.metric import Iterate, Metric
 from gsml_solvers.problem import Problem
+from gsml_solvers.regularisers import Frobenius, Trace
+from gsml_solvers.special import XingProblem
 
-_CYCLE_GROWTH = 4
-# How far back each average of the multipliers reaches, as a share of the current cycle.
+_CYCLE_GROWTH = 3
+_REPORTS = 16  # in a cycle
+_LONGEST_SILENCE = 50  # in units of the shortest interval between reports
+_MOST_REPAIRS = 40
+# How far back each average reaches, as a share of the current cycle.
 _MEMORIES = np.array([0.02, 0.06, 0.2])
 
 
-def check_step_size(step_size: object) -> None:
-    is_number = isinstance(step_size, Real) and not isinstance(step_size, bool)
-    if step_size is not None and not (is_number and 0 < float(step_size) < math.inf):  # type: ignore[arg-type]
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def check_step_size(step_size: Any) -> None:
+    if step_size is not None and not (is_number(step_size) and step_size > 0):
         raise ValueError(f"step_size must be a positive number or None, not {step_size!r}")
 
 
@@ -34,8 +46,20 @@ def cycles(max_iter: int, shortest: int) -> Iterator[range]:
     return map(range, [0, *ends[:0:-1]], ends[::-1])
 
 
+def report_interval(cycle: range, shortest: int) -> int:
+    """Iterations between two yields: a multiple of `shortest`."""
+    return shortest * min(max(len(cycle) // (_REPORTS * shortest), 1), _LONGEST_SILENCE)
+
+
+def projected(problem: Problem, matrix: Array) -> Metric:
+    """The nearest W in the problem's cone."""
+    if isinstance(problem.regulariser, Frobenius) and not problem.regulariser.psd:
+        return Metric.indefinite(matrix)
+    return Metric(positive_factor(matrix))
+
+
 class Incumbent:
-    """The best point so far, and averages of the multipliers that recent steps have used.
+    """The best point so far, and averages of the recent points and multipliers.
 
     Steps that go nowhere on average satisfy sum_t a_t A_t <= gamma L on average, so the averaged
     a_t are nearly dual feasible. A long memory averages more noise away and a short one has less
@@ -43,10 +67,12 @@ class Incumbent:
     noise of its last step.
     """
 
-    def __init__(self, problem: Problem, start: Iterate) -> None:
-        self.problem, self.point, self.objective = problem, start, math.inf
-        # The last column sums the steps themselves.
-        self._once, self._twice = np.zeros((2, len(_MEMORIES), len(problem.comparisons) + 1))
+    def __init__(self, problem: Problem, budget: Budget, start: Iterate) -> None:
+        self.problem, self.budget = problem, budget
+        self.point, self._objective = start, math.inf
+        # The columns are the multipliers, W, mu and 1, each weighted by the step.
+        columns = len(problem.comparisons) + problem.dimension**2 + 2
+        self._once, self._twice = np.zeros((2, len(_MEMORIES), columns))
         self.offer(start)
 
     def offer(self, point: Iterate) -> None:
@@ -55,21 +81,39 @@ class Incumbent:
         point = self.problem.rescaled(point)
         # The objective that the steps descend, which for Xing's model is not the one certified.
         objective = Problem.objective(self.problem, point)
-        if objective < self.objective:
-            self.point, self.objective = point, objective
+        if objective < self._objective:
+            self.point, self._objective = point, objective
 
-    def record(self, moves: Array, step: float, share: float) -> None:
-        """Take in sum(step a) and sum(step) over some steps, which were `share` of their cycle."""
+    def record(self, point: Iterate, moves: Array, travelled: float, share: float) -> None:
+        """Take in the steps to `point`: sum(step a), sum(step) and their share of the cycle."""
         kept = np.exp(-share / _MEMORIES)[:, None]
+        position = np.append(point.metric.matrix(), [point.threshold, 1.0])
         self._once *= kept
-        self._once += np.append(moves, step)
+        self._once += np.concatenate([moves, travelled * position])
         self._twice *= kept
         self._twice += self._once
 
-    def iterate(self, iteration: int) -> Iterate:
-        """The best point, with whichever multipliers give the best lower bound."""
-        guesses = [self.problem.loss.multipliers(self.problem.margins(self.point))]
-        guesses += [row[:-1] / row[-1] for row in self._twice if row[-1] > 0]
+    def iterate(self, iteration: int, spare_passes: int = 0) -> Iterate:
+        """The best point, with whichever multipliers give the best lower bound.
+
+        About `spare_passes` over the comparisons may go into repairing each average.
+        """
+        problem, count, guesses = self.problem, len(self.problem.comparisons), []
+        for sums in self._twice:
+            if np.isfinite(means := sums / sums[-1]).all():
+                metric = projected(problem, means[count:-2].reshape(problem.dimension, -1))
+                self.offer(Iterate(metric, threshold=float(means[-2])))
+                guesses.append(means[:count])
+        constrained = isinstance(problem.regulariser, Trace) and not isinstance(
+            problem, XingProblem
+        )
+        if constrained and (passes := min(spare_passes, _MOST_REPAIRS)):
+            guesses += [
+                repaired(problem, guess, self.point.threshold, passes, self.budget)
+                for guess in guesses
+                if not self.budget.expired()
+            ]
+        guesses.append(problem.loss.multipliers(problem.margins(self.point)))
         candidates = [replace(self.point, multipliers=a, iteration=iteration) for a in guesses]
-        bounds = [lower_bound(self.problem, candidate) for candidate in candidates]
+        bounds = [lower_bound(problem, candidate) for candidate in candidates]
         return candidates[np.nan_to_num(bounds, nan=-np.inf).argmax()]

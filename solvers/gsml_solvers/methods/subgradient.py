@@ -7,29 +7,23 @@ from typing import ClassVar
 
 import numpy as np
 
-from gsml_solvers.arrays import Array, Indices
-from gsml_solvers.comparisons import Comparisons, PooledComparisons
+from gsml_solvers.arrays import Array
 from gsml_solvers.linalg.psd import whiten
-from gsml_solvers.losses import NegativeRoot
 from gsml_solvers.method import Budget
-from gsml_solvers.methods.annealing import Incumbent, check_step_size, cycles
+from gsml_solvers.methods.annealing import Incumbent, check_step_size, cycles, report_interval
 from gsml_solvers.methods.scope import outside_psd_form
-from gsml_solvers.metric import Iterate, Metric
-from gsml_solvers.problem import Certifiable, Problem, Threshold
+from gsml_solvers.methods.subgradient_walk import Walk
+from gsml_solvers.metric import Iterate
+from gsml_solvers.problem import Certifiable, Problem
 from gsml_solvers.regularisers import Frobenius, Trace
 
 STEP_RULES = ("geometric", "sqrt", "constant")
+
 _CHECK_EVERY = 20  # steps between two checks of all the comparisons
-_REPORTS = 16  # in a cycle
-P: dict = {
-    "first": 0.1,
-    "last": 1e-5,
-    "tw": 1.0,
-    "adapt": 1,
-    "floor": 1.0,
-    "mix": 0.01,
-    "short": 100,
-}
+_SHORTEST_CYCLE = 100
+_GEOMETRIC_FALL = 3e-4  # from a cycle's first step to its last
+_LONGEST_STEP = 0.3  # as a share of the size of W
+_DEFAULT_WORK = 1e12  # flops
 
 
 @dataclass(frozen=True)
@@ -48,7 +42,7 @@ class Subgradient:
     active_set: bool = True
 
     name: ClassVar[str] = "subgradient"
-    default_max_iter: ClassVar[int] = 8000
+    default_max_iter: ClassVar[int] = 10_000
 
     def __post_init__(self) -> None:
         if self.step not in STEP_RULES:
@@ -63,164 +57,67 @@ class Subgradient:
             return None
         return outside_psd_form(problem)
 
+    def max_iter_for(self, problem: Problem) -> int:
+        """`default_max_iter`, or fewer where steps are dear."""
+        points, dimension = problem.comparisons.points.shape
+        count = len(problem.comparisons.triplets)
+        flops = dimension * (10 * count + points * dimension + 10 * dimension**2)
+        return int(np.clip(_DEFAULT_WORK / flops, 300, self.default_max_iter))
+
     def iterates(
         self, problem: Problem, budget: Budget, start: Iterate | None
     ) -> Iterator[Iterate]:
-        best = Incumbent(problem, problem.feasible(start or problem.origin()))
-        automatic = self.step_size is None
-        weights = None
-        for cycle in cycles(budget.max_iter, P["short"] if automatic else budget.max_iter):
-            basis = _whitening(problem, weights) if automatic else np.eye(problem.dimension)
-            walk = _Walk(problem, basis, best.point, self.incremental, P["tw"] if automatic else 1)
-            radius = max(walk.size(), P["floor"] / problem.dimension**0.5)
-            report_every = _CHECK_EVERY * max(len(cycle) // (_REPORTS * _CHECK_EVERY), 1)
-            for first in range(0, len(cycle), _CHECK_EVERY):
+        start = start or problem.origin()
+        best = Incumbent(problem, budget, start)
+        best.offer(problem.origin())
+        automatic, dimension = self.step_size is None, problem.dimension
+        weights = np.ones(len(problem.comparisons))
+        for cycle in cycles(budget.max_iter, _SHORTEST_CYCLE if automatic else budget.max_iter):
+            if automatic:
+                basis = _whitening(problem, weights)
+                walk = Walk(problem, best.point, basis, math.sqrt(dimension), self.incremental)
+            else:
+                walk = Walk(problem, start, np.eye(dimension), 1.0, self.incremental)
+            steps, interval = len(cycle), report_interval(cycle, 3 * _CHECK_EVERY)
+            radius = max(walk.size(), 1 / math.sqrt(dimension))
+            first_length = self.step_size or radius * self._first_share(steps)
+            for begun in range(0, steps, _CHECK_EVERY):
                 if self.active_set:
                     walk.check_all()
-                for done in range(first + 1, min(first + _CHECK_EVERY, len(cycle)) + 1):
-                    length = self._length(done, len(cycle)) * (self.step_size or radius)
-                    stuck = not walk.step(length, normalised=automatic)
-                    if stop := stuck or budget.expired():
+                for done in range(begun + 1, min(begun + _CHECK_EVERY, steps) + 1):
+                    finite = walk.step(first_length * self._fall(done, steps), automatic)
+                    if stopped := not finite or budget.expired():
                         break
-                best.record(*walk.take_moves(), (done - first) / len(cycle))
-                best.offer(walk.point())
-                if stop or done == len(cycle) or done % report_every == 0:
-                    yield (latest := best.iterate(cycle.start + done))
-                if stop:
+                best.record(point := walk.point(), *walk.take_moves(), (done - begun) / steps)
+                best.offer(point)
+                if stopped or done == steps or done % interval == 0:
+                    latest = best.iterate(cycle.start + done, steps // 20 if done == steps else 0)
+                    yield latest
+                if stopped:
                     return
-            weights = latest.multipliers if P["adapt"] else None
+            assert latest.multipliers is not None
+            if 0 < latest.multipliers.sum() < math.inf:
+                weights = latest.multipliers + 0.01 * latest.multipliers.mean()
 
-    def _length(self, step: int, steps: int) -> float:
-        """The length of a cycle's `step`th step, as a share of `step_size` or of the size of W."""
+    def _first_share(self, steps: int) -> float:
+        """A cycle's first step over the size of W, so that all of them could cross W many times."""
+        shares = {"geometric": 5 / steps**0.5, "sqrt": 5 / steps**0.5, "constant": 10 / steps}
+        return min(shares[self.step], _LONGEST_STEP)
+
+    def _fall(self, step: int, steps: int) -> float:
         if self.step == "geometric":
-            decay = (P["last"] / P["first"]) ** ((step - 1) / max(steps, 100))
-        else:
-            decay = step**-0.5 if self.step == "sqrt" else 1.0
-        if self.step_size is not None:
-            return decay
-        return P["first"] * decay / (math.sqrt(steps) if self.step == "constant" else 1)
+            return _GEOMETRIC_FALL ** ((step - 1) / max(steps, _SHORTEST_CYCLE))
+        return 1 / math.sqrt(step) if self.step == "sqrt" else 1.0
 
 
-def _whitening(problem: Problem, weights: Array | None) -> Array:
-    """Coordinates in which the terms of the gradient are of one size along every direction."""
+def _whitening(problem: Problem, weights: Array) -> Array:
+    """A basis in which the terms of G, so weighted, are of one size along every direction."""
     comparisons, regulariser = problem.comparisons, problem.regulariser
-    count = len(comparisons.triplets)
-    weights = np.ones(count) if weights is None else weights + P["mix"] * weights.mean() + 1e-12
-    weights = np.broadcast_to(weights, count)
-    spread, identity = comparisons.spread(weights), np.eye(problem.dimension)
+    weights = np.broadcast_to(weights, len(comparisons.triplets))
+    spread = comparisons.spread(weights)
     if isinstance(regulariser, Trace):
         pull = regulariser.weight(problem.dimension)
     else:
-        pull = math.sqrt(regulariser.gamma * weights.sum()) * identity
-    moments = (spread + pull + 1e-10 * np.diag(np.diag(spread))) / weights.sum()
-    return np.hstack(whiten(moments))
-
-
-class _Walk:
-    """The current point V, with W = B V B' for the `basis` B, and the subgradient there."""
-
-    def __init__(
-        self, problem: Problem, basis: Array, start: Iterate, incremental: bool, tw: float
-    ) -> None:
-        self.problem, self.basis, self.incremental = problem, basis, incremental
-        self.tw = tw
-        self.comparisons = self.active = problem.comparisons.mapped(basis)
-        self.rows: Indices = np.arange(len(self.comparisons))
-        self.metric, self.threshold = (
-            start.metric.mapped(np.linalg.inv(basis)[:, :].T),
-            start.threshold,
-        )
-        self.matrix = self.metric.matrix()
-        trace = problem.regulariser if isinstance(problem.regulariser, Trace) else None
-        self.cost = basis.T @ (basis if trace is None else trace.weight(len(basis)) @ basis)
-        # The multipliers of the active rows, and their sum a_t A_t.
-        self.multipliers, self.scatter = np.zeros(len(self.rows)), np.zeros_like(self.matrix)
-        self.moves, self.travelled = np.zeros(len(self.rows)), 0.0
-        self.checked: Array | None = None
-
-    def size(self) -> float:
-        return math.hypot(np.linalg.norm(self.matrix), self.threshold / self.tw)
-
-    def point(self) -> Iterate:
-        return Iterate(self.metric.mapped(self.basis.T), threshold=self.threshold)
-
-    def check_all(self) -> None:
-        """Keep the comparisons that would be violated if the margins moved as they just have."""
-        if isinstance(self.comparisons, PooledComparisons):
-            return
-        margins, before = self._margins(self.comparisons), self.checked
-        self.checked = margins
-        if before is None:
-            return
-        drift = np.abs(margins - before)
-        multipliers = np.zeros(len(margins))
-        multipliers[self.rows] = self.multipliers
-        at_risk = self.problem.loss.multipliers(margins - 2 * (drift + drift.mean()))
-        self.rows = np.flatnonzero(at_risk + multipliers)
-        self.active = self.comparisons.subset(self.rows)
-        self.multipliers, self.moves = multipliers[self.rows], np.zeros(len(self.rows))
-
-    def take_moves(self) -> tuple[Array, float]:
-        """sum(alpha a) for every comparison, and sum(alpha), since the last call."""
-        moves, travelled = np.zeros(len(self.comparisons)), self.travelled
-        moves[self.rows] = self.moves
-        self.moves[:], self.travelled = 0.0, 0.0
-        return moves, travelled
-
-    def step(self, length: float, normalised: bool) -> bool:
-        """Take one step, unless the subgradient is zero or the step overflows."""
-        self._update_scatter()
-        regulariser, signs = self.problem.regulariser, self.active.signs
-        pull = self.cost
-        if isinstance(regulariser, Frobenius):
-            pull = 2 * regulariser.gamma * (self.cost @ self.matrix @ self.cost)
-        descent = self.scatter - pull
-        rise = 0.0 if signs is None else self.multipliers @ signs
-        floor = 1.0 if self.problem.threshold is Threshold.AT_LEAST_ONE else -math.inf
-        if self.threshold <= floor:
-            rise = max(rise, 0.0)
-        norm = np.sqrt(np.vdot(descent, descent) + (self.tw * rise) ** 2)
-        alpha = length / norm if normalised else length
-        if not 0 < alpha * norm < math.inf:
-            return False
-        moved = self.matrix + alpha * descent
-        if isinstance(regulariser, Frobenius) and not regulariser.psd:
-            self.metric = Metric.indefinite(moved)
-        else:
-            values, vectors = np.linalg.eigh(moved)
-            zeros = values.searchsorted(0.0, side="right")
-            self.metric = Metric((vectors[:, zeros:] * np.sqrt(values[zeros:])).T)
-        self.matrix = self.metric.matrix()
-        self.threshold = max(self.threshold + alpha * self.tw**2 * rise, floor)
-        self.moves += alpha * self.multipliers
-        self.travelled += alpha
-        return True
-
-    def _margins(self, comparisons: Comparisons) -> Array:
-        margins = comparisons.margins(self.metric)
-        if comparisons.signs is not None:
-            margins += self.threshold * comparisons.signs
-        return margins
-
-    def _update_scatter(self) -> None:
-        margins, loss = self._margins(self.active), self.problem.loss
-        if isinstance(loss, NegativeRoot):
-            margins = np.maximum(margins, 1e-12)
-        multipliers = np.minimum(loss.multipliers(margins), 1e12)
-        change = multipliers - self.multipliers
-        self.multipliers = multipliers
-        changed = change.nonzero()[0]
-        if self.incremental and not len(changed):
-            return
-        # A smooth loss changes every multiplier, and summing anew is then cheaper.
-        if (
-            self.incremental
-            and loss.name == "hinge"
-            and len(change) > 1
-            and 2 * len(changed) < len(self.active.points)
-        ):
-            anchor, near, far = self.active.points[self.active.triplets[changed].T]
-            near, far, change = near - anchor, far - anchor, change[changed]
-            self.scatter += (far.T * change) @ far - (near.T * change) @ near
-        else:
-            self.scatter = self.active.scatter(multipliers)
+        pull = math.sqrt(regulariser.gamma * weights.sum()) * np.eye(problem.dimension)
+    # The last term keeps the sum definite where rounding in the first would hide the second.
+    return np.hstack(whiten((spread + pull + 1e-10 * np.diag(np.diag(spread))) / weights.sum()))

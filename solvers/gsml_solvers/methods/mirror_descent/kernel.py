@@ -37,8 +37,8 @@ STATE = np.dtype(
         ("threshold", float),  # at least one; mu is this plus the offset
         ("offset", float),
         ("unit", float),  # a typical u'u; mu steps as an eigenvalue mu / unit of M would
-        ("measured", float),  # the samples of a stream that `unit` is the mean of
-        ("noise", float),  # the sum of the squared norms of the gradients, in psi's local norm
+        ("measured", float),  # the samples of a stream that `unit` was measured on
+        ("noise", float),  # squared gradients in psi's local norm: an epoch's sum, a stream's mean
     ],
     align=True,
 )
@@ -59,13 +59,13 @@ def sweep(
     adaptive: bool,
     work: Workspace,
 ) -> tuple[Array, Array]:
-    """Step on each triplet in turn. Returns the regularised losses met, and each step times a.
+    """Step on each triplet in turn. Returns the regularised losses met, and the multipliers used.
 
-    `rates` are the step sizes; or, if `adaptive`, multiples of `natural_step` so far.
+    `rates` are the step sizes; or, if `adaptive`, multiples of `_anytime_step`.
     """
     state = states[0]
     divergence, dimension = state.divergence, points.shape[1]
-    losses, moves = np.empty(len(triplets)), np.zeros(len(triplets))
+    losses, multipliers = np.empty(len(triplets)), np.zeros(len(triplets))
     near, far, values = np.empty(dimension), np.empty(dimension), np.empty(dimension)
     for t in range(len(triplets)):
         near_near, far_far, near_far = _differences(points, triplets[t], near, far)
@@ -84,18 +84,16 @@ def sweep(
         gain = max(sides - 2.0 * overlap, 1e-3 * sides) + response(divergence, unit, threshold)
         step = rates[t]
         if adaptive:
-            state.noise += min(multiplier, 1.0) ** 2 * gain
-            pull = state.linear * math.sqrt(state.measured)
-            step *= natural_step(state, math.sqrt(square), state.noise, pull, 0.0)
+            step *= _anytime_step(state, math.sqrt(square), min(multiplier, 1.0) ** 2 * gain)
 
         if multiplier > 0.0 and gain > 0.0 and step > 0.0:
             move = step * min(multiplier, largest_multiplier(state.loss, margin, step * gain))
             move = min(move, longest_move(divergence, far_far, d_far))
             if signs[t] > 0.0:
                 move = min(move, longest_move(divergence, unit, threshold))
-            moves[t] = move
+            multipliers[t] = move / step
             if not adaptive:
-                state.noise += (move / step) ** 2 * gain
+                state.noise += multipliers[t] ** 2 * gain
             for weight, u, length in ((-move, near, near_near), (move, far, far_far)):
                 if length > 0.0 and weight != 0.0:
                     state.count = update_in_place(
@@ -105,7 +103,7 @@ def sweep(
                 rise = signs[t] * move * state.unit**divergence
                 state.threshold = moved_threshold(divergence, state.threshold, rise)
         shrink(state, images, step * state.linear, step * state.quadratic)
-    return losses, moves
+    return losses, multipliers
 
 
 @compiled
@@ -148,7 +146,22 @@ def _learn_unit(state: Any, length: float) -> None:
             state.unit = length
             if state.divergence != FROBENIUS:
                 state.rest = to_mirror(state.divergence, 1.0 / length)
-        state.unit += (length - state.unit) / state.measured
+        state.unit += (length - state.unit) * _recency(state)
+
+
+@compiled
+def _anytime_step(state: Any, norm: float, noise: float) -> float:
+    """The natural step of one sample, over the root of the number of samples so far."""
+    if state.measured == 0.0:
+        return 0.0
+    state.noise += (noise - state.noise) * _recency(state)
+    return natural_step(state, norm, state.noise, state.linear, 0.0) / math.sqrt(state.measured)
+
+
+@compiled
+def _recency(state: Any) -> float:
+    """The newest sample's share in a mean with weights t^2, which forgets a bad start."""
+    return 3.0 / (state.measured + 2.0)
 
 
 @compiled

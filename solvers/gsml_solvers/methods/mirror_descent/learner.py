@@ -14,6 +14,12 @@ from gsml_solvers.metric import Iterate, Metric
 
 # Von Neumann's and Burg's M must be definite, so a start gets this share of its norm everywhere.
 _START_FLOOR = 1e-4
+_CHUNK_WORK = 2e9  # flops
+
+
+def update_flops(dimension: int) -> float:
+    """The flops of a matrix product that takes as long as a rank-one update at full rank."""
+    return dimension**3 + 500.0 * dimension**2 + 2e4
 
 
 class Learner:
@@ -52,8 +58,7 @@ class Learner:
 
     def chunks(self, count: int) -> Iterator[slice]:
         """Cover range(count) in pieces that take a fraction of a second even at full rank."""
-        dimension = len(self.images)
-        size = max(int(2e9 / (dimension**3 + 300 * dimension**2 + 2e4)), 1)
+        size = max(int(_CHUNK_WORK / update_flops(len(self.images))), 1)
         return (slice(first, first + size) for first in range(0, count, size))
 
     def learn(

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from numbers import Integral
 from typing import ClassVar
 
 import numpy as np
@@ -11,17 +10,22 @@ import numpy as np
 from gsml_solvers.arrays import Array
 from gsml_solvers.comparisons import PooledComparisons
 from gsml_solvers.method import Budget
-from gsml_solvers.methods.annealing import Incumbent, check_step_size, cycles
+from gsml_solvers.methods.annealing import Incumbent, check_step_size, cycles, report_interval
 from gsml_solvers.methods.mirror_descent.divergences import divergence_code
-from gsml_solvers.methods.mirror_descent.learner import Learner
+from gsml_solvers.methods.mirror_descent.learner import Learner, update_flops
 from gsml_solvers.methods.mirror_descent.pooled import pooled_iterates
 from gsml_solvers.methods.scope import outside_psd_form
 from gsml_solvers.metric import Iterate
 from gsml_solvers.problem import Certifiable, Problem, Threshold
 from gsml_solvers.regularisers import Regulariser, Trace
 
-_REPORTS = 16  # in a cycle
-P: dict = {"first": 1.0, "last": 1e-3, "unit": 0.5, "short": 30, "power": 2, "ema": 0.2}
+_SHORTEST_CYCLE = 30
+# A cycle of K epochs starts at this many natural steps over sqrt K. The further a divergence is
+# from the Euclidean, the longer its small eigenvalues take to die, and the larger its steps.
+_FIRST_RATE = {"frobenius": 3.0, "von_neumann": 5.0, "burg": 30.0}
+_UNIT_SHARE = 0.25  # of a comparison's mean u'u
+_NOISE_MEMORY = 5  # epochs
+_DEFAULT_WORK = 4e11  # flops
 
 
 @dataclass(frozen=True)
@@ -38,17 +42,22 @@ class MirrorDescent:
     random_state: int = 0
 
     name: ClassVar[str] = "comid"
-    default_max_iter: ClassVar[int] = 1000
+    default_max_iter: ClassVar[int] = 1500
 
     def __post_init__(self) -> None:
         divergence_code(self.divergence)
         check_step_size(self.step_size)
         seed = self.random_state
-        if isinstance(seed, bool) or not isinstance(seed, Integral) or seed < 0:
+        if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
             raise ValueError(f"random_state must be a non-negative integer, not {seed!r}")
 
     def refusal(self, problem: Certifiable) -> str | None:
         return outside_psd_form(problem)
+
+    def max_iter_for(self, problem: Problem) -> int:
+        """`default_max_iter`, or fewer where epochs are dear."""
+        flops = max(len(problem.comparisons), 1) * update_flops(problem.dimension)
+        return int(np.clip(_DEFAULT_WORK / flops, 2, self.default_max_iter))
 
     def iterates(
         self, problem: Problem, budget: Budget, start: Iterate | None
@@ -68,49 +77,44 @@ class MirrorDescent:
             linear = 0.0
         unit = 1.0
         if self.step_size is None:
-            unit = P["unit"] * float(np.trace(comparisons.spread())) / len(comparisons) or 1.0
+            unit = _UNIT_SHARE * float(np.trace(comparisons.spread())) / len(comparisons) or 1.0
         # Below -1 every dissimilar pair is satisfied, so a free threshold gains nothing there.
         lowest = -1.0 if problem.threshold is Threshold.FREE else 1.0
         code = divergence_code(self.divergence)
         return Learner(problem.dimension, code, problem.loss.name, linear, quadratic, unit, lowest)
 
     def _epochs(self, problem: Problem, learner: Learner, budget: Budget) -> Iterator[Iterate]:
-        comparisons, count = problem.comparisons, len(problem.comparisons)
+        count, cost = len(problem.comparisons), _singular_cost(problem.regulariser)
         random, work = np.random.default_rng(self.random_state), learner.workspace()
-        best = Incumbent(problem, _point(problem, learner))
-        # Before any is measured, the noise of `count` typical gradients.
-        noise = count * 4.0 * learner.state["unit"] ** learner.divergence
-        positions = np.arange(count) / count
-        for cycle in cycles(budget.max_iter, budget.max_iter if self.step_size else P["short"]):
-            for done, epoch in enumerate(cycle):
+        best = Incumbent(problem, budget, _point(problem, learner))
+        # Until it is measured: every sample has a multiplier of one and a typical length.
+        noise = count * learner.state["unit"] ** learner.divergence / _UNIT_SHARE**2
+        shortest = _SHORTEST_CYCLE if self.step_size is None else budget.max_iter
+        for cycle in cycles(budget.max_iter, shortest):
+            epochs, interval = len(cycle), report_interval(cycle, 1)
+            for done, epoch in enumerate(cycle, start=1):
                 if self.step_size is None:
-                    progress = (done + positions) / len(cycle)
-                    if P["power"]:
-                        rates = P["first"] * (1 - progress) ** P["power"] + P["last"] * 1e-3
-                    else:
-                        rates = P["first"] * (P["last"] / P["first"]) ** progress
-                    rates *= learner.natural_step(noise, *_weights(problem.regulariser))
+                    left = 1 - (done - 1 + np.arange(count) / count) / epochs
+                    natural = learner.natural_step(noise, *_weights(problem.regulariser))
+                    rates = natural * _FIRST_RATE[self.divergence] / math.sqrt(epochs) * left**2
                 else:
-                    rates = np.full(count, self.step_size / math.sqrt(epoch + 1))
-                order, moves = random.permutation(count), np.zeros(count)
-                learner.state["noise"] = 0.0
-                if (cost := _singular_cost(problem.regulariser)) is not None:
-                    learner.set_image(learner.image() - rates.mean() * cost)
+                    rates = np.full(count, self.step_size / math.sqrt(done))
+                step, order = float(rates.mean()), random.permutation(count)
+                if cost is not None:
+                    learner.set_image(learner.image() - step * cost)
+                multipliers, learner.state["noise"] = np.zeros(count), 0.0
                 for rows in learner.chunks(count):
+                    batch = problem.comparisons.subset(order[rows])
+                    multipliers[order[rows]] = learner.learn(batch, rates[rows], work)[1]
                     if budget.expired():
                         best.offer(_point(problem, learner))
                         yield best.iterate(epoch)
                         return
-                    batch = comparisons.subset(order[rows])
-                    moves[order[rows]] = learner.learn(batch, rates[rows], work)[1]
-                noise += P["ema"] * (learner.state["noise"] - noise)
-                used = np.empty(count)
-                used[order] = rates
-                best.record(moves / used * rates.mean(), rates.mean(), 1 / len(cycle))
-                left = len(cycle) - done - 1
-                if left % max(len(cycle) // _REPORTS, 1) == 0:
-                    best.offer(_point(problem, learner))
-                    yield best.iterate(epoch + 1)
+                noise += (learner.state["noise"] - noise) / min(epoch + 1, _NOISE_MEMORY)
+                best.record(point := _point(problem, learner), step * multipliers, step, 1 / epochs)
+                if done == epochs or done % interval == 0:
+                    best.offer(point)
+                    yield best.iterate(epoch + 1, 5 * epochs if done == epochs else 0)
 
 
 def _point(problem: Problem, learner: Learner) -> Iterate:

@@ -1,14 +1,11 @@
 """Mirror descent on a stream: each comparison is seen once, and no horizon is known."""
 
-import math
-from numbers import Integral, Real
-
 import numpy as np
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.comparisons import Comparisons
 from gsml_solvers.losses import LOSSES
-from gsml_solvers.methods.annealing import check_step_size
+from gsml_solvers.methods.annealing import check_step_size, is_number
 from gsml_solvers.methods.mirror_descent.divergences import divergence_code
 from gsml_solvers.methods.mirror_descent.learner import Learner
 from gsml_solvers.metric import Metric
@@ -36,14 +33,14 @@ class Stream:
         rho: float = 0.0,
         step_size: float | None = None,
     ) -> None:
-        if not isinstance(dimension, Integral) or dimension < 1:
+        if not isinstance(dimension, int | np.integer) or dimension < 1:
             raise ValueError(f"dimension must be a positive integer, not {dimension!r}")
         if not isinstance(loss, str) or loss not in LOSSES:
             raise ValueError(f"loss must be one of {', '.join(LOSSES)}, not {loss!r}")
-        if not isinstance(rho, Real) or not 0 <= rho < math.inf:
+        if not (is_number(rho) and rho >= 0):
             raise ValueError(f"rho must be a non-negative number, not {rho!r}")
         check_step_size(step_size)
-        self._learner = Learner(dimension, divergence_code(divergence), loss, float(rho))
+        self._learner: Learner = Learner(dimension, divergence_code(divergence), loss, float(rho))
         self._adaptive = step_size is None
         self._rate = float(step_size or _RATE[divergence])
         self.dimension = int(dimension)

@@ -1,0 +1,121 @@
+"""One projected subgradient step, with the paper's two accelerations."""
+
+import math
+
+import numpy as np
+
+from gsml_solvers.arrays import Array, Indices
+from gsml_solvers.comparisons import Comparisons, PooledComparisons
+from gsml_solvers.losses import Hinge
+from gsml_solvers.methods.annealing import projected
+from gsml_solvers.metric import Iterate
+from gsml_solvers.problem import Problem, Threshold
+from gsml_solvers.regularisers import Frobenius, Trace
+
+_LARGEST_MULTIPLIER = 1e12  # the exponential loss overflows, and the root's slope is infinite at 0
+
+
+class Walk:
+    """A point (V, mu), with W = B V B' for the invertible `basis` B, and the subgradient there.
+
+    The threshold steps as the variable mu / `threshold_unit` would.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        start: Iterate,
+        basis: Array,
+        threshold_unit: float,
+        incremental: bool,
+    ) -> None:
+        self.problem, self.basis, self.threshold_unit = problem, basis, threshold_unit
+        self.comparisons = self.active = problem.comparisons.mapped(basis)
+        self.pooled = isinstance(self.comparisons, PooledComparisons)
+        self.incremental = incremental and isinstance(problem.loss, Hinge)
+        self.floor = 1.0 if problem.threshold is Threshold.AT_LEAST_ONE else -math.inf
+        self.metric = start.metric.mapped(np.linalg.inv(basis).T.astype(float))
+        self.matrix, self.threshold = self.metric.matrix(), max(start.threshold, self.floor)
+        self.cost = basis.T @ basis
+        if isinstance(problem.regulariser, Trace):
+            self.cost = basis.T @ problem.regulariser.weight(len(basis)) @ basis
+        # The active rows, their multipliers and their sum a_t A_t.
+        self.rows: Indices = np.arange(len(self.comparisons))
+        self.multipliers: Array = np.zeros(len(self.rows))
+        self.scatter: Array = np.zeros_like(self.matrix)
+        self.moves, self.travelled = np.zeros(len(self.rows)), 0.0
+        self.checked_margins: Array | None = None
+
+    def size(self) -> float:
+        return math.hypot(np.linalg.norm(self.matrix), self.threshold / self.threshold_unit)
+
+    def point(self) -> Iterate:
+        return Iterate(self.metric.mapped(self.basis.T), threshold=self.threshold)
+
+    def check_all(self) -> None:
+        """Make active whatever would be violated if the margins moved twice as they just have."""
+        margins, before = self._margins(self.comparisons), self.checked_margins
+        self.checked_margins = margins
+        if before is None or self.pooled:
+            return
+        drift = np.abs(margins - before)
+        at_risk = self.problem.loss.multipliers(margins - 2 * (drift + drift.mean()))
+        multipliers = self._scattered(self.multipliers)
+        self.rows = np.flatnonzero(at_risk + multipliers)
+        self.multipliers, self.moves = multipliers[self.rows], np.zeros(len(self.rows))
+        active = self.active = self.comparisons.subset(self.rows)
+        if 0 < len(active) < len(active.points) // 4:  # most points need no projecting
+            self.active = Comparisons.of_triplets(active.points, active.triplets, active.signs)
+
+    def take_moves(self) -> tuple[Array, float]:
+        """sum(alpha a) for every comparison, and sum(alpha), since the last call."""
+        taken = self._scattered(self.moves), self.travelled
+        self.moves[:], self.travelled = 0.0, 0.0
+        return taken
+
+    def step(self, length: float, normalised: bool) -> bool:
+        """Step with alpha = `length`, over |G| if `normalised`. False if that would overflow."""
+        self._update_scatter()
+        regulariser, pull = self.problem.regulariser, self.cost
+        if isinstance(regulariser, Frobenius):
+            pull = 2 * regulariser.gamma * (self.cost @ self.matrix @ self.cost)
+        descent, rise = self.scatter - pull, 0.0
+        if self.active.signs is not None:
+            rise = self.threshold_unit * float(self.multipliers @ self.active.signs)
+        if self.threshold <= self.floor:
+            rise = max(rise, 0.0)
+        norm = math.hypot(math.sqrt(np.vdot(descent, descent)), rise)
+        alpha = length / norm if normalised and norm > 0 else length
+        if not alpha * norm < math.inf:
+            return False
+        self.metric = projected(self.problem, self.matrix + alpha * descent)
+        self.matrix = self.metric.matrix()
+        self.threshold = max(self.threshold + alpha * self.threshold_unit * rise, self.floor)
+        self.moves += alpha * self.multipliers
+        self.travelled += alpha
+        return True
+
+    def _update_scatter(self) -> None:
+        multipliers = self.problem.loss.multipliers(self._margins(self.active))
+        multipliers = np.minimum(multipliers, _LARGEST_MULTIPLIER)
+        change, self.multipliers = multipliers - self.multipliers, multipliers
+        changed, points = change.nonzero()[0], self.active.points
+        if self.incremental and not len(changed):
+            return
+        if self.incremental and not self.pooled and len(changed) < len(points):
+            anchor, near, far = points[self.active.triplets[changed].T]
+            near, far, change = near - anchor, far - anchor, change[changed]
+            self.scatter += (far.T * change) @ far - (near.T * change) @ near
+        else:  # with this many changes, summing anew is cheaper
+            self.scatter = self.active.scatter(multipliers)
+
+    def _margins(self, comparisons: Comparisons) -> Array:
+        margins = comparisons.margins(self.metric)
+        if comparisons.signs is not None:
+            margins += self.threshold * comparisons.signs
+        return margins
+
+    def _scattered(self, active_values: Array) -> Array:
+        values = np.zeros(len(self.comparisons))
+        values[self.rows] = active_values
+        return values
