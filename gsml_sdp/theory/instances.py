@@ -47,8 +47,28 @@ def check_lmnn(data: Triplets, gamma: float, *, model: ModelAtGamma = LMNNModel)
 def check_pairwise_svm(
     data: Triplets, gamma: float, *, model: ModelAtGamma = _PRINTED_PAIRWISE_SVM
 ) -> Check:
-    """Without the PSD constraint, the model equals libsvm with the kernel (u_s'u_t)^2."""
-    result = solved(model, data, gamma)
+    """Without the PSD constraint, the model equals libsvm with the kernel (u_s'u_t)^2.
+
+    libsvm converges slowly at a small gamma. If it falls short, both sides are taken at 100 times
+    gamma instead, and the sentence says so.
+    """
+    claim = "The pairwise SVM without its PSD constraint equals libsvm with the kernel (u_s'u_t)^2"
+
+    def check_at(gamma: float, sentence: str) -> Check:
+        result = solved(model, data, gamma)
+        vacuous = close(result.objective, 2 * len(data))
+        oracle = _libsvm_optimum(data, gamma)
+        return judge("pairwise_svm", certified(result), "=", oracle, sentence, vacuous=vacuous)
+
+    asked = check_at(gamma, f"{claim}.")
+    if asked.passed is not None:
+        return asked
+    caveat = f"at gamma = {100 * gamma:g}, since at {gamma:g} a solver fell short"
+    easier = check_at(100 * gamma, f"{claim}, {caveat}.")
+    return asked if easier.passed is None else easier
+
+
+def _libsvm_optimum(data: Triplets, gamma: float) -> Side:
     u, y = np.vstack(data.differences()), np.repeat([-1, 1], len(data))
     unit = np.abs(u).max() or 1.0  # libsvm holds the kernel in single precision
     C = unit**4 / (2 * gamma)
@@ -62,14 +82,7 @@ def check_pairwise_svm(
     penalty = gamma * np.sum(W**2)
     primal = hinge(y * (np.sum(u @ W * u, axis=1) + svm.intercept_[0])) + penalty
     dual = 2 * gamma * np.abs(weights).sum() - penalty
-    return judge(
-        "pairwise_svm",
-        certified(result),
-        "=",
-        Side(dual, dual, primal),  # the dual is what libsvm solves, and far the more accurate
-        "The pairwise SVM without its PSD constraint equals libsvm with the kernel (u_s'u_t)^2.",
-        vacuous=close(result.objective, len(u)),
-    )
+    return Side(dual, dual, primal)  # the dual is what libsvm solves, and far the more accurate
 
 
 def check_xing(data: Triplets, gamma: float, *, model: ModelAtGamma = XingModel) -> Check:

@@ -126,6 +126,12 @@ def test_an_optimum_of_zero_raises_no_alarm():
     assert theory.check_lmnn(blobs(1, count=1), 1.0).passed is None
 
 
+def test_pairwise_svm_says_when_it_had_to_raise_gamma():
+    check = theory.check_pairwise_svm(DATA, 1e-3)
+    assert check.passed
+    assert "at gamma = 0.1," in check.sentence
+
+
 def test_huge_values_raise_no_alarm():
     assert theory.check_sml(Triplets(DATA.X * 1e9, DATA.indices), 1.0).passed is not False
 
