@@ -18,12 +18,12 @@ from gsml_solvers.methods.mirror_descent.divergences import (
     moved_threshold,
     response,
     shrunk,
-    to_mirror,
 )
 from gsml_solvers.methods.mirror_descent.scalar_losses import (
     largest_multiplier,
     loss_and_multiplier,
 )
+from gsml_solvers.methods.mirror_descent.step_size import anytime_step, learn_unit
 from gsml_solvers.sweeps import FAST_MATH
 
 STATE = np.dtype(
@@ -39,6 +39,9 @@ STATE = np.dtype(
         ("unit", float),  # a typical u'u; mu steps as an eigenvalue mu / unit of M would
         ("measured", float),  # the samples of a stream that `unit` was measured on
         ("noise", float),  # squared gradients in psi's local norm: an epoch's sum, a stream's mean
+        ("opened", np.intp),  # a stream's opening samples, their mean log u'u, and the start's
+        ("log_length", float),
+        ("log_start", float),
     ],
     align=True,
 )
@@ -61,7 +64,7 @@ def sweep(
 ) -> tuple[Array, Array]:
     """Step on each triplet in turn. Returns the regularised losses met, and the multipliers used.
 
-    `rates` are the step sizes; or, if `adaptive`, multiples of `_anytime_step`.
+    `rates` are the step sizes; or, if `adaptive`, multiples of `anytime_step`.
     """
     state = states[0]
     divergence, dimension = state.divergence, points.shape[1]
@@ -70,7 +73,7 @@ def sweep(
     for t in range(len(triplets)):
         near_near, far_far, near_far = _differences(points, triplets[t], near, far)
         if adaptive:
-            _learn_unit(state, max(near_near, far_far))
+            learn_unit(state, max(near_near, far_far))
         rest, trace, square = _spectrum(state, images, values)
         d_near, d_far, d_both = _excess(values, rest, vectors, state.count, near, far)
         d_near, d_far = max(d_near + rest * near_near, 0.0), max(d_far + rest * far_far, 0.0)
@@ -84,7 +87,7 @@ def sweep(
         gain = max(sides - 2.0 * overlap, 1e-3 * sides) + response(divergence, unit, threshold)
         step = rates[t]
         if adaptive:
-            step *= _anytime_step(state, math.sqrt(square), min(multiplier, 1.0) ** 2 * gain)
+            step *= anytime_step(state, math.sqrt(square), min(multiplier, 1.0) ** 2 * gain)
 
         if multiplier > 0.0 and gain > 0.0 and step > 0.0:
             move = step * min(multiplier, largest_multiplier(state.loss, margin, step * gain))
@@ -107,16 +110,6 @@ def sweep(
 
 
 @compiled
-def natural_step(state: Any, norm: float, noise: float, linear: float, quadratic: float) -> float:
-    """The step at which `noise` and this regulariser together move M by its own size."""
-    size = max(norm, state.threshold / state.unit)
-    slope = linear + 2.0 * quadratic * size
-    radius = size ** (state.divergence / 2.0)
-    speed = math.sqrt(noise + (slope * size / radius) ** 2)
-    return radius / speed if speed > 0.0 else 0.0
-
-
-@compiled
 def shrink(state: Any, images: Array, linear: float, quadratic: float) -> None:
     """Apply the regulariser to the descending `images`, and keep M inside the cone."""
     divergence, count = state.divergence, state.count
@@ -135,33 +128,6 @@ def shrink(state: Any, images: Array, linear: float, quadratic: float) -> None:
         # Rounding errs in proportion to the largest eigenvalue of the inverse.
         for i in range(count):
             images[i] = min(images[i], images[count - 1] / _CONDITION)
-
-
-@compiled
-def _learn_unit(state: Any, length: float) -> None:
-    """Update the mean of u'u. The first sample also sets the scale of the starting M."""
-    if length > 0.0:
-        state.measured += 1.0
-        if state.measured == 1.0:
-            state.unit = length
-            if state.divergence != FROBENIUS:
-                state.rest = to_mirror(state.divergence, 1.0 / length)
-        state.unit += (length - state.unit) * _recency(state)
-
-
-@compiled
-def _anytime_step(state: Any, norm: float, noise: float) -> float:
-    """The natural step of one sample, over the root of the number of samples so far."""
-    if state.measured == 0.0:
-        return 0.0
-    state.noise += (noise - state.noise) * _recency(state)
-    return natural_step(state, norm, state.noise, state.linear, 0.0) / math.sqrt(state.measured)
-
-
-@compiled
-def _recency(state: Any) -> float:
-    """The newest sample's share in a mean with weights t^2, which forgets a bad start."""
-    return 3.0 / (state.measured + 2.0)
 
 
 @compiled

@@ -8,8 +8,9 @@ from gsml_solvers.arrays import Array
 from gsml_solvers.comparisons import Comparisons
 from gsml_solvers.linalg.rank_one import Workspace, make_workspace
 from gsml_solvers.methods.mirror_descent.divergences import FROBENIUS, from_mirror, to_mirror
-from gsml_solvers.methods.mirror_descent.kernel import STATE, natural_step, shrink, sweep
+from gsml_solvers.methods.mirror_descent.kernel import STATE, shrink, sweep
 from gsml_solvers.methods.mirror_descent.scalar_losses import LOSS_CODES
+from gsml_solvers.methods.mirror_descent.step_size import natural_step
 from gsml_solvers.metric import Iterate, Metric
 
 # Von Neumann's and Burg's M must be definite, so a start gets this share of its norm everywhere.
@@ -41,9 +42,12 @@ class Learner:
         self.divergence = divergence
         self.images, self.vectors = np.zeros(dimension), np.zeros((dimension, dimension))
         rest = 0.0 if divergence == FROBENIUS else to_mirror(divergence, 1.0 / unit)
-        settings = divergence, LOSS_CODES[loss], linear, quadratic
-        point = 0, rest, 2 - lowest_threshold, lowest_threshold - 1
-        self._states = np.array([(*settings, *point, unit, 0.0, 0.0)], STATE)
+        self._states = np.zeros(1, STATE)
+        state = self.state
+        state["divergence"], state["loss"] = divergence, LOSS_CODES[loss]
+        state["linear"], state["quadratic"], state["unit"] = linear, quadratic, unit
+        state["rest"], state["offset"] = rest, lowest_threshold - 1
+        state["threshold"] = 1 - state["offset"]
 
     @property
     def state(self) -> np.void:

@@ -10,7 +10,7 @@ from gsml_solvers.methods.mirror_descent.divergences import divergence_code
 from gsml_solvers.methods.mirror_descent.learner import Learner
 from gsml_solvers.metric import Metric
 
-_RATE = {"frobenius": 0.5, "von_neumann": 1.0, "burg": 2.0}  # in units of the natural step
+_RATE = {"frobenius": 0.75, "von_neumann": 1.0, "burg": 2.0}  # in units of the natural step
 _LARGEST_ENTRY = 1e60  # the Frobenius step takes fourth powers
 
 
