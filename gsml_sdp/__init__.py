@@ -8,6 +8,15 @@ if TYPE_CHECKING:
     from gsml_sdp.comparisons import Triplets as Triplets
     from gsml_sdp.errors import ConvergenceWarning as ConvergenceWarning
     from gsml_sdp.errors import ZeroMetricWarning as ZeroMetricWarning
+    from gsml_sdp.estimators import COMID as COMID
+    from gsml_sdp.estimators import GSML as GSML
+    from gsml_sdp.estimators import GSMLCV as GSMLCV
+    from gsml_sdp.estimators import LMNN as LMNN
+    from gsml_sdp.estimators import SML as SML
+    from gsml_sdp.estimators import DRanking as DRanking
+    from gsml_sdp.estimators import PairwiseSVM as PairwiseSVM
+    from gsml_sdp.estimators import SparseRCA as SparseRCA
+    from gsml_sdp.estimators import SparseXing as SparseXing
     from gsml_sdp.routes.bounds import certify as certify
     from gsml_sdp.routes.bounds import gamma_max as gamma_max
     from gsml_sdp.routes.compare import compare as compare
@@ -23,6 +32,10 @@ if TYPE_CHECKING:
 _HOMES = {
     "gsml_sdp.comparisons": ("Pairs", "Triplets"),
     "gsml_sdp.errors": ("ConvergenceWarning", "ZeroMetricWarning"),
+    "gsml_sdp.estimators": (
+        *("GSML", "GSMLCV", "LMNN", "DRanking", "SML"),
+        *("PairwiseSVM", "SparseXing", "SparseRCA", "COMID"),
+    ),
     "gsml_sdp.routes.bounds": ("certify", "gamma_max"),
     "gsml_sdp.routes.compare": ("compare",),
     "gsml_sdp.routes.path": ("solve_path",),

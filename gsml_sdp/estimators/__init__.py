@@ -1,0 +1,18 @@
+"""scikit-learn transformers over `solve`, for good results on raw data without tuning."""
+
+from gsml_sdp.estimators.comid import COMID
+from gsml_sdp.estimators.cross_validated import GSMLCV
+from gsml_sdp.estimators.pair_learners import PairwiseSVM, SparseRCA, SparseXing
+from gsml_sdp.estimators.triplet_learners import GSML, LMNN, SML, DRanking
+
+__all__ = [
+    "COMID",
+    "GSML",
+    "GSMLCV",
+    "LMNN",
+    "SML",
+    "DRanking",
+    "PairwiseSVM",
+    "SparseRCA",
+    "SparseXing",
+]

@@ -1,0 +1,128 @@
+"""GSML with gamma chosen by cross-validation along the warm-started path."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import KFold, StratifiedKFold, check_cv
+
+from gsml_sdp import checks
+from gsml_sdp.checks import Array, Indices
+from gsml_sdp.comparisons import Triplets
+from gsml_sdp.comparisons.samplers import class_codes
+from gsml_sdp.errors import ConvergenceWarning
+from gsml_sdp.estimators.base import Solved
+from gsml_sdp.estimators.inputs import Labelled, Supervision
+from gsml_sdp.estimators.neighbours import votes
+from gsml_sdp.estimators.triplet_learners import ROUGH_TOL, RoundsLearner, share_of_gamma_max
+from gsml_sdp.models import GSMLModel
+from gsml_sdp.routes.path import GammaPath, solve_path
+
+_LARGEST_RATIO, _SMALLEST_RATIO = 0.1, 3e-4
+
+
+@dataclass(repr=False, eq=False)
+class GSMLCV(RoundsLearner):
+    """`GSML`, with the gamma that does best on held-out points.
+
+    gamma_ratios  the candidates, as shares of `gamma_max`; a count spaces them from 0.1 to 3e-4
+    cv            a number of folds, or a scikit-learn splitter of the points
+
+    Each fold finds its triplets among its own training points, and is scored by 3-NN accuracy on
+    the others. Given triplets, it trains on those that lie wholly among its training points and
+    is scored on those whose anchor is held out.
+
+    After `fit`: `gammas_`, largest first; `cv_scores_` (folds, gammas); `gamma_`; and `path_`,
+    the results at `gammas_` on all the data.
+    """
+
+    gamma_ratios: Any = 8
+    _: KW_ONLY
+    cv: Any = 5
+
+    def _learn(self, given: Supervision) -> Solved:
+        ratios = self._ratios()
+        if not isinstance(given, Labelled):
+            given = self._triplets(given)
+        triplets = self._mined(given)
+        scores = [self._scores(given, *fold, ratios) for fold in self._folds(given)]
+        self.cv_scores_ = np.array([row for row in scores if row is not None])
+        if len(self.cv_scores_):
+            chosen = _peak(self.cv_scores_.mean(axis=0))
+        else:
+            warnings.warn("too few data to cross-validate; gamma is the default", stacklevel=3)
+            self.cv_scores_ = np.zeros((0, len(ratios)))
+            chosen = int(np.abs(np.log(ratios / self._share)).argmin())
+        self.path_ = self._path(triplets, ratios, self.tol)
+        self.gammas_ = self.path_.gammas
+        return Solved(GSMLModel(float(self.gammas_[chosen])), triplets, self.path_[chosen])
+
+    def _ratios(self) -> Array:
+        if isinstance(self.gamma_ratios, Integral):
+            count = checks.positive_integer("gamma_ratios", self.gamma_ratios)
+            return np.geomspace(_LARGEST_RATIO, _SMALLEST_RATIO, count)
+        ratios = np.unique(np.asarray(self.gamma_ratios, dtype=float))[::-1]
+        if not len(ratios) or not ((ratios > 0) & (ratios < 1)).all():
+            raise ValueError("gamma_ratios must be a count, or numbers between 0 and 1")
+        return ratios
+
+    def _mined(self, given: Any) -> Triplets:
+        if isinstance(given, Labelled) and self.n_rounds > 1:
+            given = self._rough_rounds(given).data
+        return self._triplets(given)
+
+    def _path(self, triplets: Triplets, ratios: Array, tol: float) -> GammaPath:
+        gammas = ratios * share_of_gamma_max(GSMLModel(), triplets, 1.0)
+        options: dict[str, Any] = self._options | {"tol": tol}
+        path = solve_path(GSMLModel(), triplets, gammas, **options)
+        if len(path) < len(gammas):
+            raise KeyboardInterrupt
+        return path
+
+    def _folds(self, given: Any) -> Iterator[tuple[Indices, Indices]]:
+        classes = class_codes(given.y, len(given.X)) if isinstance(given, Labelled) else None
+        if not isinstance(self.cv, Integral):
+            yield from check_cv(self.cv).split(given.X, classes)
+            return
+        count = checks.positive_integer("cv", self.cv)
+        if count < 2:
+            raise ValueError(f"cv must be at least 2, not {count}")
+        stratified = classes is not None and np.bincount(classes).min() >= count
+        folds = StratifiedKFold if stratified else KFold
+        splitter = folds(min(count, len(given.X)), shuffle=True, random_state=self.random_state)
+        yield from splitter.split(given.X, classes)
+
+    def _scores(self, given: Any, train: Indices, test: Indices, ratios: Array) -> Array | None:
+        """The held-out score at each ratio; None if the fold has too little to learn from."""
+        if isinstance(given, Labelled):
+            classes = class_codes(given.y, len(given.X))
+            if not 1 < len(set(classes[train])) < len(train):
+                return None
+            triplets = self._mined(Labelled(given.X[train], classes[train]))
+        else:
+            inside = np.isin(given.indices, train).all(axis=1)
+            held_out = given.indices[np.isin(given.indices[:, 0], test)]
+            if not inside.any() or not len(held_out):
+                return None
+            triplets = Triplets(given.X, given.indices[inside])
+
+        def score(points: Array) -> float:
+            if isinstance(given, Labelled):
+                voted = votes(points[train], classes[train], points[test]).argmax(axis=1)
+                return float(np.mean(voted == classes[test]))
+            near, far = (np.square(u).sum(1) for u in Triplets(points, held_out).differences())
+            return float(np.mean(near < far))
+
+        with warnings.catch_warnings():  # a fold's score is true whether or not it converged
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            path = self._path(triplets, ratios, max(self.tol, ROUGH_TOL))
+        return np.array([score(given.X @ r.components.T) if r.rank else 0.0 for r in path])
+
+
+def _peak(scores: Array) -> int:
+    """The best place once each score is averaged with its neighbours', which damps the noise."""
+    smoothed = np.convolve(np.pad(scores, 1, mode="edge"), [0.25, 0.5, 0.25], mode="valid")
+    return int(smoothed.round(12).argmax())

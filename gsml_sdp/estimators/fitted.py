@@ -1,0 +1,190 @@
+"""What can be asked of a learned metric, under metric-learn's names."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.metrics import roc_auc_score
+from sklearn.utils.validation import check_is_fitted
+
+from gsml_sdp.checks import Array, Indices
+from gsml_sdp.comparisons.pairs import pair_labels
+from gsml_sdp.estimators.inputs import Labelled, labels_of_pairs, read_points, read_tuples
+from gsml_sdp.estimators.neighbours import votes
+from gsml_sdp.estimators.space import Distance, Space
+from gsml_sdp.estimators.thresholds import best_threshold
+
+
+class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """The methods of a fitted estimator.
+
+    Pairs are an array (n, 2, d), a `Pairs`, or with a preprocessor indices (n, 2). So too triplets.
+    """
+
+    n_components: int | None
+    threshold_: float
+    _examples: Labelled | None  # training points, in the solver's coordinates
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Points between which the Euclidean distance is the learned one."""
+        check_is_fitted(self)
+        return self._embed(read_points(self, X))
+
+    def get_mahalanobis_matrix(self) -> Array:
+        """M with d(x, z)^2 = (x - z)' M (x - z); with a kernel, on the kernel's coordinates."""
+        check_is_fitted(self)
+        return self.components_.T @ self.components_
+
+    def get_metric(self) -> Distance:
+        """A function `metric(u, v, squared=False)` that later fits leave alone."""
+        check_is_fitted(self)
+        return Distance(self._space, self.components_.copy())
+
+    def pair_distance(self, pairs: Any) -> Array:
+        """The learned distance within each pair, shape (n,)."""
+        distances = self._distances(pairs)
+        if distances is None or distances.shape[1] != 1:
+            raise ValueError("pairs must have shape (n, 2, d), or (n, 2) with a preprocessor")
+        return distances[:, 0]
+
+    def pair_score(self, pairs: Any) -> Array:
+        """Minus the distance: higher is more similar."""
+        return -self.pair_distance(pairs)
+
+    def decision_function(self, X: Any) -> Array:
+        """Of pairs, minus the distance; of triplets, d(anchor, far) - d(anchor, near).
+
+        Of points, each class's share of the 3-NN vote; for two classes, the second's lead.
+        """
+        distances = self._distances(X)
+        if distances is None:
+            shares = self._votes(X)
+            return shares[:, 1] - shares[:, 0] if shares.shape[1] == 2 else shares
+        return _decisions(distances)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """+1 for a pair within `threshold_` or a triplet in the right order, else -1.
+
+        For points, the class that their three nearest training points vote for.
+        """
+        distances = self._distances(X)
+        if distances is None:
+            winners = self._votes(X).argmax(axis=1)
+            return self.classes_[winners]
+        if distances.shape[1] == 1:
+            return np.where(distances[:, 0] <= self.threshold_, 1, -1)
+        return np.where(_decisions(distances) > 0, 1, -1)
+
+    def score(self, X: Any, y: ArrayLike | None = None) -> float:
+        """Of pairs, ROC AUC; of triplets, the share in the right order; of points, accuracy."""
+        distances = self._distances(X, labelled=y is not None)
+        if distances is None:
+            shares = self._votes(X)
+            if y is None or np.size(y) != len(shares):
+                raise ValueError(f"to score {len(shares)} points, y must hold a class for each")
+            return self._accuracy(self.classes_[shares.argmax(axis=1)], np.ravel(y))
+        if distances.shape[1] == 1:
+            labels = pair_labels(labels_of_pairs(X, y), len(distances))
+            return float(roc_auc_score(labels, _decisions(distances)))
+        return float(np.mean(_decisions(distances) > 0))
+
+    def set_threshold(self, threshold: float) -> Self:
+        """Let `predict` call a pair similar up to this distance."""
+        check_is_fitted(self)
+        try:
+            value = float(threshold)
+        except (TypeError, ValueError):
+            value = np.nan
+        if np.isnan(value):
+            raise ValueError(f"threshold must be a real number, not {threshold!r}")
+        self.threshold_ = value
+        return self
+
+    def calibrate_threshold(
+        self,
+        pairs_valid: Any,
+        y_valid: ArrayLike | None = None,
+        strategy: str = "accuracy",
+        min_rate: float | None = None,
+        beta: float = 1.0,
+    ) -> Self:
+        """Set the threshold that does best on these pairs.
+
+        "accuracy" and "f_beta" maximise those scores. "max_tpr" maximises the true positive rate
+        with a true negative rate of at least `min_rate`, and "max_tnr" is the converse.
+        """
+        distances = self.pair_distance(pairs_valid)
+        labels = pair_labels(labels_of_pairs(pairs_valid, y_valid), len(distances))
+        return self.set_threshold(best_threshold(distances, labels, strategy, min_rate, beta))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "components_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.target_tags.required = True
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def _adopt(self, space: Space, components: Array) -> None:
+        """Take a metric on `space`, strongest direction first, cut or padded to `n_components`."""
+        width = self.n_components or max(len(components), 1)
+        self._space = space
+        self.rank_ = min(len(components), width)
+        self.scaled_components_ = np.zeros((width, components.shape[1]))
+        self.scaled_components_[: self.rank_] = components[:width]
+        self.components_ = space.folded(self.scaled_components_)
+
+    def _remember(self, examples: Labelled | None) -> None:
+        self._examples = examples
+        self.__dict__.pop("classes_", None)
+        if examples is not None:
+            self.classes_, self._codes = _numbered(examples.y)
+
+    def _embed(self, points: Array) -> Array:
+        return self._space.features(points) @ self.components_.T
+
+    def _distances(self, X: Any, labelled: bool = False) -> Array | None:
+        """From each tuple's first point to its others; None if X holds points."""
+        check_is_fitted(self)
+        tuples = read_tuples(self, X, labelled=labelled)
+        if tuples is None:
+            return None
+        members = self._embed(tuples[0])[tuples[1]]
+        return np.linalg.norm(members[:, 1:] - members[:, :1], axis=2)
+
+    def _votes(self, X: Any) -> Array:
+        points = read_points(self, X)
+        if self._examples is None:
+            raise ValueError(
+                "this estimator holds no labelled points, as it was fitted on tuples or loaded "
+                "from a file; pass pairs (n, 2, d) or triplets (n, 3, d)"
+            )
+        to_metric = self.scaled_components_.T
+        queries = self._space.training_points(points) @ to_metric
+        return votes(self._examples.X @ to_metric, self._codes, queries)
+
+    def _accuracy(self, predicted: NDArray[Any], y: NDArray[Any]) -> float:
+        import pandas as pd
+
+        known = ~pd.isna(y)
+        if self.unlabelled is not None:
+            known[known] = y[known].astype(object) != self.unlabelled
+        if not known.any():
+            raise ValueError("there is no labelled point to score")
+        return float(np.mean(predicted[known].astype(object) == y[known].astype(object)))
+
+
+def _decisions(distances: Array) -> Array:
+    return -distances[:, 0] if distances.shape[1] == 1 else distances[:, 1] - distances[:, 0]
+
+
+def _numbered(y: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
+    try:
+        return np.unique(y, return_inverse=True)
+    except TypeError:
+        raise ValueError("y mixes labels of different types, such as numbers and text") from None

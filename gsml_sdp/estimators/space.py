@@ -1,0 +1,88 @@
+"""The coordinates in which an estimator learns: scaled features, then a kernel's, if any."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gsml_sdp import checks
+from gsml_sdp.checks import Array
+from gsml_sdp.kernels import KernelMap
+
+# A change of units moves a scaled feature in its last digits, and an iterative solver would
+# magnify that to the size of its tolerance. On this grid it sees the very same numbers.
+_GRID = 2.0**-26
+_ROUNDING = 16 * np.finfo(float).eps
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """x -> kernel_map((x - offset) * weights). A constant column has the weight zero."""
+
+    offset: Array
+    weights: Array
+    scaled: bool
+    kernel_map: KernelMap | None = None
+
+    @classmethod
+    def fit(cls, X: Array, settings: Any, *, keep_constant: bool = False) -> Space:
+        """Measure X, as the estimator `settings` asks. In a stream a constant may yet vary."""
+        space = cls(np.zeros(X.shape[1]), np.ones(X.shape[1]), scaled=False)
+        if settings.scale is not None:
+            checks.one_of("scale (unless None)", settings.scale, ("zscore", "minmax"))
+            size = np.abs(X).max(axis=0)
+            unit = X / np.where(size > 0, size, 1.0)  # its squares cannot overflow
+            offset, spread = unit.min(axis=0), np.ptp(unit, axis=0)
+            varies = spread > _ROUNDING
+            if settings.scale == "zscore":
+                offset, spread = unit.mean(axis=0), unit.std(axis=0)
+            weights = np.full(len(size), float(keep_constant))
+            weights[varies] = 1 / (spread * size)[varies]
+            space = cls(offset * size, weights, scaled=True)
+        if settings.kernel is None:
+            if settings.kernel_params:
+                raise ValueError("kernel_params is given, but kernel is None")
+            return space
+        kernel_map = KernelMap.fit(
+            space.training_points(X),
+            settings.kernel,
+            settings.kernel_params,
+            n_landmarks=settings.n_landmarks,
+            random_state=settings.random_state,
+        )
+        return replace(space, kernel_map=kernel_map)
+
+    def training_points(self, X: Array) -> Array:
+        """X in these coordinates, as a solver gets it."""
+        points = (X - self.offset) * self.weights
+        if self.scaled:
+            points = np.round(points / _GRID) * _GRID
+        return points if self.kernel_map is None else self.kernel_map.transform(points)
+
+    def folded(self, components: Array) -> Array:
+        """Components on these coordinates, as components on `features`."""
+        return components * self.weights if self.kernel_map is None else components
+
+    def features(self, X: Array) -> Array:
+        """What `components_` acts on: X itself, or its coordinates in the kernel's space."""
+        if self.kernel_map is None:
+            return X
+        return self.kernel_map.transform((X - self.offset) * self.weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Distance:
+    """The learned distance between two points, as a function that can be pickled."""
+
+    space: Space
+    components: Array
+
+    def __call__(self, u: Any, v: Any, squared: bool = False) -> float:
+        points = np.array([np.ravel(u), np.ravel(v)], dtype=float)
+        if points.shape[1] != len(self.space.weights):
+            raise ValueError(f"the points must have {len(self.space.weights)} features each")
+        first, second = self.space.features(points)
+        image = self.components @ (first - second)
+        return float(image @ image if squared else np.sqrt(image @ image))

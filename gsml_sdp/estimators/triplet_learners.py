@@ -1,0 +1,212 @@
+"""The estimators whose models are instances of the triplet framework."""
+
+import warnings
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from gsml_sdp import checks
+from gsml_sdp.comparisons import AllImpostors, Data, Pairs, Triplets
+from gsml_sdp.comparisons.samplers import class_codes
+from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning
+from gsml_sdp.estimators.base import MetricLearner, Solved
+from gsml_sdp.estimators.inputs import Labelled, Supervision
+from gsml_sdp.estimators.neighbours import leave_one_out_accuracy
+from gsml_sdp.models import DRankingModel, GSMLModel, LMNNModel, Model, SMLModel
+from gsml_sdp.routes.bounds import gamma_max
+from gsml_solvers.result import Status
+
+ROUGH_TOL = 2e-2  # enough to tell who a point's neighbours are
+_SETBACK = 0.01  # of accuracy: more than this ends the rounds
+_RIDGE = 1e-6  # of a feature's mean variance
+_SML_TRIPLETS = 3000
+_SML_MOST_ENTRIES = 1e7  # of the linear program's dense block
+
+
+def triplets_from(given: Triplets | Pairs) -> Triplets:
+    """Triplets as they are; from pairs, a point's similar partners against its dissimilar ones."""
+    if isinstance(given, Triplets):
+        return given
+    import pandas as pd
+
+    def partners(sign: int, role: str) -> pd.DataFrame:
+        ends = given.indices[given.labels == sign]
+        both_ways = pd.DataFrame(np.vstack([ends, ends[:, ::-1]]), columns=["anchor", role])
+        return both_ways.drop_duplicates().groupby("anchor").head(10)
+
+    joined = partners(1, "near").merge(partners(-1, "far"), on="anchor")
+    if joined.empty:
+        raise ValueError(
+            "this estimator learns from triplets, and no point is in both a similar and a "
+            "dissimilar pair; PairwiseSVM, COMID, SparseXing and SparseRCA learn from any pairs"
+        )
+    return Triplets(given.X, joined.to_numpy())
+
+
+def share_of_gamma_max(model: Model, data: Data, share: float) -> float:
+    """Where gamma_max is zero, W = 0 at every gamma and any will do."""
+    return share * gamma_max(model, data) or 1.0
+
+
+@dataclass(repr=False, eq=False)
+class TripletLearner(MetricLearner):
+    """From classes, sets each point's `n_neighbors` nearest classmates against the `n_impostors`
+    nearest points of other classes."""
+
+    _: KW_ONLY
+    n_neighbors: int = 3
+    n_impostors: int = 10
+
+    _model: ClassVar[type[Model]] = GSMLModel
+    _share: ClassVar[float] = 0.003
+
+    def _learn(self, given: Supervision) -> Solved:
+        triplets = self._triplets(given)
+        return self._solve(self._model_for(triplets), triplets)
+
+    def _triplets(self, given: Supervision) -> Triplets:
+        if isinstance(given, Labelled):
+            return Triplets.nearest(given.X, given.y, self.n_neighbors, self.n_impostors)
+        return triplets_from(given)
+
+    def _model_for(self, triplets: Triplets) -> Model:
+        gamma = self._fixed_gamma
+        if gamma is None:
+            gamma = share_of_gamma_max(self._model(), triplets, self._share)
+        return self._model(gamma)
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        checks.positive_integer("n_neighbors", self.n_neighbors)
+        checks.positive_integer("n_impostors", self.n_impostors)
+
+
+@dataclass(repr=False, eq=False)
+class RoundsLearner(TripletLearner):
+    """Finds the neighbours again under the learned metric, for up to `n_rounds` solves."""
+
+    _: KW_ONLY
+    n_rounds: int = 3
+
+    def _rough_rounds(self, given: Labelled) -> Solved:
+        """The last round before the neighbours got worse, solved only roughly.
+
+        A metric of low rank can hide the impostors that it was needed to keep away, and a round on
+        its neighbours then undoes the work. Leave-one-out accuracy shows that.
+        """
+        classes = class_codes(given.y, len(given.X))
+        triplets, start, kept, best = self._triplets(given), None, None, 0.0
+        for remaining in reversed(range(self.n_rounds)):
+            with warnings.catch_warnings():  # only the final solve's shortfall matters
+                warnings.simplefilter("ignore", ConvergenceWarning)
+                warnings.simplefilter("ignore", ZeroMetricWarning)
+                tol = max(self.tol, ROUGH_TOL)
+                solved = self._solve(self._model_for(triplets), triplets, tol=tol, warm_start=start)
+            if solved.result.status is Status.INTERRUPTED:
+                raise KeyboardInterrupt
+            if not solved.result.rank:
+                return kept or solved
+            embedded = given.X @ solved.result.components.T
+            accuracy = leave_one_out_accuracy(embedded, classes)
+            if accuracy < best - _SETBACK:
+                break
+            kept, best, start = solved, max(best, accuracy), solved.result.W
+            if remaining:
+                triplets = Triplets(given.X, self._triplets(replace(given, X=embedded)).indices)
+        assert kept is not None
+        return kept
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        checks.positive_integer("n_rounds", self.n_rounds)
+
+
+@dataclass(repr=False, eq=False)
+class GSML(RoundsLearner):
+    """Sparse metric learning: a hinge loss on triplets plus gamma tr W, which favours low rank.
+
+    gamma        on the scaled features; "auto" is 0.003 of `gamma_max`
+    n_neighbors, n_impostors    each point's nearest classmates, and nearest others, to compare
+    n_rounds     how often to find them: first by Euclid, then by the metric learned so far
+
+    The other settings are those of `MetricLearner`.
+    """
+
+    gamma: float | str = "auto"
+
+    def _learn(self, given: Supervision) -> Solved:
+        if not isinstance(given, Labelled) or self.n_rounds == 1:
+            return super()._learn(given)
+        model, data, rough = self._rough_rounds(given)
+        return self._solve(model, data, warm_start=rough)
+
+
+@dataclass(repr=False, eq=False)
+class DRanking(TripletLearner):
+    """GSML held to rank one: the single direction that orders the triplets best.
+
+    The model is not convex, so `result_.gap` closes only if its relaxation is tight.
+    """
+
+    gamma: float | str = "auto"
+
+    _model = DRankingModel
+
+
+@dataclass(repr=False, eq=False)
+class SML(TripletLearner):
+    """Rosales and Fung's linear program, whose zero rows drop features.
+
+    From classes it keeps at most 3,000 of the local triplets, drawn at random.
+    """
+
+    gamma: float | str = "auto"
+
+    _model = SMLModel
+    _share = 0.01
+
+    def _triplets(self, given: Supervision) -> Triplets:
+        count = _SML_TRIPLETS if isinstance(given, Labelled) else len(given)
+        dimension = given.X.shape[1]
+        if isinstance(given, Labelled):
+            count = min(count, len(given.X) * self.n_neighbors * self.n_impostors)
+        if self.solver == "auto" and count * dimension**2 / 2 > _SML_MOST_ENTRIES:
+            raise ValueError(
+                f"SML's linear program is too large with {dimension} features and {count} "
+                "triplets; use GSML, or fewer features (with a kernel, a smaller n_landmarks), "
+                "or pass solver='highs' to try anyway"
+            )
+        triplets = super()._triplets(given)
+        if not isinstance(given, Labelled) or len(triplets) <= count:
+            return triplets
+        drawn = check_random_state(self.random_state).permutation(len(triplets))[:count]
+        return Triplets(given.X, triplets.indices[np.sort(drawn)])
+
+
+@dataclass(repr=False, eq=False)
+class LMNN(MetricLearner):
+    """Large margin nearest neighbour, against all impostors, solved to its optimum.
+
+    n_neighbors     the nearest classmates that each point pulls close
+    regularization  r in r * pull + (1 - r) * push, as in metric-learn
+
+    The other settings are those of `MetricLearner`.
+    """
+
+    n_neighbors: int = 3
+    regularization: float = 0.5
+
+    def _learn(self, given: Supervision) -> Solved:
+        pull = checks.positive_number("regularization", self.regularization)
+        if pull >= 1:
+            raise ValueError(f"regularization must lie between 0 and 1, not {pull}")
+        count = checks.positive_integer("n_neighbors", self.n_neighbors)
+        data: Triplets | AllImpostors
+        if isinstance(given, Labelled):
+            data = Triplets.all_impostors(given.X, given.y, count)
+        else:
+            data = triplets_from(given)
+        ridge = _RIDGE * given.X.var(axis=0).mean()
+        return self._solve(LMNNModel(len(data.targets) * pull / (1 - pull), ridge), data)

@@ -1,0 +1,1 @@
+"""The experiments behind the reports. The command line is their interface."""
