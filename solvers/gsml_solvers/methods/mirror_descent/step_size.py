@@ -24,14 +24,15 @@ def anytime_step(state: Any, norm: float, noise: float) -> float:
     """The natural step of one sample, over the root of the number of samples so far."""
     if state.measured == 0.0:
         return 0.0
-    state.noise += (noise - state.noise) * _recency(state)
+    state.noise = _recent_mean(state, state.noise, noise)
     return natural_step(state, norm, state.noise, state.linear, 0.0) / math.sqrt(state.measured)
 
 
 @compiled
-def _recency(state: Any) -> float:
-    """The newest sample's share in a mean with weights t^2, which forgets a bad start."""
-    return 3.0 / (state.measured + 2.0)
+def _recent_mean(state: Any, mean: float, newest: float) -> float:
+    """Update a mean with weights near t^2, which forgets a bad start."""
+    share = 3.0 / (state.measured + 2.0)
+    return (1.0 - share) * mean + share * newest
 
 
 @compiled
@@ -51,4 +52,4 @@ def learn_unit(state: Any, length: float) -> None:
             if state.divergence != FROBENIUS:
                 state.rest = to_mirror(state.divergence, math.exp(-state.log_start))
     state.measured += 1.0
-    state.unit += (length - state.unit) * _recency(state)
+    state.unit = _recent_mean(state, state.unit, length)
