@@ -8,6 +8,7 @@ from typing import Any
 import typer
 
 from gsml_sdp.cli.compare import compare
+from gsml_sdp.cli.reproduce import reproduce
 from gsml_sdp.cli.verify import verify
 
 app = typer.Typer(
@@ -16,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (compare, verify):
+for command in (compare, verify, reproduce):
     app.command()(command)
 
 

@@ -1,0 +1,69 @@
+"""Finished cells on disk, each under a digest of all that its figures depend on."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict, dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import gsml_sdp
+import gsml_solvers
+from gsml_sdp.experiments.paper.protocol import Score
+from gsml_sdp.io import write_text
+
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "cvxpy", "clarabel", "highspy")
+# The sources in gsml_sdp that compute a cell. Changing how it is presented keeps the cache.
+_SOURCES = (
+    "catalogue.py",
+    "checks.py",
+    "datasets.py",
+    "comparisons/*.py",
+    "models/*.py",
+    "reductions/*.py",
+    "routes/*.py",
+    "experiments/paper/protocol.py",
+    "experiments/paper/sml_dual.py",
+)
+
+
+@dataclass(frozen=True)
+class Cache:
+    """A folder with one small JSON file a cell. A damaged entry counts as absent."""
+
+    folder: Path
+
+    def get(self, key: str) -> Score | None:
+        try:
+            entry = json.loads(self._path(key).read_bytes())
+            intact = entry["checksum"] == digest(key, entry["score"])
+            return Score(**entry["score"]) if intact else None
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    def put(self, key: str, score: Score) -> None:
+        entry = {"score": asdict(score), "checksum": digest(key, asdict(score))}
+        write_text(json.dumps(entry), self._path(key))
+
+    def _path(self, key: str) -> Path:
+        return self.folder / f"{key}.json"
+
+
+def default_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gsml-sdp", "cells")
+
+
+def digest(*parts: object) -> str:
+    """A hash of values that JSON can hold."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+@cache
+def code_version() -> str:
+    """A digest of the source text, which changes even when the version number does not."""
+    toolkit, solvers = (Path(package.__path__[0]) for package in (gsml_sdp, gsml_solvers))
+    files = [path for pattern in _SOURCES for path in sorted(toolkit.glob(pattern))]
+    files += sorted(solvers.rglob("*.py"))
+    texts = [path.read_text(encoding="utf-8") for path in files]
+    return digest(texts, [version(library) for library in _LIBRARIES])

@@ -1,0 +1,170 @@
+"""The page that sets the experiment beside the paper."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from statistics import fmean, mode
+from typing import Any
+
+from gsml_sdp.datasets import CREDITS
+from gsml_sdp.experiments.pages import GSML_PAPER, picture, write_page
+from gsml_sdp.experiments.paper.claims import CHECKS, CLAIMS, describe
+from gsml_sdp.experiments.paper.figure import figure_2
+from gsml_sdp.experiments.paper.printed import PRINTED
+from gsml_sdp.experiments.paper.protocol import METHODS, Protocol
+from gsml_sdp.experiments.paper.summary import SIGNIFICANCE, Summary
+from gsml_sdp.io import write_csv
+from gsml_sdp.text_table import Rows, markdown_table
+
+_SPLITS_TO_CHECK = 100
+
+
+def write_report(
+    summary: Summary, protocol: Protocol, skipped: Sequence[str], out: Path, command: str
+) -> dict[str, Any]:
+    """Write table1.md, table1-splits.csv and figure2.png in `out`, and return their figures."""
+    claims, checks = ([one.verdict(summary) for one in group] for group in (CLAIMS, CHECKS))
+    write_csv(summary.cells, out / "table1-splits.csv")
+    blocks = [
+        f"This repeats section 3 of {GSML_PAPER}, over {summary.splits} random "
+        f"split{'s' * (summary.splits > 1)}. Each split's figures are in "
+        "[table1-splits.csv](table1-splits.csv).",
+        *map(how_to_get, skipped),
+        "## Table 1",
+        "The percentage of test triplets ordered correctly: the mean ± the standard deviation "
+        "over the splits. Xing is the root form; the squared form is the one that the GSML paper "
+        "writes down. Both have its trace term, weighted by gamma.",
+        _markdown(accuracy_rows(summary)),
+        "## The paper's claims",
+        "Differences are in points of accuracy, or in dimensions. Bold marks a set that goes "
+        "against the statement.",
+        _markdown(claims),
+        "## Checks on the reproduction",
+        f"These are meant for `--splits {_SPLITS_TO_CHECK}`; fewer splits are too noisy to "
+        "settle them." * (summary.splits < _SPLITS_TO_CHECK),
+        _markdown(checks),
+        "## Dimensions learned",
+        "The mean rank of W, or for SML the number of features kept, with the gamma most often "
+        "chosen in brackets. Euclidean distance uses all D features.",
+        _markdown(_by_set(summary, lambda data, method: _dimensions(summary, data, method))),
+        "## Figure 2",
+        picture(figure_2(summary), out / "figure2.png", "Test error and dimensions by method"),
+        "Whiskers are one standard deviation. Diamonds are the errors in the paper's Table 1.",
+        *_t_tests(summary),
+        "## Protocol",
+        _protocol(protocol),
+        shortfall(summary),
+        "## Data",
+        "\n".join(f"- {data}: {CREDITS[data].rstrip('.')}." for data in summary.sets),
+    ]
+    write_page(out / "table1.md", "The GSML paper's experiment", command, blocks)
+    return {
+        "splits": summary.splits,
+        "protocol": asdict(protocol),
+        "skipped": list(skipped),
+        "results": summary.rows(),
+        "t_tests": summary.t_tests(),
+        "claims": claims,
+        "checks": checks,
+        "solves": int(summary.cells["solves"].sum()),
+        "stopped_short": int(summary.cells["short"].sum()),
+    }
+
+
+def how_to_get(data: str) -> str:
+    return (
+        f"Skipped {data}, which could not be loaded. Run with a connection to OpenML, or put "
+        f"{data}.csv (a header, the features, then a column 'label') in a folder and name that "
+        "with --data-dir or GSML_DATA_DIR."
+    )
+
+
+def accuracy_rows(summary: Summary) -> list[dict[str, str | None]]:
+    """For each set, and then for the mean over the sets, our row and the paper's."""
+    cells = [(data, method) for data in summary.sets for method in summary.methods]
+    ours = {cell: (summary.mean(*cell), summary.deviation(*cell)) for cell in cells}
+    groups = {data: [data] for data in summary.sets}
+    if len(groups) > 1:
+        groups["mean"] = summary.sets
+    return [
+        {"data": name, "source": source}
+        | {METHODS[method]: _accuracy(figures, sets, method) for method in summary.methods}
+        for name, sets in groups.items()
+        for source, figures in (("here", ours), ("paper", PRINTED))
+        if (sets[0], "gsml") in PRINTED or source == "here"
+    ]
+
+
+def shortfall(summary: Summary) -> str:
+    """How many solves missed their tolerance, and where."""
+    cells = summary.cells
+    if not cells["solves"].any():
+        return ""
+    counts = cells[cells["short"] > 0].groupby(["method", "data"], sort=False)["short"].sum()
+    places = ", ".join(
+        f"{n} of {METHODS[method]} on {data}" for (method, data), n in counts.items()
+    )
+    return (
+        f"{counts.sum()} of {cells['solves'].sum():,} solves stopped short of their tolerance"
+        + (f" ({places}); their best points were used." if places else ".")
+        + f" The largest certified gap of a final solve is {cells['gap'].max():.1e}."
+    )
+
+
+def _accuracy(
+    figures: Mapping[tuple[str, str], tuple[float, float | None]], sets: list[str], method: str
+) -> str | None:
+    if any((data, method) not in figures for data in sets):
+        return None
+    mean = fmean(figures[data, method][0] for data in sets)
+    deviation = figures[sets[0], method][1] if len(sets) == 1 else None
+    return f"{mean:.2f}" if deviation is None else f"{mean:.2f} ± {deviation:.2f}"
+
+
+def _dimensions(summary: Summary, data: str, method: str) -> str:
+    if method == "euclidean":
+        return str(summary.features(data))
+    gamma = mode(summary.values(data, method, "gamma"))
+    return f"{summary.mean(data, method, 'dimensions'):.1f} ({gamma:g})"
+
+
+def _t_tests(summary: Summary) -> list[str]:
+    if not summary.t_tests():
+        return []
+    rows = _by_set(summary, lambda data, method: describe(summary.lead(data, method)))
+    return [
+        "## t-tests",
+        "GSML's accuracy less each other method's, with a two-sided t-test paired by split; the "
+        f"claims use the paper's level of {SIGNIFICANCE:.0%}. Splits share points, so these p "
+        "are somewhat too small.",
+        _markdown([{key: row[key] for key in row if key != METHODS["gsml"]} for row in rows]),
+    ]
+
+
+def _protocol(protocol: Protocol) -> str:
+    grid = ", ".join(f"{gamma:g}" for gamma in protocol.gammas)
+    return (
+        f"- **From the paper.** Each split holds out {protocol.test_share:.0%} of the points. "
+        f"{protocol.train_triplets:,} training and {protocol.test_triplets:,} test triplets are "
+        f"drawn at random, the same for every method. Gamma is one of {grid}.\n"
+        f"- **Left open by the paper.** Splits are not stratified. Scaling is {protocol.scaling}, "
+        "fitted on the training part. A tie counts as wrong. Breast is the diagnostic set. "
+        "These readings were chosen because they match the paper's Euclidean column. "
+        f"Split n is drawn from the seed ({protocol.seed}, n), whatever the number of splits.\n"
+        f"- **Cross-validation.** {protocol.folds} stratified folds divide the training points. "
+        "Each draws its own triplets; their number and gamma shrink with the fold's share of the "
+        "points. A tie goes to the larger gamma.\n"
+        f"- **Solvers.** Each solve runs to a certified relative gap of {protocol.tol:g}, or "
+        f"{protocol.cv_tol:g} within cross-validation."
+    )
+
+
+def _by_set(summary: Summary, cell: Callable[[str, str], str]) -> Rows:
+    return [
+        {"data": data} | {METHODS[method]: cell(data, method) for method in summary.methods}
+        for data in summary.sets
+    ]
+
+
+def _markdown(rows: Rows) -> str:
+    return markdown_table(rows, dict.fromkeys(rows[0], "{}"))
