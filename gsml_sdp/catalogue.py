@@ -1,10 +1,15 @@
-"""The models by name, for the command line and the reports."""
+"""The models and solvers by name, for the command line and the reports."""
 
 import re
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
+
 from gsml_sdp import models
+from gsml_sdp.comparisons import Triplets
+from gsml_sdp.reductions import numerical_form, presolve
+from gsml_sdp.routes.choice import CVXPY_SOLVERS, OWN_SOLVERS, able_solvers
 
 MODELS: dict[str, Callable[[float], models.Model]] = {
     "gsml": models.GSMLModel,
@@ -22,6 +27,17 @@ MODELS: dict[str, Callable[[float], models.Model]] = {
     "pair-margin-exponential": partial(models.PairMarginModel, loss="exponential"),
     "pair-margin-logistic": partial(models.PairMarginModel, loss="logistic"),
 }
+SOLVERS = (*OWN_SOLVERS, *CVXPY_SOLVERS)
+
+
+def solvers_by_model() -> dict[str, list[str]]:
+    """Which solvers take which model, found by asking them."""
+    data = Triplets([[0.0], [1.0], [3.0]], [[0, 1, 2]])
+    instances = {name: make(1.0) for name, make in MODELS.items()}
+    return {
+        name: able_solvers(model, data, presolve(numerical_form(model, data)), np.inf)
+        for name, model in instances.items()
+    }
 
 
 def match_name(name: str, names: list[str]) -> str:

@@ -7,8 +7,11 @@ from typing import Any
 
 import typer
 
+from gsml_sdp.cli.bench import bench
 from gsml_sdp.cli.compare import compare
+from gsml_sdp.cli.fit import fit
 from gsml_sdp.cli.reproduce import reproduce
+from gsml_sdp.cli.transform import transform
 from gsml_sdp.cli.verify import verify
 
 app = typer.Typer(
@@ -17,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (compare, verify, reproduce):
+for command in (fit, transform, compare, verify, reproduce, bench):
     app.command()(command)
 
 

@@ -52,6 +52,7 @@ def compare(
     chosen = MODELS[model](gamma)
     table = read_data(data, context)
     note(*table.notes)
+    assert table.y is not None
     X = scale_features(table.X, scale)
     comparison = gsml_sdp.compare(
         chosen,

@@ -80,7 +80,7 @@ def _nearest(X: Array, queries: Indices, candidates: Indices, count: int) -> Ind
     """For each query row, the `count` nearest candidate rows other than itself.
 
     scikit-learn's search settles ties by rounding error, so a change of units would change the
-    triplets of gridded data. Here distances that agree to nine digits tie, and the earlier row wins.
+    triplets of gridded data. Here distances that agree to nine digits tie; the earlier row wins.
     """
     centre = X[queries].mean(axis=0)
     pool = X[candidates] - centre

@@ -76,7 +76,7 @@ class Triplets:
 class AllImpostors:
     """Every triplet of a target pair (i, j) and a point k of another class, held implicitly.
 
-    `targets` (P, 2) pairs each point with its nearest classmates; `classes` (N,) numbers the labels.
+    `targets` (P, 2) pairs each point with its nearest classmates; `classes` (N,) codes the labels.
     """
 
     def __init__(self, X: ArrayLike, y: ArrayLike, n_targets: int = 3) -> None:

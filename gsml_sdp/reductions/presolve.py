@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gsml_sdp.reductions.singular import split_null_space
+from gsml_sdp.reductions.singular import whiten_regulariser
 from gsml_solvers.arrays import Array, Mask
 from gsml_solvers.impostors import ImpostorProblem
-from gsml_solvers.linalg.psd import whiten
 from gsml_solvers.metric import Iterate, Metric
 from gsml_solvers.problem import Certifiable, Problem
 from gsml_solvers.regularisers import Entrywise, Trace
@@ -27,6 +26,7 @@ class Reduction:
     original: Certifiable
     problem: Certifiable
     basis: Array | None = None  # (D, d)
+    cobasis: Array | None = None  # (d, D), with x = x @ basis @ cobasis on the differences
     kept: Mask | None = None
     free: Array | None = None  # (f, D)
 
@@ -34,9 +34,9 @@ class Reduction:
         """A guess for the original problem, as one for the reduced."""
         if self.kept is not None and iterate.multipliers is not None:
             iterate = replace(iterate, multipliers=iterate.multipliers[self.kept])
-        if self.basis is None:
+        if self.cobasis is None:
             return iterate
-        return replace(iterate, metric=iterate.metric.mapped(self._cobasis().T))
+        return replace(iterate, metric=iterate.metric.mapped(self.cobasis.T))
 
     def back(self, iterate: Iterate) -> Iterate:
         """An answer to the reduced problem, as one to the original."""
@@ -54,25 +54,15 @@ class Reduction:
         """The same reduction at another gamma; None where gamma has shaped the reduction."""
         problems: list[Certifiable] = []
         for problem in (self.original, self.problem):
-            if not isinstance(problem, Problem | ImpostorProblem) or isinstance(problem, XingProblem):
+            if not isinstance(problem, Problem | ImpostorProblem) or isinstance(
+                problem, XingProblem
+            ):
                 return None
             regulariser: Any = replace(problem.regulariser, gamma=gamma)
             if isinstance(regulariser, Trace) and regulariser.anchor is not None:
                 return None
             problems.append(replace(problem, regulariser=regulariser))
         return replace(self, original=problems[0], problem=problems[1])
-
-    def _cobasis(self) -> Array:
-        """E with x = (x @ basis) E for every difference x in the kept comparisons."""
-        listed = self.original.star() if isinstance(self.original, ImpostorProblem) else self.original
-        assert isinstance(listed, Problem)
-        assert self.basis is not None
-        comparisons = listed.comparisons
-        if self.kept is not None:
-            comparisons = comparisons.subset(self.kept)
-        moments = self.basis.T @ comparisons.spread()
-        inverse_root = whiten(moments @ self.basis)[0]
-        return inverse_root @ (inverse_root.T @ moments)
 
     def _with_free_directions(self, metric: Metric) -> Metric:
         assert isinstance(self.original, Problem)
@@ -90,32 +80,28 @@ def presolve(original: Certifiable) -> Reduction:
     if isinstance(original, ImpostorProblem):
         star = presolve(original.star())
         assert isinstance(star.problem, Problem)
-        return Reduction(original, original.like(star.problem), star.basis)
+        return Reduction(original, original.like(star.problem), star.basis, star.cobasis)
     if not isinstance(original, Problem) or isinstance(original.regulariser, Entrywise):
         return Reduction(original, original)
     regulariser, comparisons = original.regulariser, original.comparisons
     if not isinstance(regulariser, Trace) or regulariser.L is None:
-        basis = _span(comparisons.points)
-        problem = (
-            original if basis is None else replace(original, comparisons=comparisons.mapped(basis))
+        span = _span(comparisons.points)
+        if span is None:
+            return Reduction(original, original)
+        return Reduction(
+            original, replace(original, comparisons=comparisons.mapped(span)), span, span.T
         )
-        return Reduction(original, problem, basis)
 
-    penalised, null = whiten(regulariser.L)
-    split = split_null_space(original, penalised, null)
-    if split.unpenalised:
-        return Reduction(original, split.problem, split.basis, split.kept, split.free)
-    problem, basis = split.problem, split.basis
-    if (span := _span(problem.comparisons.points)) is not None:
-        problem, basis = (
-            replace(problem, comparisons=problem.comparisons.mapped(span)),
-            basis @ span,
-        )
+    split = whiten_regulariser(original, regulariser.L)
+    problem, basis, cobasis = split.problem, split.basis, split.cobasis
+    if not split.unpenalised and (span := _span(problem.comparisons.points)) is not None:
+        problem = replace(problem, comparisons=problem.comparisons.mapped(span))
+        basis, cobasis = basis @ span, span.T @ cobasis
     if isinstance(problem, XingProblem):
         # Below the top eigenvalue of the scatter, which makes the hinge an exact penalty.
         gamma = float(problem.margins(problem.origin()).sum()) / (2 * problem.dimension)
         problem = replace(problem, regulariser=Trace(gamma))
-    return Reduction(original, problem, basis, split.kept, split.free)
+    return Reduction(original, problem, basis, cobasis, split.kept, split.free)
 
 
 def _span(points: Array) -> Array | None:

@@ -29,15 +29,17 @@ class Split:
 
     problem: Problem
     basis: Array
+    cobasis: Array
     unpenalised: int = 0
     kept: Mask | None = None
     free: Array | None = None
 
 
-def split_null_space(original: Problem, penalised: Array, null: Array) -> Split:
-    """`penalised` and `null` are bases with penalised' L penalised = I and L null = 0."""
+def whiten_regulariser(original: Problem, L: Array) -> Split:
+    """Move to coordinates in which L is the identity, or a diagonal of ones and zeros."""
     comparisons, kept, free = original.comparisons, None, None
-    null = _varying(comparisons, null, sides=(1, 2))[0]
+    penalised, null = whiten(L)
+    null, dropped = _varying(comparisons, null, sides=(1, 2))
     if null.size and isinstance(original, XingProblem):
         raise ValueError(
             "XingModel is degenerate: dissimilar pairs differ along a direction that neither the "
@@ -48,7 +50,7 @@ def split_null_space(original: Problem, penalised: Array, null: Array) -> Split:
         if costless.size:
             gains = comparisons.margins(Metric(costless.T))
             kept, free = gains <= _ROUNDING**1.5 * gains.max(), costless.T
-            comparisons = comparisons.subset(kept)
+            comparisons, dropped = comparisons.subset(kept), np.hstack([dropped, costless])
     anchor = None
     if null.size and len(comparisons):
         with np.errstate(all="ignore"):
@@ -58,15 +60,17 @@ def split_null_space(original: Problem, penalised: Array, null: Array) -> Split:
             free = _enough(original.comparisons, separating.factor @ null.T, free)
             comparisons, null = comparisons.subset(np.arange(0)), null[:, :0]
 
-    basis = np.hstack([penalised, null])
-    if not basis.size:
-        basis = np.zeros((len(basis), 1))
+    basis, cobasis = np.hstack([penalised, null]), penalised.T @ L
+    if null.size:
+        cobasis = np.linalg.inv(np.hstack([basis, dropped]))[: basis.shape[1]]
+    elif not basis.size:
+        basis, cobasis = np.zeros((len(L), 1)), np.zeros((1, len(L)))
     comparisons, regulariser = comparisons.mapped(basis), Trace(original.regulariser.gamma)
     if null.size:
-        L = np.diag(np.repeat([1.0, 0.0], [penalised.shape[1], null.shape[1]]))
-        regulariser = _anchored(replace(regulariser, L=L), comparisons, anchor)
+        paid = np.diag(np.repeat([1.0, 0.0], [penalised.shape[1], null.shape[1]]))
+        regulariser = _anchored(replace(regulariser, L=paid), comparisons, anchor)
     problem = replace(original, comparisons=comparisons, regulariser=regulariser)
-    return Split(problem, basis, null.shape[1], kept, free)
+    return Split(problem, basis, cobasis, null.shape[1], kept, free)
 
 
 def varies_unpenalised(comparisons: Comparisons, L: Array) -> bool:

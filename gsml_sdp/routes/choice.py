@@ -22,7 +22,12 @@ Solver = str | Method
 OWN_SOLVERS: dict[str, Method] = {
     method.name: method
     for method in (
-        ClosedForm(), InteriorPoint(), WorkingSet(), LowRank(), Subgradient(), MirrorDescent()
+        ClosedForm(),
+        InteriorPoint(),
+        WorkingSet(),
+        LowRank(),
+        Subgradient(),
+        MirrorDescent(),
     )
 }
 CVXPY_SOLVERS = ("clarabel", "scs", "highs")

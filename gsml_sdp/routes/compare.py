@@ -64,8 +64,9 @@ class Comparison:
     def verdict(self) -> str:
         if not self.agree:
             return (
-                f"The solvers disagree: one proves the optimum is at least {self.lower_bound:.10g}, "
-                f"another reaches {self.objective:.10g}. That is a bug; please report it."
+                "The solvers disagree: one proves the optimum is at least "
+                f"{self.lower_bound:.10g}, another reaches {self.objective:.10g}. That is a bug; "
+                "please report it."
             )
         gap = relative_gap(self.objective, self.lower_bound)
         verdict = (
@@ -128,7 +129,7 @@ def compare(
             warnings.simplefilter("ignore", ConvergenceWarning)
             result = None
             if not isinstance(method, Conic):  # load its compiled loops off the clock
-                result = solve(model, data, solver, **options | {"max_iter": 1})
+                result = solve(model, data, solver, max_iter=1, memory_limit=memory_limit)
             if result is None or result.status is not Status.INTERRUPTED:
                 result = solve(model, data, solver, **options)
         results.append(result)

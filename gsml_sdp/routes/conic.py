@@ -72,7 +72,7 @@ class Conic:
             if isinstance(problem, Problem) and iterate.metric.entries is None:
                 iterate = problem.rescaled(iterate)
             yield iterate
-            if not options:
+            if not options or spent >= budget.max_iter:
                 return
 
     def _formulate(self, problem: Certifiable) -> Formulation:
@@ -120,6 +120,10 @@ class Conic:
             if "interrupted" in str(error).lower():
                 raise KeyboardInterrupt from None
             return False
+        except ValueError as error:
+            if "Cannot unpack" not in str(error):  # CVXPY's word for a status that it does not know
+                raise
+            return False
         return formulation.W.value is not None and bool(np.isfinite(formulation.W.value).all())
 
     def _read(self, formulation: Formulation, iteration: int) -> Iterate:
@@ -132,7 +136,11 @@ class Conic:
             pairs = self.data.to_pairs()
             multipliers = multipliers[pairs.differences()[pairs.labels < 0].any(axis=1)]
         threshold = 0.0 if formulation.threshold is None else float(formulation.threshold.value)
-        support = self.model._triplets(self.data).indices if isinstance(original, ImpostorProblem) else None
+        support = (
+            self.model._triplets(self.data).indices
+            if isinstance(original, ImpostorProblem)
+            else None
+        )
         metric = as_metric(original, formulation.W.value)
         return Iterate(metric, multipliers, threshold, iteration, support)
 

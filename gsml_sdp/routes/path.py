@@ -96,7 +96,9 @@ def solve_path(
             reweighted = reduction.reweighted(instance.gamma)
             if reweighted is None:
                 reweighted, start = presolve(numerical_form(instance, data)), None
-            result, start = solve_reduced(instance, data, reweighted, solver, options, start, started)
+            result, start = solve_reduced(
+                instance, data, reweighted, solver, options, start, started
+            )
             results[index] = result
             warn_if_short(result)
             if result.status is Status.INTERRUPTED:

@@ -98,7 +98,17 @@ def solve_reduced(
     problem = reduction.problem
     method = choose(solver, model, data, reduction, options.tol, options.memory_limit or np.inf)
     deadline = started + (options.time_limit or np.inf)
-    budget = Budget(options.tol, options.max_iter or method.default_max_iter, deadline, 1e9 * (options.memory_limit or np.inf))
+    budget = Budget(
+        options.tol,
+        options.max_iter
+        or (
+            method.max_iter_for(problem)
+            if hasattr(method, "max_iter_for")
+            else method.default_max_iter
+        ),
+        deadline,
+        1e9 * (options.memory_limit or np.inf),
+    )
     with reporter(options.progress, method.name, budget) as report:
         run = drive(
             problem, method.iterates(problem, budget, start), budget, started, report, start
@@ -151,9 +161,13 @@ def _warm(reduction: Reduction, warm_start: Result | ArrayLike) -> Iterate:
     if metric.negative is not None or metric.entries is not None:
         metric = outside_iterate(original, metric.matrix()).metric
     if earlier.support is None:
-        same_comparisons = np.shape(earlier.multipliers) == np.shape(fresh.multipliers)
+        same_comparisons = (
+            np.asarray(earlier.multipliers).shape == np.asarray(fresh.multipliers).shape
+        )
     else:
-        same_comparisons = isinstance(original, ImpostorProblem) and original.contains(earlier.support)
+        same_comparisons = isinstance(original, ImpostorProblem) and original.contains(
+            earlier.support
+        )
     if not same_comparisons:
         earlier = replace(earlier, multipliers=None, support=None)
     return reduction.forward(replace(earlier, metric=metric))

@@ -125,12 +125,7 @@ def check_rca(data: Triplets, gamma: float, *, model: ModelAtGamma = RCAModel) -
 
 def check_sml(data: Triplets, gamma: float, *, model: ModelAtGamma = SMLModel) -> Check:
     """SML's objective over all PSD W is at most its optimum over the diagonally dominant."""
-    try:
-        result = solved(model, data, gamma)
-    except ValueError as error:
-        if "invalid solution" not in str(error):  # CVXPY's word for HiGHS refusing huge entries
-            raise
-        return Check("sml", np.nan, "<=", np.nan, None, "HiGHS gave no answer; scale the features.")
+    result = solved(model, data, gamma)
     cone = triplet_optimum(data, gamma, lambda W: cp.sum(cp.abs(W)), result)
     cost = f"{result.objective / cone.value - 1:+.2%}"
     return judge(

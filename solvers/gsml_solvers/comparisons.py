@@ -92,7 +92,9 @@ class Comparisons:
         """(p, q) such that the margins at embedded + s moves change by s p + s^2 q."""
         linear, square = np.empty((2, len(self.triplets)))
         in_parallel(
-            lambda rows: sweep_line(embedded, moves, self.triplets[rows], linear[rows], square[rows]),
+            lambda rows: sweep_line(
+                embedded, moves, self.triplets[rows], linear[rows], square[rows]
+            ),
             len(self.triplets),
             _SWEEP_COST * len(self.triplets) * embedded.shape[1],
         )
@@ -108,12 +110,14 @@ class Comparisons:
         return reduce(np.add, parts)
 
     def spread(self, weights: Array | None = None) -> Array:
-        """sum_t w_t (x_ik x_ik' + x_ij x_ij'): how the compared points vary. None weighs all by 1."""
+        """sum_t w_t (x_ik x_ik' + x_ij x_ij'): how the compared points vary. None means w = 1."""
         weights = np.broadcast_to(1.0 if weights is None else weights, len(self.triplets))
         used = np.flatnonzero(weights)
         # Each side on its own is the far side of a triplet with no near one.
         sides = self.triplets[used][:, [0, 0, 1, 0, 0, 2]].reshape(-1, 3)
-        return Comparisons(self.points, np.ascontiguousarray(sides)).scatter(weights[used].repeat(2))
+        return Comparisons(self.points, np.ascontiguousarray(sides)).scatter(
+            weights[used].repeat(2)
+        )
 
     def differences(self) -> tuple[Array, Array]:
         """The rows x_ij and x_ik, each of shape (T, D)."""

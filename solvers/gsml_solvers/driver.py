@@ -58,6 +58,8 @@ def drive(
                 record = run.absorb(certify(problem, iterate))
                 if report:
                     report(record)
+        except np.linalg.LinAlgError:
+            status = Status.STALLED
         except KeyboardInterrupt:
             status = Status.INTERRUPTED
     run.status = status

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.linalg.psd import EPSILON
 from gsml_solvers.metric import Metric
 
 
@@ -21,8 +22,13 @@ class Trace:
     anchor: Array | None = None
 
     def norm(self, metric: Metric) -> float:
-        weighted = metric.factor if self.L is None else metric.factor @ self.L
-        return max(float(np.vdot(weighted, metric.factor)), 0.0)
+        factor = metric.factor
+        if self.L is None:
+            return float(np.vdot(factor, factor))
+        norm = float(np.vdot(factor @ self.L, factor))
+        # Along the null space of L, all that is left of the sum is its rounding.
+        rounding = 4 * EPSILON * np.sum((np.abs(factor) @ np.sqrt(np.abs(np.diag(self.L)))) ** 2)
+        return norm if norm > rounding else 0.0
 
     def weight(self, dimension: int) -> Array:
         """gamma L, the gradient."""
@@ -53,7 +59,7 @@ class Entrywise:
 
     @staticmethod
     def dual_norm(scatter: Array) -> float:
-        """The most that <S, W> can be at norm one. The extreme W are e_i e_i' and (e_i +- e_j)^2."""
+        """The largest <S, W> at norm one. The extreme W are e_i e_i' and (e_i +- e_j)^2."""
         diagonal = np.diag(scatter)
         return float(np.max(diagonal[:, None] + diagonal + 2 * np.abs(scatter)) / 4)
 

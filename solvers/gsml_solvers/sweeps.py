@@ -8,7 +8,9 @@ FAST_MATH = {"reassoc", "contract", "nsz"}
 
 
 @njit(cache=True, nogil=True, fastmath=FAST_MATH)
-def sweep_distances(points: np.ndarray, triplets: np.ndarray, near_out: np.ndarray, far_out: np.ndarray) -> None:
+def sweep_distances(
+    points: np.ndarray, triplets: np.ndarray, near_out: np.ndarray, far_out: np.ndarray
+) -> None:
     """|z_i - z_j|^2 and |z_i - z_k|^2 for each triplet."""
     for t in range(len(triplets)):
         i, j, k = triplets[t, 0], triplets[t, 1], triplets[t, 2]
@@ -47,7 +49,11 @@ def sweep_forces(points: np.ndarray, triplets: np.ndarray, weights: np.ndarray) 
 
 @njit(cache=True, nogil=True, fastmath=FAST_MATH)
 def sweep_line(
-    points: np.ndarray, moves: np.ndarray, triplets: np.ndarray, linear: np.ndarray, square: np.ndarray
+    points: np.ndarray,
+    moves: np.ndarray,
+    triplets: np.ndarray,
+    linear: np.ndarray,
+    square: np.ndarray,
 ) -> None:
     """At points + s moves, margin t changes by s linear[t] + s^2 square[t]."""
     for t in range(len(triplets)):

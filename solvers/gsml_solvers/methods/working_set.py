@@ -15,13 +15,14 @@ from gsml_solvers.arrays import Array, Mask
 from gsml_solvers.losses import Hinge
 from gsml_solvers.method import Budget
 from gsml_solvers.methods.interior_point import InteriorPoint, central_path
-from gsml_solvers.methods.low_rank.rounds import rounds
+from gsml_solvers.methods.low_rank.rounds import relaxed, rounds
 from gsml_solvers.methods.scope import outside_psd_form
 from gsml_solvers.metric import Iterate
 from gsml_solvers.problem import Certifiable, Problem
 from gsml_solvers.special import XingProblem
 
-P = dict(rough=3e-3, steps=200, mult=2.0, verbose=0, warm=10)
+_ROUGH_GAP, _ROUGH_STEPS = 3e-3, 200
+_MULT = 2.0
 
 
 @dataclass(frozen=True)
@@ -42,14 +43,16 @@ class WorkingSet:
     def memory(self, problem: Problem) -> float:
         """Peak bytes for a typical working set; its true size is known only later."""
         typical = np.arange(min(len(problem.comparisons), 100 * problem.dimension))
-        return InteriorPoint().memory(replace(problem, comparisons=problem.comparisons.subset(typical)))
+        return InteriorPoint().memory(
+            replace(problem, comparisons=problem.comparisons.subset(typical))
+        )
 
-    def iterates(self, problem: Problem, budget: Budget, start: Iterate | None) -> Iterator[Iterate]:
-        if start is not None and start.stiffness:
-            start = replace(start, stiffness=start.stiffness / P["warm"])
-        rough = None
-        for rough, gap in rounds(problem, replace(budget, max_iter=min(budget.max_iter, P["steps"])), start):  # noqa: B007
-            if gap < P["rough"] or budget.expired():
+    def iterates(
+        self, problem: Problem, budget: Budget, start: Iterate | None
+    ) -> Iterator[Iterate]:
+        rough, share = None, replace(budget, max_iter=min(budget.max_iter, _ROUGH_STEPS))
+        for rough, gap in rounds(problem, share, relaxed(start)):  # noqa: B007
+            if gap < _ROUGH_GAP or budget.expired():
                 break
         if rough is not None:
             yield problem.rescaled(rough)
@@ -64,7 +67,7 @@ def refine(problem: Problem, budget: Budget, rough: Iterate) -> Iterator[Iterate
     remoteness = np.abs(margins - 1) / (near + far + 1 + abs(rough.threshold))
     violated = margins < 1
     working = rough.multipliers != violated
-    size = int(P["mult"] * max(working.sum(), problem.dimension * rough.metric.rank)) + 50
+    size = int(_MULT * max(working.sum(), problem.dimension * rough.metric.rank)) + 50
     scale, spent = problem.objective(rough), rough.iteration
     while True:
         if 2 * size >= len(margins):
@@ -76,7 +79,6 @@ def refine(problem: Problem, budget: Budget, rough: Iterate) -> Iterator[Iterate
             return
         held = (violated & ~working).astype(float)
         last, misplaced = yield from _solve_on(problem, listed, working, held, scale, budget, spent)
-        if P["verbose"]: print("ws", spent, working.sum(), last.iteration - spent, misplaced.sum())
         if working.all():
             yield problem.rescaled(last)
             return
@@ -89,7 +91,13 @@ def refine(problem: Problem, budget: Budget, rough: Iterate) -> Iterator[Iterate
 
 
 def _solve_on(
-    problem: Problem, listed: Problem, working: Mask, held: Array, scale: float, budget: Budget, spent: int
+    problem: Problem,
+    listed: Problem,
+    working: Mask,
+    held: Array,
+    scale: float,
+    budget: Budget,
+    spent: int,
 ) -> Generator[Iterate, None, tuple[Iterate, Mask]]:
     """Follow the central path until misplaced comparisons make up most of the remaining error."""
     signs = problem.comparisons.signs

@@ -83,7 +83,8 @@ class Newton:
         W, a, scatter = self.system.solve(
             matrix_sum - self.dual_residual, self.margin_residual + self._net(scalar_sum)
         )
-        threshold, floor_multiplier = 0.0, []
+        threshold = 0.0
+        floor_multiplier: list[float] = []
         if program.signs is not None:
             threshold, floor_multiplier = self._threshold_step(program.signs, a, scalar_sum[-1])
             W, a, scatter = (
@@ -102,8 +103,8 @@ class Newton:
         self, signs: Array, a: Array, floor_sum: float
     ) -> tuple[float, list[float]]:
         """The change in mu, and in nu if there is one, given the change in a at fixed mu."""
-        residual = self.program.threshold_cost - signs @ (self.state.dual[: self.count] + a)
-        response = -signs @ self.per_threshold[1]
+        residual = self.program.threshold_cost - float(signs @ (self.state.dual[: self.count] + a))
+        response = -float(signs @ self.per_threshold[1])
         if self.program.threshold is Threshold.FREE:
             return -residual / response, []
         residual -= self.state.dual[-1]

@@ -11,21 +11,26 @@ from gsml_solvers.method import Budget
 from gsml_solvers.methods.low_rank.rounds import rounds
 from gsml_solvers.metric import Iterate, Metric
 
-P = dict(widen=1.15, first=8, grow=3, share=0.5, verbose=0)
+_WIDEN = 1.15  # impostors this much beyond the margin are listed too, as they may come in
+_FIRST_IMPOSTORS = 8  # listed for each anchor at first; the allowance triples at each scan
 _BYTES_PER_TRIPLET = 250
 
 
-def generate(problem: ImpostorProblem, budget: Budget, start: Iterate | None) -> Iterator[tuple[Iterate, float]]:
+def generate(
+    problem: ImpostorProblem, budget: Budget, start: Iterate | None
+) -> Iterator[tuple[Iterate, float]]:
     """Points with multipliers on their support, each with an estimate of its gap."""
-    most_ever = max(1, int(min(budget.memory / _BYTES_PER_TRIPLET / len(problem.targets), len(problem.points))))
-    most = min(P["first"], most_ever)
+    most_ever = max(
+        1, int(min(budget.memory / _BYTES_PER_TRIPLET / len(problem.targets), len(problem.points)))
+    )
+    most = min(_FIRST_IMPOSTORS, most_ever)
     if start is not None and not start.metric.rank:
         start = None
     keys, multipliers = np.zeros(0, dtype=np.intp), np.zeros(0)
     if start is None:
         found = problem.scan(_typical_metric(problem), 4.0, most)[1]
     else:
-        found = problem.scan(start.metric, P["widen"], most)[1]
+        found = problem.scan(start.metric, _WIDEN, most)[1]
         if start.support is not None and start.multipliers is not None:
             keys, multipliers = problem.keys(start.support), start.multipliers
     if not len(found):  # the classes lie far apart
@@ -42,12 +47,11 @@ def generate(problem: ImpostorProblem, budget: Budget, start: Iterate | None) ->
         for point, gap in rounds(listed, share, point):  # noqa: B020
             spent = before + point.iteration
             hurried = spent >= budget.max_iter or budget.expired()
-            if gap > max(P["share"] * missing, 0.8 * budget.tol) and not hurried:
+            if gap > max(missing / 2, 0.8 * budget.tol) and not hurried:
                 continue
-            loss, found = problem.scan(point.metric, P["widen"], most)
-            penalty = listed.penalty(point.metric)
-            missing = 1 - listed.objective(point) / (loss + penalty)
-            if P["verbose"]: print(spent, len(keys), point.metric.rank, f"gap {gap:.1e} missing {missing:.1e} obj {loss+penalty:.7g} most {most} a>0 {np.count_nonzero(point.multipliers)}")
+            loss, found = problem.scan(point.metric, _WIDEN, most)
+            # The share of the objective that comes from triplets not yet listed.
+            missing = 1 - listed.objective(point) / (loss + listed.penalty(point.metric))
             yield replace(point, support=support, iteration=spent), gap + missing
             if missing > 0.3 * gap:
                 break
@@ -55,7 +59,7 @@ def generate(problem: ImpostorProblem, budget: Budget, start: Iterate | None) ->
         else:
             return
         assert point.multipliers is not None
-        multipliers, most = point.multipliers, min(P["grow"] * most, most_ever)
+        multipliers, most = point.multipliers, min(3 * most, most_ever)
 
 
 def _merged(keys: Indices, multipliers: Array, found: Indices) -> tuple[Indices, Array]:

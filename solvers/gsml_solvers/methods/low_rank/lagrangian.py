@@ -16,8 +16,7 @@ from gsml_solvers.regularisers import Frobenius, Trace
 from gsml_solvers.threads import product
 
 _FEWEST_SCREENED = 4000  # below this many comparisons, screening costs more than it saves
-P = dict(w=6.0, shrink=40.0)
-STATS = [0, 0, 0]
+_REACH_IN_STEPS = 10.0
 
 
 @dataclass
@@ -46,6 +45,10 @@ class Lagrangian:
     and small, so sweeps are short, and single-precision `points` cost no accuracy in the end.
     Along a line the margins are quadratic in the step, so a line search needs no matrix product.
     """
+
+    screen: Screen
+    margins: Array  # of the screen's comparisons
+    departures: Array  # of their multipliers from the centre
 
     def __init__(
         self,
@@ -83,7 +86,7 @@ class Lagrangian:
             in_factor += 2 * self.quartic * (self.factor @ self.factor.T) @ self.factor
         in_threshold = self.threshold_cost - self.floor.multiplier(self.threshold)
         if comparisons.signs is not None:
-            in_threshold -= self.departures @ comparisons.signs
+            in_threshold -= float(self.departures @ comparisons.signs)
         return np.append(2 * in_factor, in_threshold)
 
     def move(self, direction: Array, slope: float) -> float:
@@ -94,10 +97,12 @@ class Lagrangian:
         while True:
             screen = self.screen
             step, margins, departures = self._search(moves, threshold_change, cubic, slope)
-            if screen.reach == np.inf or (step and screen.size_of(margins - screen.first_margins) <= screen.reach):
+            if screen.reach == np.inf or (
+                step and screen.size_of(margins - screen.first_margins) <= screen.reach
+            ):
                 break
             # The step may have reached comparisons that were screened out: widen, and search again.
-            wider = P["w"] * screen.size_of(margins - self.margins) if step else np.inf
+            wider = _REACH_IN_STEPS * screen.size_of(margins - self.margins) if step else np.inf
             self._screen(max(wider, screen.reach / 4))
         if not step:
             return 0.0
@@ -107,8 +112,8 @@ class Lagrangian:
         self.embedded += moves * moves.dtype.type(step)
         self.threshold += step * threshold_change
         self.margins, self.departures = margins, departures
-        if P["shrink"] * size < min(screen.reach, P["shrink"] / P["w"] / 2):
-            self._screen(P["w"] * size)
+        if _REACH_IN_STEPS * size < min(screen.reach / 6, 0.5):
+            self._screen(_REACH_IN_STEPS * size)
         return step
 
     def _search(
@@ -116,7 +121,6 @@ class Lagrangian:
     ) -> tuple[float, Array, Array]:
         comparisons, smoothing = self.screen.comparisons, self.screen.smoothing
         linear, square = comparisons.along_line(self.embedded, moves)
-        STATS[0] += len(linear); STATS[1] += len(self.smoothing.centre)
         if comparisons.signs is not None:
             linear += threshold_change * comparisons.signs
         margins, departures = self.margins, self.departures
@@ -145,13 +149,14 @@ class Lagrangian:
 
     def _screen(self, reach: float) -> None:
         comparisons, smoothing = self.problem.comparisons, self.smoothing
-        STATS[2] += len(self.smoothing.centre)
         near, far = comparisons.distances(self.factor)
         margins, units = far - near, far + near + (1 + abs(self.threshold))
         if comparisons.signs is not None:
             margins += self.threshold * comparisons.signs
         rows: Indices | slice = slice(None)
-        if reach < 1 and len(kept := np.flatnonzero(smoothing.clearances(margins) <= reach * units)):
+        if reach < 1 and len(
+            kept := np.flatnonzero(smoothing.clearances(margins) <= reach * units)
+        ):
             rows, comparisons, smoothing = kept, comparisons.subset(kept), smoothing.subset(kept)
         else:
             reach = np.inf

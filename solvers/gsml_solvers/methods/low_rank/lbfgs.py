@@ -26,8 +26,12 @@ class Memory:
         curvature, softened_square = step @ change, change @ softened_change
         if curvature > 0 and softened_square > 0:
             slot = self.count % _MEMORY
-            self.steps[slot], self.changes[slot], self.softened[slot] = step, change, softened_change
-            self.count, self.scale = self.count + 1, curvature / softened_square
+            self.steps[slot], self.changes[slot], self.softened[slot] = (
+                step,
+                change,
+                softened_change,
+            )
+            self.count, self.scale = self.count + 1, float(curvature / softened_square)
             self.products[: self.count, slot] = self.steps[: self.count] @ change
 
     def direction(self, gradient: Array, softened: Array) -> Array:
@@ -44,8 +48,10 @@ class Memory:
         return -direction - corrections @ self.steps[:held]
 
 
-def descend(lagrangian: Lagrangian, precondition: Callable[[Array], Array]) -> Iterator[tuple[Array, float]]:
-    """Step for as long as it helps. After each, yield the gradient and its size beside the first."""
+def descend(
+    lagrangian: Lagrangian, precondition: Callable[[Array], Array]
+) -> Iterator[tuple[Array, float]]:
+    """Step while it helps. After each step, yield the gradient and its size beside the first."""
     gradient = lagrangian.gradient()
     softened = precondition(gradient)
     first, memory = gradient @ softened, Memory(len(gradient))
@@ -59,4 +65,4 @@ def descend(lagrangian: Lagrangian, precondition: Callable[[Array], Array]) -> I
         new_softened = precondition(new_gradient)
         memory.add(length * direction, new_gradient - gradient, new_softened - softened)
         gradient, softened = new_gradient, new_softened
-        yield gradient, np.sqrt(abs(gradient @ softened / first))
+        yield gradient, float(np.sqrt(abs(gradient @ softened / first)))

@@ -26,7 +26,9 @@ class FeatureBasis:
     spread: Array  # C itself, likewise
 
     @classmethod
-    def fit(cls, comparisons: Comparisons, slack: Slack, curvatures: Array, dtype: np.dtype) -> FeatureBasis:
+    def fit(
+        cls, comparisons: Comparisons, slack: Slack, curvatures: Array, dtype: np.dtype
+    ) -> FeatureBasis:
         spread = comparisons.spread(curvatures / (curvatures.sum() or 1.0))
         whitening = slack.vectors / np.sqrt(np.abs(slack.values) + 0.1 * slack.unit)
         spreads, rotation = np.linalg.eigh(product(whitening.T, product(spread, whitening)))
@@ -34,11 +36,17 @@ class FeatureBasis:
 
 
 class Preconditioner:
-    def __init__(self, basis: FeatureBasis, factor: Array, curvature: float) -> None:
-        """`curvature` is the sum of the loss's second derivatives."""
+    def __init__(
+        self, basis: FeatureBasis, factor: Array, curvature: float, quartic: float
+    ) -> None:
+        """`curvature` sums the loss's second derivatives; `quartic` weighs |W|^2."""
         self.columns, self.shape = basis.columns, factor.shape
         embedded, self.rows = np.linalg.eigh(factor @ basis.spread @ factor.T)
-        self.softness = 1 / (2 + 0.6 * curvature * np.outer(embedded.clip(0), basis.spreads))
+        hessian = 2 + 0.6 * curvature * np.outer(embedded.clip(0), basis.spreads)
+        if quartic:
+            row_squares = np.sum((self.rows.T @ factor) ** 2, axis=1)
+            hessian += 4 * quartic * np.outer(row_squares, np.sum(self.columns**2, axis=0))
+        self.softness = 1 / hessian
         self.threshold_softness = 1 / (1 + curvature)
 
     def __call__(self, gradient: Array) -> Array:

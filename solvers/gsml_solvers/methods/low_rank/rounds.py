@@ -1,7 +1,7 @@
-"""The outer loop: minimise, update the multipliers, fit the rank, adapt the stiffness."""
+"""The outer loop: fit the rank, minimise, update the multipliers, adapt the stiffness."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import count, islice
 
 import numpy as np
@@ -17,11 +17,40 @@ from gsml_solvers.metric import Iterate, Metric
 from gsml_solvers.problem import Problem, Threshold
 from gsml_solvers.special import XingProblem
 
-P = dict(sigma=0.3, steps=100, red=0.2, up=3.0, tg=0.7, verbose=0, refit=3)
+_FIRST_STIFFNESS = 0.3  # a band a few margins wide
+_STEPS_PER_ROUND = 100
+_ROUNDS_PER_BASIS = 3
+_SHRINKAGE = 0.2  # of the gradient, that a round asks for
 _PATIENCE = 40  # rounds without progress before giving up
+_WARM = 10
 
 
-def rounds(problem: Problem, budget: Budget, start: Iterate | None) -> Iterator[tuple[Iterate, float]]:
+@dataclass(frozen=True)
+class GapEstimate:
+    """The relative gap in its three parts, each of which has its own remedy."""
+
+    mismatch: float  # the multipliers are not the loss's slopes: more rounds, or stiffer ones
+    infeasibility: float  # the dual slack is not PSD: more rank, or more steps
+    overlap: float  # the dual slack is not orthogonal to W: more steps
+
+    @classmethod
+    def at(cls, problem: Problem, point: Iterate, slack: Slack) -> "GapEstimate":
+        assert point.multipliers is not None
+        margins, factor = problem.margins(point), point.metric.factor
+        loss = problem.loss.value(margins).sum()
+        size = abs(loss + problem.penalty(point.metric)) or 1.0
+        mismatch = loss + point.multipliers @ margins - problem.loss.dual(point.multipliers).sum()
+        overlap = abs(np.vdot(factor @ (slack.gradient - slack.scatter), factor))
+        return cls(mismatch / size, slack.infeasibility, overlap / size)
+
+    @property
+    def total(self) -> float:
+        return self.mismatch + max(self.infeasibility, self.overlap)
+
+
+def rounds(
+    problem: Problem, budget: Budget, start: Iterate | None
+) -> Iterator[tuple[Iterate, float]]:
     """The point after each round, with an estimate of its gap."""
     point, smoothing = _starting_point(problem, start)
     assert point.multipliers is not None
@@ -30,62 +59,62 @@ def rounds(problem: Problem, budget: Budget, start: Iterate | None) -> Iterator[
     points = _working_precision(problem.comparisons.points)
     slack = Slack.at(problem, point.metric.factor, point.multipliers)
     scatter = slack.scatter if smoothing.centre.any() else np.zeros_like(slack.scatter)
-    mismatch, spent, best, best_round = 1.0, 0, np.inf, 0
+    gap, spent, best, best_round = GapEstimate(1.0, 1.0, 1.0), 0, np.inf, 0
     for number in count():
         factor = slack.pruned(point.metric.factor)
-        if len(wanted := slack.wanted(factor)):
+        if growing := len(wanted := slack.wanted(factor)) > 0:
             factor = grown(problem, smoothing, slack, replace(point, metric=Metric(factor)), wanted)
         lagrangian = Lagrangian(problem, points, smoothing, floor, scatter, factor, point.threshold)
         curvatures = smoothing.curvatures(lagrangian.multipliers())
-        if len(wanted) or number % P["refit"] == 0:
+        if growing or number % _ROUNDS_PER_BASIS == 0:
             basis = FeatureBasis.fit(problem.comparisons, slack, curvatures, points.dtype)
+        preconditioner = Preconditioner(basis, factor, curvatures.sum(), lagrangian.quartic)
 
-        steps, settled = 0, False
-        descent = descend(lagrangian, Preconditioner(basis, factor, curvatures.sum()))
-        allowed = P["tg"] * max(mismatch, budget.tol) * slack.unit if mismatch < 0.1 else np.inf
-        for gradient, shrinkage in islice(descent, min(P["steps"], budget.max_iter - spent)):
-            steps += 1
-            settled = shrinkage <= P["red"] and _worst_pull(lagrangian.factor, gradient) <= allowed
-            if settled or budget.expired():
-                break
-
+        # There is no use in a dual slack more accurate than the multipliers that it is made of.
+        pull = 0.7 * max(gap.mismatch, budget.tol) * slack.unit if gap.mismatch < 0.1 else np.inf
+        steps, settled = _minimise(
+            lagrangian, preconditioner, pull, budget.max_iter - spent, budget
+        )
         spent += max(1, steps)
-        multipliers, stiffness = lagrangian.multipliers(), smoothing.stiffness
+        multipliers = lagrangian.multipliers()
         point = Iterate(Metric(lagrangian.factor), multipliers, lagrangian.threshold, spent)
         if not (point.metric.is_finite() and np.isfinite(multipliers).all()):
             return
-        slack = Slack.at(problem, lagrangian.factor, multipliers)
-        earlier, mismatch = mismatch, _mismatch(problem, point, multipliers)
-        if P["verbose"]: print(spent, len(factor), f"s={stiffness:.2g} p={mismatch:.1e} d={slack.infeasibility:.1e} kink={np.count_nonzero(curvatures)} new={len(wanted)} scr={len(lagrangian.margins)}")
 
-        # A stiffer band closes the mismatch sooner, but makes the inner problem harder.
-        lagging = mismatch > 0.3 * max(earlier, budget.tol)
-        balance = mismatch / max(slack.infeasibility, 1e-300)
-        if lagging and balance > (3.0 if not settled else 1.0 if len(wanted) else 0.2):
-            stiffness *= P["up"]
-        elif not settled and not len(wanted) and balance < 0.3:
-            stiffness /= P["up"]
-        gap = mismatch + slack.infeasibility
-        if gap < 0.9 * best:
-            best, best_round = gap, number
-        yield replace(point, stiffness=stiffness), gap
+        slack = Slack.at(problem, lagrangian.factor, multipliers)
+        earlier, gap = gap, GapEstimate.at(problem, point, slack)
+        lagging = gap.mismatch > 0.3 * max(earlier.mismatch, budget.tol)
+        stiffness = _adapted(smoothing.stiffness, multipliers, gap, lagging, settled, growing)
+        yield replace(point, stiffness=stiffness), gap.total
+
+        if gap.total < 0.9 * best:
+            best, best_round = gap.total, number
         if number > best_round + _PATIENCE or spent >= budget.max_iter:
             return
         smoothing, scatter = Smoothing(problem.loss, stiffness, multipliers), slack.scatter
         floor = replace(floor, centre=floor.multiplier(point.threshold))
 
 
+def relaxed(start: Iterate | None) -> Iterate | None:
+    """A warm start from another solve, whose final stiffness is too great to begin with."""
+    if start is None or start.stiffness is None:
+        return start
+    return replace(
+        start, stiffness=max(start.stiffness / _WARM, min(start.stiffness, _FIRST_STIFFNESS))
+    )
+
+
 def _starting_point(problem: Problem, start: Iterate | None) -> tuple[Iterate, Smoothing]:
     """A point whose multipliers show where to grow, and the smoothing to begin with."""
-    smoothing = Smoothing(problem.loss, P["sigma"], np.zeros(len(problem.comparisons)))
+    smoothing = Smoothing(problem.loss, _FIRST_STIFFNESS, np.zeros(len(problem.comparisons)))
     if start is None or not start.metric.rank:
         return replace(problem.origin(), metric=Metric.zero(problem.dimension)), smoothing
     if start.multipliers is None or isinstance(problem, XingProblem):
         start = problem.rescaled(problem.feasible(start))
         return replace(start, multipliers=smoothing.multipliers(problem.margins(start))), smoothing
     centre = start.multipliers.clip(0, problem.loss.cap)
-    stiffness = max(P["sigma"], start.stiffness or 0)
-    return replace(start, multipliers=centre), Smoothing(problem.loss, stiffness, centre)
+    smoothing = Smoothing(problem.loss, start.stiffness or _FIRST_STIFFNESS, centre)
+    return replace(start, multipliers=centre), smoothing
 
 
 def _working_precision(points: Array) -> np.ndarray:
@@ -93,19 +122,52 @@ def _working_precision(points: Array) -> np.ndarray:
     if points.size < 50_000:
         return points
     sizes = np.abs(points).max(axis=0)
-    return points.astype(np.float32) if sizes.min() > 1e-4 * sizes.max() and 1e-8 < sizes.max() < 1e8 else points
+    safe = sizes.min() > 1e-4 * sizes.max() and 1e-8 < sizes.max() < 1e8
+    return points.astype(np.float32) if safe else points
 
 
-def _mismatch(problem: Problem, point: Iterate, multipliers: Array) -> float:
-    """The part of the gap that is due to multipliers which are not the loss's slopes."""
-    margins = problem.margins(point)
-    loss = problem.loss.value(margins).sum()
-    excess = loss + multipliers @ margins - problem.loss.dual(multipliers).sum()
-    return float(excess / (abs(loss + problem.penalty(point.metric)) or 1.0))
+def _minimise(
+    lagrangian: Lagrangian, preconditioner: Preconditioner, pull: float, most: int, budget: Budget
+) -> tuple[int, bool]:
+    """Descend until the slack is above -`pull` on the factor's span. Return steps and success."""
+    steps = 0
+    for gradient, shrinkage in islice(
+        descend(lagrangian, preconditioner), min(_STEPS_PER_ROUND, most)
+    ):
+        steps += 1
+        if shrinkage <= _SHRINKAGE and _least_slack(lagrangian.factor, gradient) >= -pull:
+            return steps, True
+        if budget.expired():
+            break
+    return steps, False
 
 
-def _worst_pull(factor: Array, gradient: Array) -> float:
-    """The most negative eigenvalue of the dual slack within the factor's span, negated."""
+def _least_slack(factor: Array, gradient: Array) -> float:
+    """The least eigenvalue of Z on the span of the factor's rows, from the gradient 2 F Z."""
     lengths = np.linalg.norm(factor, axis=1)
     within = gradient[:-1].reshape(factor.shape) @ factor.T / np.outer(lengths, lengths)
-    return -float(np.linalg.eigvalsh(within + within.T).min(initial=0.0)) / 4
+    return float(np.linalg.eigvalsh(within + within.T).min(initial=0.0)) / 4
+
+
+def _adapted(
+    stiffness: float,
+    multipliers: Array,
+    gap: GapEstimate,
+    lagging: bool,
+    settled: bool,
+    growing: bool,
+) -> float:
+    """A stiffer band closes the mismatch sooner, but makes each round harder."""
+    active = multipliers[multipliers > 0]
+    if not len(active):
+        return stiffness / 10
+    if not settled and stiffness > 30 * active.mean():
+        # Where the classes separate the multipliers are tiny, and the stiffness must be in scale.
+        return max(stiffness / 100, 30 * active.mean())
+    if lagging and gap.mismatch > gap.infeasibility * (
+        3.0 if not settled else 1.0 if growing else 0.2
+    ):
+        return 3 * stiffness
+    if not settled and not growing and gap.mismatch < 0.3 * gap.infeasibility:
+        return stiffness / 3
+    return stiffness

@@ -49,7 +49,9 @@ class Slack:
         factor = Metric(factor).principal().factor
         weights = np.sum(factor**2, axis=1)
         pressure = (factor @ self.vectors) ** 2 @ self.values
-        withered = (weights < 1e-5 * weights.max(initial=0)) & (pressure > 0.01 * self.unit * weights)
+        withered = (weights < 1e-5 * weights.max(initial=0)) & (
+            pressure > 0.01 * self.unit * weights
+        )
         return factor[~withered & (weights > 1e-28 * weights.max(initial=0))]
 
     def wanted(self, factor: Array) -> Array:
@@ -58,19 +60,25 @@ class Slack:
         directions = self.vectors[:, self.values < clearly]
         if len(factor) and directions.size:
             span = np.linalg.qr(factor.T)[0]
-            outside, shares, _ = np.linalg.svd(directions - span @ (span.T @ directions), full_matrices=False)
+            outside, shares, _ = np.linalg.svd(
+                directions - span @ (span.T @ directions), full_matrices=False
+            )
             outside = outside[:, shares > 0.3]
             values, rotation = np.linalg.eigh(outside.T @ (self.gradient - self.scatter) @ outside)
             directions = outside @ rotation[:, values < clearly]
         return directions[:, : max(12, len(factor))].T
 
 
-def grown(problem: Problem, smoothing: Smoothing, slack: Slack, point: Iterate, wanted: Array) -> Array:
+def grown(
+    problem: Problem, smoothing: Smoothing, slack: Slack, point: Iterate, wanted: Array
+) -> Array:
     """The factor with the `wanted` rows added, at the length that helps most."""
     comparisons = problem.comparisons
     # Each row gets the weight of its own Newton step: its slope over its variance squared.
     slopes = np.sum(wanted @ (slack.scatter - slack.gradient) * wanted, axis=1)
-    rows = wanted * (np.sqrt(slopes) / np.mean((comparisons.points @ wanted.T) ** 2, axis=0))[:, None]
+    rows = (
+        wanted * (np.sqrt(slopes) / np.mean((comparisons.points @ wanted.T) ** 2, axis=0))[:, None]
+    )
     gains = comparisons.margins(Metric(rows))
     typical = np.abs(gains).mean() or 1.0
     rows, gains, margins = rows / np.sqrt(typical), gains / typical, problem.margins(point)

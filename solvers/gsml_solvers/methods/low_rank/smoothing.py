@@ -34,7 +34,7 @@ class Smoothing:
         """The second derivative in each margin."""
         inside = (multipliers > 1e-12) & (multipliers < self.loss.cap)
         if isinstance(self.loss, Hinge):
-            return self.stiffness * inside
+            return np.where(inside, self.stiffness, 0.0)
         flatness = self.loss.dual_derivatives(multipliers, self.loss.cap - multipliers)[1]
         return np.where(inside, 1 / flatness, 0)
 

@@ -1,7 +1,7 @@
 """The low-rank solver's settings, and when it asks for a certificate."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -9,12 +9,10 @@ import numpy as np
 from gsml_solvers.impostors import ImpostorProblem
 from gsml_solvers.method import Budget
 from gsml_solvers.methods.low_rank.generation import generate
-from gsml_solvers.methods.low_rank.rounds import rounds
+from gsml_solvers.methods.low_rank.rounds import relaxed, rounds
 from gsml_solvers.methods.scope import outside_psd_form
 from gsml_solvers.metric import Iterate
 from gsml_solvers.problem import Certifiable, Problem
-
-P = dict(warm=10.0)
 
 
 @dataclass(frozen=True)
@@ -30,13 +28,13 @@ class LowRank:
     def iterates(
         self, problem: Problem | ImpostorProblem, budget: Budget, start: Iterate | None
     ) -> Iterator[Iterate]:
-        if start is not None and start.stiffness:
-            # What suited the end of one solve is too stiff for the beginning of the next.
-            start = replace(start, stiffness=start.stiffness / P["warm"])
+        start = relaxed(start)
         if isinstance(problem, ImpostorProblem):
             yield from _worth_certifying(generate(problem, budget, start), budget)
         else:
-            yield from map(problem.rescaled, _worth_certifying(rounds(problem, budget, start), budget))
+            yield from map(
+                problem.rescaled, _worth_certifying(rounds(problem, budget, start), budget)
+            )
 
 
 def _worth_certifying(points: Iterator[tuple[Iterate, float]], budget: Budget) -> Iterator[Iterate]:

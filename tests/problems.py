@@ -1,0 +1,68 @@
+"""Small problems, and the check that every answer must pass."""
+
+import warnings
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+
+from gsml_sdp import ConvergenceWarning, Triplets, ZeroMetricWarning, solve
+from gsml_sdp.datasets import load_dataset, scale_features
+from gsml_sdp.models import LinearDRankingModel
+
+
+@cache
+def triplets(name="iris", n=200, scale="zscore", seed=0):
+    table = load_dataset(name)
+    return Triplets.random(scale_features(table.X, scale), table.y, n, seed)
+
+
+def blobs(n_points, n_features, separation=1.0, seed=0, n_classes=3):
+    rng = np.random.default_rng(seed)
+    y = np.arange(n_points) % n_classes
+    centres = separation * rng.standard_normal((n_classes, n_features))
+    return centres[y] + rng.standard_normal((n_points, n_features)), y
+
+
+@st.composite
+def small_triplets(draw):
+    X, y = blobs(
+        draw(st.integers(6, 20)),
+        draw(st.integers(1, 5)),
+        draw(st.sampled_from([0.0, 1.0, 5.0])),
+        seed := draw(st.integers(0, 10**6)),
+    )
+    if draw(st.booleans()):  # a grid brings ties, duplicate rows and constant columns
+        X = np.round(X / 2)
+    return Triplets.random(X, y, draw(st.integers(1, 40)), seed)
+
+
+def cvxpy_optimum(model, data):
+    """Straight from CVXPY, through none of the toolkit's numerics."""
+    problem = model.formulate(data).problem
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        return problem.solve(
+            solver="CLARABEL", tol_gap_abs=1e-11, tol_gap_rel=1e-10, tol_feas=1e-10
+        )
+
+
+def quiet_solve(*args, **options):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.simplefilter("ignore", ZeroMetricWarning)
+        return solve(*args, **options)
+
+
+def assert_certified(result, model, data, optimum):
+    """The bounds hold the optimum, and CVXPY finds the point feasible and of that objective."""
+    slack = 1e-6 * abs(optimum) + 1e-8  # Clarabel's own error
+    assert result.lower_bound - slack <= optimum <= result.objective + slack
+    assert result.converged == (result.gap <= result.tol) == (result.status == "converged")
+    formulation = model.formulate(data)
+    point = result.components if isinstance(model, LinearDRankingModel) else result.W
+    value = formulation.objective_at(point, result.threshold)
+    assert value == pytest.approx(result.objective, rel=1e-8, abs=1e-9)
+    for name, constraint in formulation.constraints.items():
+        assert np.max(constraint.violation()) <= 1e-8 * (1 + np.abs(point).max()), name

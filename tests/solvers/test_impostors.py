@@ -1,0 +1,75 @@
+"""Full LMNN with its triplets left implicit equals the program that lists them."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gsml_sdp import Triplets, gamma_max, solve, solve_path
+from gsml_sdp.models import GSMLModel, LMNNModel
+from gsml_sdp.reductions import numerical_form
+from gsml_solvers.certificate import certify
+from gsml_solvers.metric import Iterate, Metric
+from problems import assert_certified, blobs, cvxpy_optimum, quiet_solve
+
+X, Y = blobs(36, 4)
+CASES = {
+    "noisy": (X, Y),
+    "far apart": blobs(36, 4, 50.0),
+    "uneven classes": (X, np.array([0] * 25 + [1] * 8 + [2] * 2 + [3])),
+    "constant column": (np.column_stack([X, np.ones(36)]), Y),
+    "wide": blobs(9, 12),
+}
+
+
+@pytest.mark.parametrize("model", [LMNNModel(20.0), LMNNModel(5.0, ridge=0.1), GSMLModel(2.0)])
+@pytest.mark.parametrize("case", CASES)
+def test_implicit_equals_explicit(case, model):
+    data = Triplets.all_impostors(*CASES[case])
+    result = solve(model, data)
+    assert result.converged
+    assert_certified(result, model, data.to_triplets(), cvxpy_optimum(model, data.to_triplets()))
+
+
+@pytest.mark.parametrize(
+    ("solver", "max_iter"), [("low_rank", 1), ("low_rank", 8), ("clarabel", 6)]
+)
+def test_bounds_hold_when_stopped_early(solver, max_iter):
+    model, data = LMNNModel(20.0), Triplets.all_impostors(X, Y)
+    result = quiet_solve(model, data, solver, max_iter=max_iter)
+    assert_certified(result, model, data.to_triplets(), cvxpy_optimum(model, data))
+
+
+@given(st.integers(0, 10**6), st.sampled_from([1e-3, 1.0, 1e3]))
+def test_the_scan_finds_what_brute_force_finds(seed, size):
+    data = Triplets.all_impostors(*blobs(25, 3, seed=seed), n_targets=2)
+    implicit, listed = (numerical_form(GSMLModel(), d) for d in (data, data.to_triplets()))
+    metric = Metric(size * np.random.default_rng(seed).standard_normal((2, 3)))
+    margins = listed.comparisons.margins(metric)
+    loss, keys = implicit.scan(metric, most=25)
+    assert loss == pytest.approx(np.maximum(1 - margins, 0).sum())
+    assert sorted(keys) == sorted(implicit.keys(listed.comparisons.triplets[margins < 1]))
+
+
+def test_the_certificate_rejects_a_support_that_is_not_the_problems():
+    data = Triplets.all_impostors(X, Y)
+    problem, (i, j, k) = numerical_form(GSMLModel(1e6), data), data.to_triplets().indices[0]
+
+    def bound(*support):
+        guess = Iterate(Metric.zero(4), np.ones(len(support)), support=np.array(support))
+        return certify(problem, guess).lower_bound
+
+    assert bound((i, j, k)) == 1
+    assert bound((i, j, k), (i, j, k)) == bound((i, j, j)) == bound((i, i, k)) == 0
+
+
+def test_gamma_max_and_the_path():
+    data = Triplets.all_impostors(*CASES["uneven classes"])
+    assert gamma_max(LMNNModel(), data) == pytest.approx(gamma_max(LMNNModel(), data.to_triplets()))
+    implicit, listed = (solve_path(LMNNModel(), d, 5) for d in (data, data.to_triplets()))
+    assert implicit.objectives == pytest.approx(listed.objectives, rel=2e-6)
+
+
+def test_a_solver_that_needs_a_list_says_how_to_get_one():
+    with pytest.raises(ValueError, match=r"to_triplets\(\).+'low_rank'"):
+        solve(LMNNModel(), Triplets.all_impostors(X, Y), "interior_point")

@@ -1,0 +1,172 @@
+"""Degenerate data solve, and bad arguments get errors that name the cause."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gsml_sdp import Pairs, Triplets, ZeroMetricWarning, gamma_max, solve
+from gsml_sdp.catalogue import MODELS
+from gsml_sdp.models import (
+    GSMLModel,
+    LMNNModel,
+    PairMarginModel,
+    PairwiseSVMModel,
+    RCAModel,
+    SMLModel,
+    XingModel,
+)
+from problems import assert_certified, blobs, cvxpy_optimum, quiet_solve, small_triplets, triplets
+
+X, Y = blobs(30, 3)
+DEGENERATE = {
+    "constant column": (np.column_stack([X, np.full(30, 7.3)]), Y),
+    "repeated column": (np.column_stack([X, X[:, 0], 3 * X[:, 1]]), Y),
+    "duplicate rows": (np.vstack([X[:10]] * 3), Y),
+    "more features than points": blobs(7, 10),
+    "one feature": (X[:, :1], Y),
+    "class indicator": (np.column_stack([X, Y == 0]), Y),
+    "all points equal": (np.ones((30, 2)), Y),
+}
+SINGULAR = {
+    "one free feature": np.diag([1.0, 1, 0]),
+    "rank one": np.outer([1.0, 2, -1], [1.0, 2, -1]),
+    "zero": np.zeros((3, 3)),
+}
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if not name.startswith("pair-margin-")])
+@pytest.mark.parametrize("case", DEGENERATE)
+def test_degenerate_data_solve(case, name):
+    data, model = Triplets.random(*DEGENERATE[case], 60, 0), MODELS[name](1.0)
+    if case == "all points equal" and "xing" in name:
+        with pytest.raises(ValueError, match="two different points"):
+            solve(model, data)
+        return
+    result = quiet_solve(model, data)
+    assert (result.relaxation or result).converged
+    assert_certified(result, model, data, cvxpy_optimum(model, data))
+
+
+@pytest.mark.parametrize("solver", ["low_rank", "working_set", "subgradient", "comid", "scs"])
+@pytest.mark.parametrize("case", [*DEGENERATE, *SINGULAR])
+def test_every_solver_takes_degenerate_data_and_a_singular_L(case, solver):
+    data = Triplets.random(*DEGENERATE.get(case, (X, Y)), 60, 0)
+    model = GSMLModel(1.0, SINGULAR[case]) if case in SINGULAR else LMNNModel(1.0)
+    result, optimum = quiet_solve(model, data, solver), cvxpy_optimum(model, data)
+    assert_certified(result, model, data, optimum)
+    assert (
+        result.objective
+        <= optimum * (1.05 if solver in ("subgradient", "comid") else 1.0001) + 1e-7
+    )
+
+
+@given(small_triplets(), st.integers(0, 10**6))
+def test_bounds_hold_for_any_singular_L(data, seed):
+    rng, dimension = np.random.default_rng(seed), data.X.shape[1]
+    root = rng.integers(-2, 3, size=(rng.integers(dimension), dimension))
+    model = GSMLModel(1.0, root.T @ root)
+    result, optimum = quiet_solve(model, data), cvxpy_optimum(model, data)
+    assert result.lower_bound - 1e-5 <= optimum <= result.objective + 1e-5
+    assert result.objective <= optimum + 1e-3
+
+
+def test_a_large_offset_costs_no_precision():
+    data = triplets()
+    shifted = Triplets(data.X + 1e8, data.indices)
+    assert solve(GSMLModel(), shifted).objective == pytest.approx(
+        solve(GSMLModel(), data).objective, rel=3e-6
+    )
+
+
+def test_lmnn_is_indifferent_to_units():
+    data = triplets()
+    stretched = Triplets(data.X * [1e-6, 1e6, 1, 1e3], data.indices)
+    assert solve(LMNNModel(), stretched).objective == pytest.approx(
+        solve(LMNNModel(), data).objective, rel=2e-6
+    )
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        GSMLModel,
+        LMNNModel,
+        SMLModel,
+        lambda gamma: GSMLModel(gamma, np.diag([1.0, 2, 3, 4])),
+        lambda gamma: PairMarginModel(gamma, "logistic"),
+    ],
+)
+def test_gamma_max_is_where_the_metric_vanishes(make):
+    limit = gamma_max(make(1.0), triplets())
+    with pytest.warns(ZeroMetricWarning, match=f"past gamma_max = {limit:.6g}".replace("+", r"\+")):
+        past = solve(make(1.001 * limit), triplets())
+    assert past.converged
+    assert not past.W.any()
+    assert cvxpy_optimum(make(1.001 * limit), triplets()) == pytest.approx(past.objective, rel=1e-7)
+    assert cvxpy_optimum(make(0.98 * limit), triplets()) < past.objective * (1 - 1e-6)
+
+
+def test_gamma_max_is_infinite_if_a_useful_direction_is_free():
+    assert gamma_max(GSMLModel(L=np.diag([1.0, 1, 1, 0])), triplets()) == np.inf
+    with pytest.raises(ValueError, match="no gamma_max"):
+        gamma_max(XingModel(), triplets())
+
+
+@pytest.mark.parametrize(
+    "model", [PairwiseSVMModel(), PairMarginModel(), XingModel(form="root"), RCAModel()]
+)
+@pytest.mark.parametrize("solver", ["auto", "clarabel"])
+def test_pairs_of_identical_points(model, solver):
+    pairs = triplets(n=30).to_pairs()
+    data = Pairs(pairs.X, [[0, 0], [1, 1], *pairs.indices], [1, -1, *pairs.labels])
+    result = quiet_solve(model, data, solver)
+    assert result.gap < 1e-4
+    assert_certified(result, model, data, cvxpy_optimum(model, data))
+
+
+@dataclass(frozen=True)
+class Extended(GSMLModel):
+    def formulate(self, data):
+        raise NotImplementedError
+
+
+def one_kind(label):
+    return Pairs(X, [[0, 1], [2, 3]], [label, label])
+
+
+@pytest.mark.parametrize(
+    ("attempt", "cause"),
+    [
+        (lambda: GSMLModel(0), "gamma must be finite and positive"),
+        (lambda: GSMLModel(-1.0), "gamma must be"),
+        (lambda: GSMLModel(np.nan), "gamma must be"),
+        (lambda: GSMLModel("auto"), "gamma must be a number"),
+        (lambda: GSMLModel(L=np.diag([1, -1e-3])), "positive semidefinite"),
+        (lambda: GSMLModel(L=[[1, 2], [2, 1]]), "eigenvalue -1"),
+        (lambda: GSMLModel(L=[[1, 1], [0, 1]]), "not symmetric"),
+        (lambda: solve(GSMLModel(L=np.eye(2)), triplets()), "4 features"),
+        (lambda: LMNNModel(ridge=-1), "ridge"),
+        (lambda: XingModel(form="cube"), "form must be one of"),
+        (lambda: PairMarginModel(loss="huber"), "loss must be one of"),
+        (lambda: solve(GSMLModel(), triplets().to_pairs()), "needs Triplets"),
+        (lambda: solve(GSMLModel(), X), "data must be Triplets or Pairs"),
+        (lambda: solve(GSMLModel, triplets()), "model must be"),
+        (lambda: solve(Extended(), triplets()), "program of its own"),
+        (lambda: solve(GSMLModel(), triplets(), "newton"), "unknown solver 'newton'"),
+        (lambda: solve(GSMLModel(), triplets(), tol=0), "tol"),
+        (lambda: solve(GSMLModel(), triplets(), max_iter=0), "max_iter"),
+        (lambda: solve(GSMLModel(), triplets(), warm_start=np.eye(2)), "warm_start"),
+        (lambda: solve(PairwiseSVMModel(), one_kind(1)), "all 2 are similar"),
+        (lambda: solve(PairMarginModel(), one_kind(0)), "all 2 are dissimilar"),
+        (lambda: solve(XingModel(), one_kind(1)), "needs a dissimilar pair"),
+        (lambda: solve(XingModel(0), one_kind(-1)), "degenerate"),
+        (lambda: solve(RCAModel(), one_kind(-1)), "needs a similar pair"),
+        (lambda: solve(RCAModel(0), one_kind(1)), "singular"),
+    ],
+)
+def test_bad_arguments_are_refused_by_name(attempt, cause):
+    with pytest.raises((ValueError, TypeError), match=cause):
+        attempt()
