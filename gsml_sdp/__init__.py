@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from gsml_sdp.estimators import PairwiseSVM as PairwiseSVM
     from gsml_sdp.estimators import SparseRCA as SparseRCA
     from gsml_sdp.estimators import SparseXing as SparseXing
+    from gsml_sdp.model_file import load_model as load_model
+    from gsml_sdp.model_file import save_model as save_model
     from gsml_sdp.routes.bounds import certify as certify
     from gsml_sdp.routes.bounds import gamma_max as gamma_max
     from gsml_sdp.routes.compare import compare as compare
@@ -36,6 +38,7 @@ _HOMES = {
         *("GSML", "GSMLCV", "LMNN", "DRanking", "SML"),
         *("PairwiseSVM", "SparseXing", "SparseRCA", "COMID"),
     ),
+    "gsml_sdp.model_file": ("load_model", "save_model"),
     "gsml_sdp.routes.bounds": ("certify", "gamma_max"),
     "gsml_sdp.routes.compare": ("compare",),
     "gsml_sdp.routes.path": ("solve_path",),

@@ -7,16 +7,15 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import KFold, StratifiedKFold, check_cv
+from sklearn.model_selection import check_cv
 
 from gsml_sdp import checks
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import Triplets
-from gsml_sdp.comparisons.samplers import class_codes
 from gsml_sdp.errors import ConvergenceWarning
 from gsml_sdp.estimators.base import Solved
+from gsml_sdp.estimators.held_out import held_out_score, point_folds, training_part
 from gsml_sdp.estimators.inputs import Labelled, Supervision
-from gsml_sdp.estimators.neighbours import votes
 from gsml_sdp.estimators.triplet_learners import ROUGH_TOL, RoundsLearner, share_of_gamma_max
 from gsml_sdp.models import GSMLModel
 from gsml_sdp.routes.path import GammaPath, solve_path
@@ -49,7 +48,7 @@ class GSMLCV(RoundsLearner):
             given = self._triplets(given)
         triplets = self._mined(given)
         scores = [self._scores(given, *fold, ratios) for fold in self._folds(given)]
-        self.cv_scores_ = np.array([row for row in scores if row is not None])
+        self.cv_scores_ = np.array([row for row in scores if np.isfinite(row).all()])
         if len(self.cv_scores_):
             chosen = _peak(self.cv_scores_.mean(axis=0))
         else:
@@ -82,44 +81,22 @@ class GSMLCV(RoundsLearner):
             raise KeyboardInterrupt
         return path
 
-    def _folds(self, given: Any) -> Iterator[tuple[Indices, Indices]]:
-        classes = class_codes(given.y, len(given.X)) if isinstance(given, Labelled) else None
+    def _folds(self, given: Supervision) -> Iterator[tuple[Indices, Indices]]:
         if not isinstance(self.cv, Integral):
-            yield from check_cv(self.cv).split(given.X, classes)
-            return
-        count = checks.positive_integer("cv", self.cv)
-        if count < 2:
-            raise ValueError(f"cv must be at least 2, not {count}")
-        stratified = classes is not None and np.bincount(classes).min() >= count
-        folds = StratifiedKFold if stratified else KFold
-        splitter = folds(min(count, len(given.X)), shuffle=True, random_state=self.random_state)
-        yield from splitter.split(given.X, classes)
+            return check_cv(self.cv).split(given.X, getattr(given, "y", None))
+        if int(self.cv) < 2:
+            raise ValueError(f"cv must be at least 2, not {self.cv}")
+        return point_folds(given, int(self.cv), self.random_state)
 
-    def _scores(self, given: Any, train: Indices, test: Indices, ratios: Array) -> Array | None:
-        """The held-out score at each ratio; None if the fold has too little to learn from."""
-        if isinstance(given, Labelled):
-            classes = class_codes(given.y, len(given.X))
-            if not 1 < len(set(classes[train])) < len(train):
-                return None
-            triplets = self._mined(Labelled(given.X[train], classes[train]))
-        else:
-            inside = np.isin(given.indices, train).all(axis=1)
-            held_out = given.indices[np.isin(given.indices[:, 0], test)]
-            if not inside.any() or not len(held_out):
-                return None
-            triplets = Triplets(given.X, given.indices[inside])
-
-        def score(points: Array) -> float:
-            if isinstance(given, Labelled):
-                voted = votes(points[train], classes[train], points[test]).argmax(axis=1)
-                return float(np.mean(voted == classes[test]))
-            near, far = (np.square(u).sum(1) for u in Triplets(points, held_out).differences())
-            return float(np.mean(near < far))
-
+    def _scores(self, given: Supervision, train: Indices, test: Indices, ratios: Array) -> Array:
+        """The held-out score at each ratio; NaN if the fold has too little to learn or score."""
+        if (part := training_part(given, train)) is None:
+            return np.full(len(ratios), np.nan)
         with warnings.catch_warnings():  # a fold's score is true whether or not it converged
             warnings.simplefilter("ignore", ConvergenceWarning)
-            path = self._path(triplets, ratios, max(self.tol, ROUGH_TOL))
-        return np.array([score(given.X @ r.components.T) if r.rank else 0.0 for r in path])
+            path = self._path(self._mined(part), ratios, max(self.tol, ROUGH_TOL))
+        embeddings = (given.X @ r.components.T if r.rank else 0 * given.X for r in path)
+        return np.array([held_out_score(given, points, train, test) for points in embeddings])
 
 
 def _peak(scores: Array) -> int:

@@ -130,9 +130,9 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def _n_features_out(self) -> int:
         return len(self.components_)
 
-    def _adopt(self, space: Space, components: Array) -> None:
+    def _adopt(self, space: Space, components: Array, width: int | None = None) -> None:
         """Take a metric on `space`, strongest direction first, cut or padded to `n_components`."""
-        width = self.n_components or max(len(components), 1)
+        width = width or self.n_components or max(len(components), 1)
         self._space = space
         self.rank_ = min(len(components), width)
         self.scaled_components_ = np.zeros((width, components.shape[1]))

@@ -4,6 +4,7 @@ import os
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatterSciNotation, LogLocator, NullFormatter, StrMethodFormatter
 
 from gsml_sdp.io import atomic_path
 
@@ -35,6 +36,20 @@ def save_figure(drawn: Axes | Figure, path: str | os.PathLike[str]) -> None:
     suffix = os.path.splitext(path)[1].lstrip(".") or "png"
     with atomic_path(path) as temporary:
         figure.savefig(temporary, dpi=110, format=suffix, metadata=None)
+
+
+def tidy_log_ticks(ax: Axes) -> None:
+    """Within a decade or so, matplotlib labels minor ticks at a length that makes them collide."""
+    for axis in (ax.xaxis, ax.yaxis):
+        if axis.get_scale() != "log":
+            continue
+        low, high = axis.get_view_interval()
+        short = high < 100 * low
+        axis.set_minor_formatter(NullFormatter())
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if short else (1,)))
+        axis.set_major_formatter(
+            StrMethodFormatter("{x:g}") if short else LogFormatterSciNotation()
+        )
 
 
 def plain(text: object) -> str:

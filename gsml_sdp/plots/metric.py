@@ -31,17 +31,28 @@ def plot_embedding(
     flat = embedded.shape[1] == 1
     across, up = embedded[:, 0], np.arange(len(embedded)) if flat else embedded[:, 1]
     labels = np.zeros(len(embedded), dtype=int) if y is None else np.asarray(y)
-    classes = list(dict.fromkeys(labels.tolist()))
+    if labels.shape != (len(embedded),):
+        raise ValueError(f"y must have one label for each of {len(embedded)} points")
+    classes = sorted(set(labels.tolist()), key=lambda label: (isinstance(label, str), label))
     palette = mpl.colormaps["tab10" if len(classes) <= 10 else "tab20"]
     ax = axes_or_new(ax)
+    size = np.clip(7000 / len(embedded), 3, 14)
     for number, label in enumerate(classes):
         rows, colour = labels == label, palette(number % palette.N)
-        ax.scatter(across[rows], up[rows], s=14, alpha=0.8, color=colour, label=plain(label))
+        style: dict[str, Any] = {"color": colour, "marker": "o^sx"[number // palette.N % 4]}
+        ax.scatter(across[rows], up[rows], s=size, alpha=0.8, label=plain(label), **style)
     ax.set(xlabel="direction 1", ylabel="row (the metric has rank one)" if flat else "direction 2")
     if not flat:
         ax.set_aspect("equal", adjustable="datalim")
     if 1 < len(classes) <= _MOST_NAMED:
-        ax.legend(fontsize="small", ncols=1 + len(classes) // 11)
+        beside: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
+        placing = beside if len(classes) > 4 else {}
+        ax.legend(
+            fontsize="small",
+            ncols=1 + len(classes) // 16,
+            markerscale=(14 / size) ** 0.5,
+            **placing,
+        )
     return ax
 
 
@@ -51,7 +62,7 @@ def plot_spectrum(learned: Any, *, ax: Axes | None = None) -> Axes:
     values = np.linalg.eigvalsh(W)[::-1]
     ax = axes_or_new(ax)
     ax.bar(np.arange(1, len(W) + 1), values)
-    rank = getattr(learned, "result_", learned).rank
+    rank = learned.rank_ if hasattr(learned, "transform") else learned.rank
     ax.set(xlabel="direction", ylabel="eigenvalue of W", title=f"rank {rank} of {len(W)}")
     ax.set_xlim(0.4, len(W) + 0.6)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -83,4 +94,6 @@ def plot_metric(
 
 
 def _matrix(learned: Any) -> Array:
-    return np.asarray(getattr(learned, "result_", learned).W)
+    if hasattr(learned, "transform"):
+        return learned.scaled_components_.T @ learned.scaled_components_
+    return np.asarray(learned.W)

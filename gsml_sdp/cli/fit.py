@@ -1,0 +1,162 @@
+"""`gsml fit`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from gsml_sdp.cli import options
+from gsml_sdp.cli.streams import check_target, note, print_json, read_data
+
+if TYPE_CHECKING:
+    from gsml_sdp.estimators.inputs import Supervision
+    from gsml_sdp.io import Table
+
+_ESTIMATORS = {
+    "gsml": "GSML",
+    "gsml-cv": "GSMLCV",
+    "lmnn": "LMNN",
+    "d-ranking": "DRanking",
+    "pairwise-svm": "PairwiseSVM",
+    "xing": "SparseXing",
+    "rca": "SparseRCA",
+    "sml": "SML",
+    "comid": "COMID",
+}
+_TUPLES = "Learning from comparisons in place of classes"
+
+
+def fit(
+    context: typer.Context,
+    data: Annotated[str, Argument(metavar="FILE", help="A table, or a named set such as wine.")],
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Save the model in this file.")
+    ] = None,
+    model: Annotated[str, Option(help=f"One of {', '.join(_ESTIMATORS)}.")] = "gsml",
+    gamma: Annotated[
+        float | None, Option(help="Weight of the regulariser; by default from the data.")
+    ] = None,
+    n_components: Annotated[
+        int | None, Option(min=1, help="Directions to keep; by default the learned rank.")
+    ] = None,
+    kernel: Annotated[str | None, Option(help="For a nonlinear metric: rbf, poly, ...")] = None,
+    scale: options.Scale = "zscore",
+    tol: Annotated[float | None, Option(help="The certified gap at which to stop.")] = None,
+    time_limit: Annotated[float | None, Option(help="Seconds for each solve.")] = None,
+    evaluate: Annotated[
+        bool, Option(help="Fit again on parts of the rows, to score on the others.")
+    ] = True,
+    seed: options.Seed = 0,
+    plot: Annotated[
+        Path | None, Option(help="A folder for the pictures, or one .png, .pdf or .svg for all.")
+    ] = None,
+    as_json: options.Json = False,
+    triplets: Annotated[
+        Path | None,
+        Option(help="File of row numbers: anchor, similar, dissimilar.", rich_help_panel=_TUPLES),
+    ] = None,
+    pairs: Annotated[
+        Path | None,
+        Option(help="File of two row numbers and a label, 1 if similar.", rich_help_panel=_TUPLES),
+    ] = None,
+    first_row: Annotated[
+        int | None,
+        Option(min=0, max=1, help="Whether rows count from 0 or 1.", rich_help_panel=_TUPLES),
+    ] = None,
+    data_dir: options.DataDir = None,
+    label: options.Label = None,
+    drop: options.Drop = None,
+    keep: options.Keep = None,
+    missing: options.Missing = "drop",
+    header: options.Header = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Learn a distance from a table, say how good it is, and save it."""
+    from gsml_sdp.cli import fit_report
+    from gsml_sdp.cli.transform import check_not_input
+    from gsml_sdp.model_file import save_model
+
+    for target in (output, plot):
+        check_target(target)
+        check_not_input(target, data, triplets, pairs)
+    if triplets and pairs:
+        raise ValueError("give --triplets or --pairs, not both")
+    if first_row is not None and not (triplets or pairs):
+        raise ValueError("--first-row applies only to a file of --triplets or --pairs")
+    chosen = {"gamma": gamma, "n_components": n_components, "kernel": kernel, "tol": tol}
+    estimator = _estimator(model, chosen | {"time_limit": time_limit, "random_state": seed})
+    estimator.scale = None if scale == "none" else scale
+
+    table = read_data(data, context, labelled=not (triplets or pairs))
+    note(*table.notes)
+    given, tuple_notes = _supervision(table, triplets, pairs, first_row)
+    if tuple_notes:
+        note(*tuple_notes)
+    fit_report.fit_on(estimator, given)
+    if estimator.result_.status == "interrupted":
+        raise KeyboardInterrupt
+    fit_report.name_features(estimator, table)
+    if output is not None:
+        save_model(estimator, output)
+        note(f"Wrote {output}.")
+
+    summary = {"data": data, "output": output} | fit_report.summary(estimator, table)
+    summary["notes"] = [*table.notes, *tuple_notes]
+    summary["held_out"] = None
+    if evaluate:
+        gaps = _gaps(data, table, context) if missing == "median" else None
+        summary["held_out"] = fit_report.held_out(estimator, given, gaps, seed)
+    if as_json:
+        print_json(summary)
+    else:
+        print(fit_report.as_text(summary))
+    if plot is not None:
+        from gsml_sdp.plots.overview import save_overview
+
+        note(f"Wrote {', '.join(map(str, save_overview(estimator, table.X, table.y, plot)))}.")
+
+
+def _estimator(model: str, settings: dict[str, Any]) -> Any:
+    from gsml_sdp import estimators
+    from gsml_sdp.catalogue import match_name
+
+    name = match_name(model, list(_ESTIMATORS))
+    estimator = getattr(estimators, _ESTIMATORS[name])()
+    if settings["gamma"] is not None and not hasattr(estimator, "gamma"):
+        raise ValueError(f"--model {name} sets its own gamma; leave out --gamma")
+    return estimator.set_params(**{k: value for k, value in settings.items() if value is not None})
+
+
+def _supervision(
+    table: Table, triplets: Path | None, pairs: Path | None, first_row: int | None
+) -> tuple[Supervision, tuple[str, ...]]:
+    from gsml_sdp.comparisons import Pairs, Triplets
+    from gsml_sdp.estimators.inputs import Labelled
+    from gsml_sdp.io import read_pairs, read_triplets
+
+    if triplets:
+        read = read_triplets(triplets, table, first_row=first_row)
+        return Triplets(table.X, read.indices), read.notes
+    if pairs:
+        read = read_pairs(pairs, table, first_row=first_row)
+        assert read.labels is not None
+        return Pairs(table.X, read.indices, read.labels), read.notes
+    assert table.y is not None
+    return Labelled(table.X, table.y), ()
+
+
+def _gaps(data: str, table: Table, context: typer.Context) -> Any:
+    """Which cells were filled in, so that each fold can fill them from its own training rows."""
+    import numpy as np
+
+    from gsml_sdp.io import read_features
+
+    if not Path(data).is_file():
+        return None
+    reading = {name: context.params[name] for name in ("header", "decimal", "encoding", "sheet")}
+    return np.isnan(read_features(data, table.feature_names, **reading).X[table.rows])

@@ -1,0 +1,122 @@
+"""What `gsml fit` has to say about a fit."""
+
+import warnings
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.impute import SimpleImputer
+
+from gsml_sdp.cli.streams import note
+from gsml_sdp.comparisons import Pairs, Triplets
+from gsml_sdp.datasets import scale_features
+from gsml_sdp.estimators.held_out import held_out_score, point_folds, training_part
+from gsml_sdp.estimators.inputs import Labelled, Supervision, with_points
+from gsml_sdp.io import Table
+from gsml_sdp.io.errors import counted, quoted
+
+_FOLDS = 5
+_ONE_FOLD_FROM = 3000  # rows: a fifth of them is then enough to score on
+_MOST_FEATURES_SHOWN = 10
+_MEASURES = {Labelled: "3-NN accuracy", Triplets: "triplet accuracy", Pairs: "pair ROC AUC"}
+
+
+def fit_on(estimator: Any, given: Supervision) -> Any:
+    return estimator.fit(given.X, given.y) if isinstance(given, Labelled) else estimator.fit(given)
+
+
+def name_features(estimator: Any, table: Table) -> None:
+    estimator.feature_names_in_ = np.array(table.feature_names, dtype=object)
+
+
+def summary(estimator: Any, table: Table) -> dict[str, Any]:
+    result = estimator.result_
+    return {
+        "model": type(estimator).__name__,
+        "n_samples": len(table.X),
+        "n_features": table.X.shape[1],
+        "label": table.label,
+        "n_classes": None if table.y is None else len(set(table.y)),
+        "kernel": estimator.kernel,
+        "gamma": estimator.gamma_,
+        "rank": estimator.rank_,
+        "solved_rank": result.rank,
+        **{name: getattr(result, name) for name in ("objective", "lower_bound", "gap", "solver")},
+        "status": str(result.status),
+        "converged": result.converged,
+        "feature_shares": _shares(estimator, table),
+    }
+
+
+def held_out(
+    estimator: Any, given: Supervision, gaps: NDArray[np.bool_] | None, seed: int
+) -> dict[str, Any] | None:
+    """Learned and Euclidean scores. Filling, scaling and fitting see only the training rows."""
+    scores, used = [], 1 if len(given.X) >= _ONE_FOLD_FROM else _FOLDS
+    for train, test in islice(point_folds(given, _FOLDS, seed), used):
+        X = given.X
+        if gaps is not None:
+            X = np.where(gaps, np.nan, X)
+            X = (
+                SimpleImputer(strategy="median", keep_empty_features=True)
+                .fit(X[train])
+                .transform(X)
+            )
+        if (part := training_part(with_points(given, X), train)) is None:
+            continue
+        try:
+            with warnings.catch_warnings():  # a fold's score is true whether or not it converged
+                warnings.simplefilter("ignore", UserWarning)
+                fitted = fit_on(clone(estimator), part)
+        except ValueError as error:
+            note(f"A fold is left out of the held-out score: {error}.")
+            continue
+        if fitted.result_.status == "interrupted":
+            raise KeyboardInterrupt
+        spaces = fitted.transform(X), scale_features(X, estimator.scale or "none", X[train])
+        scores.append([held_out_score(given, points, train, test) for points in spaces])
+    scores = [pair for pair in scores if np.isfinite(pair).all()]
+    if not scores:
+        note("There are too few data for a held-out score.")
+        return None
+    learned, euclidean = np.mean(scores, axis=0)
+    measure = _MEASURES[type(given)]
+    return {"measure": measure, "folds": len(scores), "learned": learned, "euclidean": euclidean}
+
+
+def as_text(summary: dict[str, Any]) -> str:
+    about = f"{counted(summary['n_samples'], 'row')}, {counted(summary['n_features'], 'feature')}"
+    if summary["label"] is not None:
+        about += f", {summary['n_classes']} classes in {quoted(summary['label'])}"
+    rank = str(summary["rank"])
+    if summary["solved_rank"] > summary["rank"]:
+        rank += f", cut from {summary['solved_rank']}; the gap is that of the uncut metric"
+    lines = [
+        f"\n{summary['model']} on {summary['data']}: {about}\n",
+        f"rank   {rank}",
+        f"gamma  {summary['gamma']:.4g}",
+        f"gap    {summary['gap']:.1e} ({summary['status']}, by {summary['solver']})",
+    ]
+    if shares := summary["feature_shares"]:
+        shown = list(shares.items())[:_MOST_FEATURES_SHOWN]
+        lines.append("\nThe features that matter, by their share of the metric:")
+        lines += [f"  {share:6.1%}  {quoted(name)}" for name, share in shown if share >= 5e-4]
+    if scores := summary["held_out"]:
+        lines.append(
+            f"\nHeld-out {scores['measure']}, on {scores['folds']} of {_FOLDS} folds: "
+            f"{scores['learned']:.1%} learned, {scores['euclidean']:.1%} Euclidean"
+        )
+    return "\n".join(lines)
+
+
+def _shares(estimator: Any, table: Table) -> dict[str, float] | None:
+    """The diagonal of W on z-scored features, over its trace; largest first."""
+    if estimator.kernel is not None:
+        return None
+    weights = np.square(estimator.components_ * table.X.std(axis=0)).sum(axis=0)
+    if not weights.any():
+        return None
+    order = np.argsort(-weights, kind="stable")
+    return {table.feature_names[column]: weights[column] / weights.sum() for column in order}

@@ -1,0 +1,54 @@
+"""The outside of a model file: its format's name, its version and a checksum."""
+
+import hashlib
+import json
+import os
+from typing import Any
+
+from gsml_sdp.io import FileError
+from gsml_sdp.io.limits import MAX_BYTES, check_bytes
+
+FORMAT = "gsml-sdp model"
+VERSION = 1
+
+
+def seal(contents: dict[str, Any]) -> str:
+    document = {"format": FORMAT, "version": VERSION, "sha256": _checksum(contents)}
+    text = json.dumps(document | {"model": contents}, allow_nan=False) + "\n"
+    if len(text) > MAX_BYTES:
+        raise FileError(f"the model is over the size limit of {MAX_BYTES // 2**20} MiB")
+    return text
+
+
+def unseal(path: str | os.PathLike[str]) -> dict[str, Any]:
+    try:
+        check_bytes(os.path.getsize(path))
+        with open(path, "rb") as file:
+            raw = file.read(MAX_BYTES)
+    except OSError as error:
+        raise FileError(f"it cannot be read: {error.strerror or error}") from error
+    try:
+        document = json.loads(raw)
+    except (ValueError, RecursionError) as error:
+        if FORMAT.encode() in raw[:100]:
+            raise FileError("the model file is damaged or cut short") from error
+        document = None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise FileError("this is not a gsml-sdp model file, or it is damaged")
+    version = document.get("version")
+    if type(version) is not int or version < 1:
+        raise FileError("the model file is damaged: it has no valid version")
+    if version > VERSION:
+        raise FileError(
+            f"the model file has format version {version}, newer than the version {VERSION} that "
+            "this gsml-sdp reads; upgrade gsml-sdp"
+        )
+    if "model" not in document or document.get("sha256") != _checksum(document["model"]):
+        raise FileError("the model file is damaged: its checksum does not match")
+    return document["model"]
+
+
+def _checksum(contents: Any) -> str:
+    """Of the values and not their layout, so that a change of line endings does no harm."""
+    canonical = json.dumps(contents, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(canonical.encode()).hexdigest()

@@ -1,0 +1,58 @@
+"""All the pictures of one fitted estimator."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from gsml_sdp.checks import Array
+from gsml_sdp.plots.figures import new_axes, new_figure, save_figure
+from gsml_sdp.plots.metric import plot_embedding, plot_metric, plot_spectrum
+from gsml_sdp.plots.progress import plot_convergence, plot_path
+
+
+def save_overview(estimator: Any, X: Array, y: Any, target: Path) -> list[Path]:
+    """Draw into one image if `target` names one, else into a folder. Returns the files."""
+    pictures = _pictures(estimator, X, y)
+    if target.suffix.lower() in (".png", ".pdf", ".svg", ".jpg", ".jpeg"):
+        rows = -(-len(pictures) // 2)
+        figure = new_figure((12.0, 4.2 * rows))
+        grid = figure.add_gridspec(rows, 2)
+        for number, draw in enumerate(pictures.values()):
+            draw(ax=figure.add_subfigure(grid[number]).subplots())
+        save_figure(figure, target)
+        return [target]
+    if target.is_file():
+        raise ValueError(f"cannot draw into {target}: it is neither a folder nor an image")
+    target.mkdir(exist_ok=True)
+    for name, draw in pictures.items():
+        save_figure(draw(ax=new_axes()), target / f"{name}.png")
+    return [target / f"{name}.png" for name in pictures]
+
+
+def _pictures(estimator: Any, X: Array, y: Any) -> dict[str, Callable[..., Axes]]:
+    import pandas as pd
+
+    from gsml_sdp.models import GSMLModel
+    from gsml_sdp.routes.path import solve_path
+
+    points = pd.DataFrame(X, columns=getattr(estimator, "feature_names_in_", None))
+    pictures: dict[str, Callable[..., Axes]] = {
+        "embedding": partial(plot_embedding, estimator, points, y),
+        "spectrum": partial(plot_spectrum, estimator),
+        "metric": partial(plot_metric, estimator),
+        "convergence": partial(plot_convergence, estimator, x="iteration"),
+    }
+    if not estimator.rank_:
+        del pictures["embedding"]
+    elif hasattr(estimator, "path_"):
+        pictures["path"] = partial(plot_path, estimator)
+    elif isinstance(estimator.model_, GSMLModel) and estimator.result_.converged:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)
+            path = solve_path(estimator.model_, estimator.data_, 12, tol=1e-2)
+        pictures["path"] = partial(plot_path, path, chosen=estimator.gamma_)
+    return pictures
