@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gsml_solvers.arrays import Array, Indices
-from gsml_solvers.comparisons import Comparisons, embed
+from gsml_solvers.comparisons import Comparisons, PooledComparisons, embed
 from gsml_solvers.losses import Hinge
 from gsml_solvers.methods.low_rank.line_search import line_search
 from gsml_solvers.methods.low_rank.smoothing import Floor, Smoothing
@@ -77,6 +77,18 @@ class Lagrangian:
         multipliers = self.smoothing.centre.copy()
         multipliers[self.screen.rows] = self.screen.smoothing.multipliers(self.margins)
         return multipliers
+
+    def curvatures(self) -> Array:
+        """The loss's second derivative at each of the screen's comparisons."""
+        return self.screen.smoothing.curvatures(self.departures + self.screen.smoothing.centre)
+
+    def kinks(self) -> tuple[Comparisons, Array]:
+        """The comparisons at which the loss is curved, and by how much."""
+        curvatures, comparisons = self.curvatures(), self.screen.comparisons
+        if isinstance(comparisons, PooledComparisons):
+            return comparisons, curvatures
+        rows = np.flatnonzero(curvatures)
+        return comparisons.subset(rows), curvatures[rows]
 
     def gradient(self) -> Array:
         comparisons = self.screen.comparisons

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import count, islice
+from itertools import count
 
 import numpy as np
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.method import Budget
 from gsml_solvers.methods.low_rank.lagrangian import Lagrangian
-from gsml_solvers.methods.low_rank.lbfgs import descend
-from gsml_solvers.methods.low_rank.preconditioner import FeatureBasis, Preconditioner
+from gsml_solvers.methods.low_rank.minimiser import Minimiser
 from gsml_solvers.methods.low_rank.slack import Slack, grown
 from gsml_solvers.methods.low_rank.smoothing import Floor, Smoothing
 from gsml_solvers.metric import Iterate, Metric
@@ -18,11 +17,9 @@ from gsml_solvers.problem import Problem, Threshold
 from gsml_solvers.special import XingProblem
 
 _FIRST_STIFFNESS = 0.3  # a band a few margins wide
-_STEPS_PER_ROUND = 100
-_ROUNDS_PER_BASIS = 3
-_SHRINKAGE = 0.2  # of the gradient, that a round asks for
 _PATIENCE = 40  # rounds without progress before giving up
 _WARM = 10
+_ROUGH_ROUNDS = 8  # in which the rank may still be far too low
 
 
 @dataclass(frozen=True)
@@ -60,20 +57,19 @@ def rounds(
     slack = Slack.at(problem, point.metric.factor, point.multipliers)
     scatter = slack.scatter if smoothing.centre.any() else np.zeros_like(slack.scatter)
     gap, spent, best, best_round = GapEstimate(1.0, 1.0, 1.0), 0, np.inf, 0
+    minimiser = Minimiser(budget)
     for number in count():
         factor = slack.pruned(point.metric.factor)
         if growing := len(wanted := slack.wanted(factor)) > 0:
             factor = grown(problem, smoothing, slack, replace(point, metric=Metric(factor)), wanted)
         lagrangian = Lagrangian(problem, points, smoothing, floor, scatter, factor, point.threshold)
-        curvatures = smoothing.curvatures(lagrangian.multipliers())
-        if growing or number % _ROUNDS_PER_BASIS == 0:
-            basis = FeatureBasis.fit(problem.comparisons, slack, curvatures, points.dtype)
-        preconditioner = Preconditioner(basis, factor, curvatures.sum(), lagrangian.quartic)
 
         # There is no use in a dual slack more accurate than the multipliers that it is made of.
-        pull = 0.7 * max(gap.mismatch, budget.tol) * slack.unit if gap.mismatch < 0.1 else np.inf
-        steps, settled = _minimise(
-            lagrangian, preconditioner, pull, budget.max_iter - spent, budget
+        pull = 0.7 * min(0.3, max(gap.mismatch, budget.tol)) * slack.unit
+        if growing and number < _ROUGH_ROUNDS:
+            pull = np.inf
+        steps, settled = minimiser.minimise(
+            lagrangian, slack, pull, budget.max_iter - spent, growing
         )
         spent += max(1, steps)
         multipliers = lagrangian.multipliers()
@@ -124,29 +120,6 @@ def _working_precision(points: Array) -> np.ndarray:
     sizes = np.abs(points).max(axis=0)
     safe = sizes.min() > 1e-4 * sizes.max() and 1e-8 < sizes.max() < 1e8
     return points.astype(np.float32) if safe else points
-
-
-def _minimise(
-    lagrangian: Lagrangian, preconditioner: Preconditioner, pull: float, most: int, budget: Budget
-) -> tuple[int, bool]:
-    """Descend until the slack is above -`pull` on the factor's span. Return steps and success."""
-    steps = 0
-    for gradient, shrinkage in islice(
-        descend(lagrangian, preconditioner), min(_STEPS_PER_ROUND, most)
-    ):
-        steps += 1
-        if shrinkage <= _SHRINKAGE and _least_slack(lagrangian.factor, gradient) >= -pull:
-            return steps, True
-        if budget.expired():
-            break
-    return steps, False
-
-
-def _least_slack(factor: Array, gradient: Array) -> float:
-    """The least eigenvalue of Z on the span of the factor's rows, from the gradient 2 F Z."""
-    lengths = np.linalg.norm(factor, axis=1)
-    within = gradient[:-1].reshape(factor.shape) @ factor.T / np.outer(lengths, lengths)
-    return float(np.linalg.eigvalsh(within + within.T).min(initial=0.0)) / 4
 
 
 def _adapted(

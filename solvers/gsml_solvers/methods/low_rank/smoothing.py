@@ -32,7 +32,7 @@ class Smoothing:
 
     def curvatures(self, multipliers: Array) -> Array:
         """The second derivative in each margin."""
-        inside = (multipliers > 1e-12) & (multipliers < self.loss.cap)
+        inside = (multipliers > 1e-12) & (multipliers < self.loss.cap - 1e-12)
         if isinstance(self.loss, Hinge):
             return np.where(inside, self.stiffness, 0.0)
         flatness = self.loss.dual_derivatives(multipliers, self.loss.cap - multipliers)[1]

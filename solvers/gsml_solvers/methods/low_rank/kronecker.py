@@ -35,7 +35,7 @@ class FeatureBasis:
         return cls(product(whitening, rotation).astype(dtype), spreads.clip(0), spread)
 
 
-class Preconditioner:
+class Kronecker:
     def __init__(
         self, basis: FeatureBasis, factor: Array, curvature: float, quartic: float
     ) -> None:

@@ -1,0 +1,61 @@
+"""The Gauss-Newton Hessian, inverted exactly when few comparisons give the loss any curvature.
+
+It is 2 E |Z| on a change E of the factor, plus one rank-one term for each comparison on the kink.
+With k of those, Woodbury's identity needs a k x k factorisation. The terms are then the outliers of
+the spectrum, which L-BFGS would have to find one step at a time.
+"""
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from gsml_solvers.arrays import Array
+from gsml_solvers.methods.low_rank.lagrangian import Lagrangian
+from gsml_solvers.methods.low_rank.slack import Slack
+
+
+def woodbury_flops(kinks: int, dimension: int, rank: int) -> float:
+    """The cost of setting up; entrywise work is counted at the pace of a matrix product."""
+    return kinks**2 * (4 * (dimension + rank) + 150 + kinks / 2) + 4.0 * kinks * dimension**2
+
+
+class Woodbury:
+    def __init__(self, lagrangian: Lagrangian, slack: Slack) -> None:
+        factor = lagrangian.factor
+        kinks, curvatures = lagrangian.kinks()
+        shift = 0.1 * slack.unit + 2 * lagrangian.quartic * np.vdot(factor, factor) / len(factor)
+        self.basis = slack.vectors / np.sqrt(2 * (np.abs(slack.values) + shift))
+        # The gradient of margin t is the sum over its two sides of embedded_t whitened_t'.
+        sides = np.concatenate(kinks.differences())
+        self.whitened, self.embedded = sides @ self.basis, sides @ (2 * factor.T)
+        self.embedded[: len(kinks)] *= -1
+        self.shape, count = factor.shape, len(kinks)
+
+        near, far = slice(count), slice(count, None)
+        gram = self._products(near, far)
+        gram += gram.T.copy()
+        gram += self._products(near, near)
+        gram += self._products(far, far)
+        self.signs = np.zeros(count) if kinks.signs is None else kinks.signs
+        wall = lagrangian.floor.stiffness * (lagrangian.floor.multiplier(lagrangian.threshold) > 0)
+        self.threshold_softness = 1 / (wall + 0.01 * curvatures.mean())
+        if kinks.signs is not None:
+            gram += self.threshold_softness * np.outer(self.signs, self.signs)
+        np.fill_diagonal(gram, gram.diagonal() * (1 + 1e-12) + 1 / curvatures)
+        self.cholesky, failure = lapack.dpotrf(gram.T, clean=False, overwrite_a=True)
+        if failure:
+            raise np.linalg.LinAlgError("the kinks' Gram matrix is not positive definite")
+
+    def _products(self, rows: slice, columns: slice) -> Array:
+        products = self.whitened[rows] @ self.whitened[columns].T
+        products *= self.embedded[rows] @ self.embedded[columns].T
+        return products
+
+    def __call__(self, gradient: Array) -> Array:
+        in_factor = gradient[:-1].reshape(self.shape) @ self.basis
+        in_threshold = gradient[-1] * self.threshold_softness
+        sides = np.einsum("tr,tr->t", self.whitened @ in_factor.T, self.embedded)
+        moves = sides.reshape(2, -1).sum(axis=0) + self.signs * in_threshold
+        shares = blas.dtrsv(self.cholesky, blas.dtrsv(self.cholesky, moves, trans=1))
+        in_factor -= (self.embedded.T * np.concatenate([shares, shares])) @ self.whitened
+        in_threshold -= self.threshold_softness * (self.signs @ shares)
+        return np.append(in_factor @ self.basis.T, in_threshold)
