@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.decomposition import KernelPCA
 from sklearn.kernel_approximation import Nystroem
-from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
+from sklearn.metrics.pairwise import KERNEL_PARAMS, kernel_metrics, pairwise_kernels
 
 from gsml_sdp import checks
 from gsml_sdp.checks import Array
@@ -44,6 +44,8 @@ class KernelMap:
         if not callable(kernel):
             checks.one_of("kernel", kernel, sorted(kernel_metrics()))
         params = dict(params or {})
+        if not callable(kernel) and (unknown := set(params) - set(KERNEL_PARAMS[kernel])):
+            raise ValueError(f"the {kernel} kernel has no parameter {min(unknown)!r}")
         if n_landmarks is not None and len(X) > n_landmarks:
             nystroem = Nystroem(
                 kernel, kernel_params=params, n_components=n_landmarks, random_state=random_state

@@ -2,8 +2,10 @@
 
 from gsml_sdp.estimators.comid import COMID
 from gsml_sdp.estimators.cross_validated import GSMLCV
+from gsml_sdp.estimators.lmnn import LMNN
 from gsml_sdp.estimators.pair_learners import PairwiseSVM, SparseRCA, SparseXing
-from gsml_sdp.estimators.triplet_learners import GSML, LMNN, SML, DRanking
+from gsml_sdp.estimators.sml import SML
+from gsml_sdp.estimators.triplet_learners import GSML, DRanking
 
 __all__ = [
     "COMID",

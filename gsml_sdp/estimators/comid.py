@@ -1,5 +1,6 @@
 """Kunapuli and Shavlik's mirror descent, on a batch or on a stream."""
 
+import warnings
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ from sklearn.utils import check_random_state
 from gsml_sdp import checks
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import Pairs, Triplets
+from gsml_sdp.errors import ZeroMetricWarning
 from gsml_sdp.estimators.base import Solved
 from gsml_sdp.estimators.inputs import Labelled, Supervision, read_supervision, with_points
 from gsml_sdp.estimators.online import PairStream
@@ -33,7 +35,7 @@ class COMID(PairLearner):
     divergence  "frobenius", "von_neumann" or "burg"
     loss        "hinge", "squared_hinge", "exponential" or "logistic"
     step_size   the first step, which then falls as 1 / sqrt(t); None takes it from the data
-    n_pairs     how many pairs `fit` draws from classes
+    n_pairs     the most pairs that `fit` takes from classes
     record      whether `partial_fit` keeps its pairs and losses, as `regret` needs
 
     The other settings are those of `MetricLearner`.
@@ -78,6 +80,9 @@ class COMID(PairLearner):
         self.threshold_ = float(np.sqrt(stream.threshold))
         self._remember(self._online.examples)
         self._adopt(space, stream.metric.principal().factor)
+        if not self.rank_ and self._early is None:
+            message = "the metric is still zero: the stream lacks dissimilar pairs, or rho is large"
+            warnings.warn(message, ZeroMetricWarning, stacklevel=2)
         return self
 
     def batch_problem(self, n_pairs: int | None = None) -> tuple[PairMarginModel, Pairs]:

@@ -9,27 +9,39 @@ from gsml_sdp.comparisons import Pairs, Triplets
 from gsml_sdp.comparisons.samplers import class_codes
 from gsml_sdp.estimators.base import MetricLearner, Solved
 from gsml_sdp.estimators.inputs import Labelled, Supervision
+from gsml_sdp.estimators.triplet_learners import sampled
 from gsml_sdp.models import PairMarginModel, PairwiseSVMModel, RCAModel, XingModel
 from gsml_sdp.models.rca import chunklet_covariance
 from gsml_sdp.routes.bounds import gamma_max
 
 SHARE = 0.01  # of the gamma at which the regulariser takes over
+_PARTNERS = 3
 _RIDGE = 0.1  # of the mean eigenvalue of the similar pairs' scatter
 
 
 @dataclass(repr=False, eq=False)
 class PairLearner(MetricLearner):
-    """From classes, draws `n_pairs` pairs at random, half of them similar."""
+    """From classes, pairs each point with its three nearest classmates and three nearest others.
+
+    Pairs drawn from all over ask that whole classes be compact, which costs k-NN accuracy.
+    """
 
     gamma: float | str = "auto"
     _: KW_ONLY
     n_pairs: int = 2000
 
     def _pairs(self, given: Supervision) -> Pairs:
-        if isinstance(given, Labelled):
-            count = -(-checks.positive_integer("n_pairs", self.n_pairs) // 2)
-            given = Triplets.random(given.X, given.y, count, self.random_state)
-        return given.to_pairs()
+        if not isinstance(given, Labelled):
+            return given.to_pairs()
+        count = -(-checks.positive_integer("n_pairs", self.n_pairs) // 2)
+        return self._triplets(given, count).to_pairs()
+
+    def _triplets(self, given: Labelled, count: int) -> Triplets:
+        local = Triplets.nearest(given.X, given.y, _PARTNERS, _PARTNERS).indices
+        # Of a point's 3 x 3 triplets the diagonal has each partner once; small classes have fewer.
+        first_row = np.searchsorted(local[:, 0], local[:, 0])
+        near, far = np.divmod(np.arange(len(local)) - first_row, _PARTNERS)
+        return sampled(Triplets(given.X, local[near == far]), count, self.random_state)
 
 
 @dataclass(repr=False, eq=False)
@@ -37,10 +49,13 @@ class PairwiseSVM(PairLearner):
     """A hinge loss on pairs around a threshold, plus gamma |W|^2, with W PSD.
 
     gamma    on the scaled features; "auto" is 0.01 of the gamma that leaves margins near one
-    n_pairs  how many pairs to draw from classes
+    n_pairs  the most pairs to take from classes
 
     The other settings are those of `MetricLearner`.
     """
+
+    _: KW_ONLY
+    n_pairs: int = 20_000
 
     def _learn(self, given: Supervision) -> Solved:
         pairs, gamma = self._pairs(given), self._fixed_gamma
@@ -63,6 +78,10 @@ class SparseXing(PairLearner):
 
     _: KW_ONLY
     form: str = "root"
+
+    def _triplets(self, given: Labelled, count: int) -> Triplets:
+        """The model is about classes as wholes, and does worse on local pairs."""
+        return Triplets.random(given.X, given.y, count, self.random_state)
 
     def _learn(self, given: Supervision) -> Solved:
         pairs, gamma = self._pairs(given), self._fixed_gamma

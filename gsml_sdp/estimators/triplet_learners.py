@@ -2,27 +2,24 @@
 
 import warnings
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from gsml_sdp import checks
-from gsml_sdp.comparisons import AllImpostors, Data, Pairs, Triplets
+from gsml_sdp.comparisons import Data, Pairs, Triplets
 from gsml_sdp.comparisons.samplers import class_codes
 from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning
 from gsml_sdp.estimators.base import MetricLearner, Solved
 from gsml_sdp.estimators.inputs import Labelled, Supervision
 from gsml_sdp.estimators.neighbours import leave_one_out_accuracy
-from gsml_sdp.models import DRankingModel, GSMLModel, LMNNModel, Model, SMLModel
+from gsml_sdp.models import DRankingModel, GSMLModel, Model
 from gsml_sdp.routes.bounds import gamma_max
 from gsml_solvers.result import Status
 
 ROUGH_TOL = 2e-2  # enough to tell who a point's neighbours are
 _SETBACK = 0.01  # of accuracy: more than this ends the rounds
-_RIDGE = 1e-6  # of a feature's mean variance
-_SML_TRIPLETS = 3000
-_SML_MOST_ENTRIES = 1e7  # of the linear program's dense block
 
 
 def triplets_from(given: Triplets | Pairs) -> Triplets:
@@ -43,6 +40,16 @@ def triplets_from(given: Triplets | Pairs) -> Triplets:
             "dissimilar pair; PairwiseSVM, COMID, SparseXing and SparseRCA learn from any pairs"
         )
     return Triplets(given.X, joined.to_numpy())
+
+
+def is_wide(given: Labelled) -> bool:
+    """A warm start works on D x D matrices, while a solve needs only the span of the points."""
+    return given.X.shape[1] > len(given.X)
+
+
+def sampled(triplets: Triplets, most: int, random_state: Any) -> Triplets:
+    drawn = check_random_state(random_state).permutation(len(triplets))[:most]
+    return Triplets(triplets.X, triplets.indices[np.sort(drawn)])
 
 
 def share_of_gamma_max(model: Model, data: Data, share: float) -> float:
@@ -112,7 +119,8 @@ class RoundsLearner(TripletLearner):
             accuracy = leave_one_out_accuracy(embedded, classes)
             if accuracy < best - _SETBACK:
                 break
-            kept, best, start = solved, max(best, accuracy), solved.result.W
+            kept, best = solved, max(best, accuracy)
+            start = None if is_wide(given) else solved.result.W
             if remaining:
                 triplets = Triplets(given.X, self._triplets(replace(given, X=embedded)).indices)
         assert kept is not None
@@ -140,7 +148,7 @@ class GSML(RoundsLearner):
         if not isinstance(given, Labelled) or self.n_rounds == 1:
             return super()._learn(given)
         model, data, rough = self._rough_rounds(given)
-        return self._solve(model, data, warm_start=rough)
+        return self._solve(model, data, warm_start=None if is_wide(given) else rough)
 
 
 @dataclass(repr=False, eq=False)
@@ -153,60 +161,3 @@ class DRanking(TripletLearner):
     gamma: float | str = "auto"
 
     _model = DRankingModel
-
-
-@dataclass(repr=False, eq=False)
-class SML(TripletLearner):
-    """Rosales and Fung's linear program, whose zero rows drop features.
-
-    From classes it keeps at most 3,000 of the local triplets, drawn at random.
-    """
-
-    gamma: float | str = "auto"
-
-    _model = SMLModel
-    _share = 0.01
-
-    def _triplets(self, given: Supervision) -> Triplets:
-        count = _SML_TRIPLETS if isinstance(given, Labelled) else len(given)
-        dimension = given.X.shape[1]
-        if isinstance(given, Labelled):
-            count = min(count, len(given.X) * self.n_neighbors * self.n_impostors)
-        if self.solver == "auto" and count * dimension**2 / 2 > _SML_MOST_ENTRIES:
-            raise ValueError(
-                f"SML's linear program is too large with {dimension} features and {count} "
-                "triplets; use GSML, or fewer features (with a kernel, a smaller n_landmarks), "
-                "or pass solver='highs' to try anyway"
-            )
-        triplets = super()._triplets(given)
-        if not isinstance(given, Labelled) or len(triplets) <= count:
-            return triplets
-        drawn = check_random_state(self.random_state).permutation(len(triplets))[:count]
-        return Triplets(given.X, triplets.indices[np.sort(drawn)])
-
-
-@dataclass(repr=False, eq=False)
-class LMNN(MetricLearner):
-    """Large margin nearest neighbour, against all impostors, solved to its optimum.
-
-    n_neighbors     the nearest classmates that each point pulls close
-    regularization  r in r * pull + (1 - r) * push, as in metric-learn
-
-    The other settings are those of `MetricLearner`.
-    """
-
-    n_neighbors: int = 3
-    regularization: float = 0.5
-
-    def _learn(self, given: Supervision) -> Solved:
-        pull = checks.positive_number("regularization", self.regularization)
-        if pull >= 1:
-            raise ValueError(f"regularization must lie between 0 and 1, not {pull}")
-        count = checks.positive_integer("n_neighbors", self.n_neighbors)
-        data: Triplets | AllImpostors
-        if isinstance(given, Labelled):
-            data = Triplets.all_impostors(given.X, given.y, count)
-        else:
-            data = triplets_from(given)
-        ridge = _RIDGE * given.X.var(axis=0).mean()
-        return self._solve(LMNNModel(len(data.targets) * pull / (1 - pull), ridge), data)

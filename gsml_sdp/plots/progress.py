@@ -65,7 +65,7 @@ def plot_path(
     ax.set_ylabel("eigenvalues of W", color="C0")
     if chosen is not None:
         ax.axvline(chosen, color="black", linestyle="--", linewidth=1, label=r"chosen $\gamma$")
-        ax.legend(fontsize="small", loc="upper right")
+        ax.legend(fontsize="small", loc="lower left")
     ranks = ax.twinx()
     ranks.fill_between(gammas, path.ranks[order], step="mid", color="C1", alpha=0.2, linewidth=0)
     ranks.set_ylabel("rank", color="C1")

@@ -1,0 +1,100 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from gsml_sdp import Triplets, load_model
+from gsml_sdp.cli import main
+from gsml_sdp.synthetic import four_classes
+
+X, y = four_classes(40, 2, random_state=0)
+
+
+@pytest.fixture(autouse=True)
+def table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(kind=np.array(list("wxyz"))[y])
+    frame.to_csv("t.csv", index=False)
+    return frame
+
+
+def report(capsys, command):
+    assert main(["fit", *command.split(), "--json"]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def test_it_tells_how_it_read_the_file_and_what_it_learned(capsys):
+    assert main(["fit", "t.csv", "-o", "m", "--drop", "d"]) == 0
+    out, err = capsys.readouterr()
+    assert "'kind'" in err
+    assert "Left out column 4" in err
+    for phrase in ("40 rows, 3 features", "rank", "gap", "'a'", "100.0% learned", "Euclidean"):
+        assert phrase in out
+    assert list(load_model("m").feature_names_in_) == list("abc")
+
+
+@pytest.mark.parametrize(
+    "model", ["gsml", "LMNN", "d-ranking", "pairwise-svm", "SparseXing", "rca", "sml", "comid"]
+)
+def test_json_describes_the_saved_model(capsys, model):
+    found = report(capsys, f"t.csv -o m --model {model} --no-evaluate")
+    assert (found["n_samples"], found["n_features"], found["label"]) == (40, 4, "kind")
+    assert (found["rank"], found["gap"]) == (load_model("m").rank_, load_model("m").result_.gap)
+    assert next(iter(found["feature_shares"])) in "ab"
+
+
+def test_held_out_accuracy_is_chance_on_noise_that_a_fit_can_memorise(capsys):
+    noise = np.random.default_rng(0).standard_normal((40, 60))
+    pd.DataFrame(noise).add_prefix("n").assign(label=y % 2).to_csv("noise.csv", index=False)
+    assert report(capsys, "noise.csv")["held_out"]["learned"] < 0.7
+
+
+def test_filled_cells_and_unnamed_columns(capsys, table):
+    table.loc[::9, "c"] = np.nan
+    table.to_csv("gaps.csv", index=False, header=False)
+    found = report(capsys, "gaps.csv --missing median -o m")
+    assert (found["n_samples"], found["held_out"]["folds"]) == (40, 5)
+    assert list(load_model("m").feature_names_in_) == ["x1", "x2", "x3", "x4"]
+
+
+@pytest.mark.parametrize("option", ["--triplets", "--model pairwise-svm --pairs"])
+def test_comparisons_from_a_second_file(capsys, option):
+    triplets = Triplets.random(X, y, 200, random_state=0)
+    pairs = triplets.to_pairs()
+    rows = (
+        triplets.indices + 1 if option == "--triplets" else np.c_[pairs.indices + 1, pairs.labels]
+    )
+    np.savetxt("tuples.csv", rows, fmt="%d", delimiter=",")
+    found = report(capsys, f"t.csv {option} tuples.csv --first-row 1")
+    assert found["label"] is None
+    assert found["held_out"]["learned"] > max(found["held_out"]["euclidean"], 0.97)
+
+
+def test_plot_saves_five_pictures(tmp_path):
+    assert main(["fit", "t.csv", "--no-evaluate", "--plot", "pictures"]) == 0
+    names = {path.stem for path in (tmp_path / "pictures").glob("*.png")}
+    assert names == {"embedding", "spectrum", "metric", "convergence", "path"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("absent.csv", "no such file"),
+        ("t.csv --model nca", "unknown model"),
+        ("t.csv --label colour", "colour"),
+        ("t.csv --model lmnn --gamma 1", "leave out --gamma"),
+        ("t.csv --n-components 9", "n_components=9"),
+        ("t.csv --scale unit", "scale"),
+        ("t.csv --first-row 1", "--triplets"),
+        ("t.csv --triplets a --pairs b", "not both"),
+        ("t.csv -o t.csv", "destroy"),
+        ("t.csv -o nowhere/m", "does not exist"),
+    ],
+)
+def test_a_mistake_gives_one_line(capsys, arguments, message):
+    assert main(["fit", *arguments.split()]) == 1
+    out, err = capsys.readouterr()
+    assert not out
+    assert err.splitlines()[-1].startswith("error:")
+    assert message in err.splitlines()[-1]

@@ -1,0 +1,61 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_iris
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.utils import estimator_checks
+
+from gsml_sdp import GSML, GSMLCV, estimators
+
+# GSMLCV solves some sixty problems a fit, so it takes the checks on a smaller grid.
+CHECKED = [
+    GSMLCV(2, cv=2, n_rounds=1) if name == "GSMLCV" else getattr(estimators, name)()
+    for name in estimators.__all__
+]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("estimator", CHECKED, ids=estimators.__all__)
+def test_check_estimator(estimator):
+    estimator_checks.check_estimator(estimator)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_dataframe_column_names_consistency",
+        "check_transformer_get_feature_names_out_pandas",
+        "check_set_output_transform_pandas",
+    ],
+)
+def test_data_frames(check):
+    getattr(estimator_checks, check)("GSML", GSML(n_rounds=1))
+
+
+def test_grid_search_in_a_pipeline_of_data_frames():
+    X, y = load_iris(return_X_y=True, as_frame=True)
+    pipeline = make_pipeline(GSML(n_rounds=1), KNeighborsClassifier(3)).set_output(
+        transform="pandas"
+    )
+    search = GridSearchCV(pipeline, {"gsml__n_components": [1, 2]}, cv=2).fit(X, y)
+    assert search.best_score_ > 0.9
+    assert search.best_estimator_[0].transform(X).columns[0] == "gsml0"
+
+
+def test_metric_function_pickles_and_outlives_a_new_fit():
+    X, y = load_iris(return_X_y=True)
+    learner = GSML(n_rounds=1).fit(X, y)
+    metric, expected = learner.get_metric(), learner.pair_distance(X[None, [0, 99]])[0]
+    learner.fit(X[::2] * 3, y[::2])
+    assert pickle.loads(pickle.dumps(metric))(X[0], X[99]) == pytest.approx(expected)
+    assert metric(X[0], X[99], squared=True) == pytest.approx(expected**2)
+    assert (
+        np.mean(
+            KNeighborsClassifier(3, metric=metric).fit(X[::5], y[::5]).predict(X[1::5]) == y[1::5]
+        )
+        > 0.85
+    )

@@ -1,0 +1,64 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+
+from gsml_sdp import COMID, GSML, GSMLCV, plots, solve_path
+from gsml_sdp.plots.figures import new_axes, save_figure
+from gsml_sdp.synthetic import four_classes
+
+points, y = four_classes(40, 2, random_state=0)
+X = pd.DataFrame(points * [1, 1000, 1, 1], columns=["cost $_$", "b", "c", "d"])
+
+
+@pytest.fixture(scope="module")
+def learner():
+    return GSMLCV(3, cv=2, n_rounds=1).fit(X, y)
+
+
+def test_embedding_draws_each_class_where_transform_puts_it(learner):
+    ax = new_axes()
+    assert plots.plot_embedding(learner, X, 3 - y, ax=ax) is ax
+    assert [text.get_text() for text in ax.get_legend().texts] == list("0123")
+    np.testing.assert_allclose(ax.collections[0].get_offsets(), learner.transform(X)[y == 3, :2])
+
+
+def test_a_metric_of_rank_one_is_drawn_against_the_row():
+    ax = plots.plot_embedding(GSML(n_components=1).fit(X, y), X, ax=new_axes())
+    np.testing.assert_array_equal(ax.collections[0].get_offsets()[:, 1], np.arange(40))
+
+
+def test_spectrum_and_heat_map_show_the_metric_on_scaled_features(learner, tmp_path):
+    W = learner.get_mahalanobis_matrix() * np.outer(X.std(ddof=0), X.std(ddof=0))
+    bars = plots.plot_spectrum(learner, ax=new_axes()).patches
+    np.testing.assert_allclose(
+        [bar.get_height() for bar in bars], np.linalg.eigvalsh(W)[::-1], atol=1e-9
+    )
+    ax = plots.plot_metric(learner, ax=new_axes())
+    np.testing.assert_allclose(ax.images[0].get_array(), W, atol=1e-9)
+    save_figure(ax, tmp_path / "metric.png")  # the dollar signs would be a broken formula
+    assert (tmp_path / "metric.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_convergence_ends_at_the_results_gap_on_axes_of_its_own(learner):
+    ax = plots.plot_convergence(learner.result_)
+    assert ax.lines[0].get_ydata()[-1] == pytest.approx(learner.result_.history[-1].gap)
+    assert ax.figure is plt.gcf()
+    plt.close(ax.figure)
+
+
+def test_path_is_drawn_in_order_and_marks_the_choice(learner):
+    path = solve_path(learner.model_, learner.data_, [10, 100, 1], tol=1e-3)
+    top = plots.plot_path(path, ax=new_axes()).lines[0]
+    np.testing.assert_array_equal(top.get_xdata(), [1, 10, 100])
+    assert top.get_ydata()[0] == pytest.approx(np.linalg.eigvalsh(path[2].W)[-1])
+    assert plots.plot_path(learner, ax=new_axes()).lines[-1].get_xdata()[0] == learner.gamma_
+
+
+def test_regret_is_drawn_per_pair():
+    stream = COMID(record=True).partial_fit(X, y)
+    counts, regret = stream.regret(3)
+    curve = plots.plot_regret(stream, n_points=3, ax=new_axes()).lines[0]
+    np.testing.assert_allclose(curve.get_xydata(), np.c_[counts, regret / counts])
+    with pytest.raises(ValueError, match="no certificate"):
+        plots.plot_convergence(stream)
