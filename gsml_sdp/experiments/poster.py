@@ -117,7 +117,7 @@ def _secular_equation() -> tuple[Figure, dict[str, Any]]:
 def _example() -> tuple[Figure, Rows]:
     X, y = four_classes(random_state=0)
     data, rows = Triplets.random(X, y, _TRIPLETS, random_state=0), []
-    views = {"principal components of the input": np.cov(X.T)}
+    views = {"input (principal components)": np.cov(X.T)}
     for divergence, loss in _EXAMPLES:
         model = PairMarginModel(_GAMMA, loss)
         result, exact = _solve(model, data, MirrorDescent(divergence), _EPOCHS), _solve(model, data)
