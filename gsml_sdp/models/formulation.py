@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from types import MappingProxyType
 
 import cvxpy as cp
 import numpy as np
@@ -24,10 +26,18 @@ class Formulation:
     """
 
     objective: cp.Expression
-    constraints: dict[str, cp.Constraint]
+    constraints: Mapping[str, cp.Constraint]
     W: cp.Variable
     threshold: cp.Variable | None = None
     slack: tuple[cp.Variable, cp.Expression] | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        # `problem` is built once, and would not see a later change.
+        object.__setattr__(self, "constraints", MappingProxyType(dict(self.constraints)))
+
+    def with_constraints(self, **named: cp.Constraint) -> Formulation:
+        """A new program on the same variables, with these constraints added or replaced."""
+        return replace(self, constraints={**self.constraints, **named})
 
     @cached_property
     def problem(self) -> cp.Problem:

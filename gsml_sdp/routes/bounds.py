@@ -91,7 +91,7 @@ def certify(
     objective = original.objective(point)
     bound = certificate.certify(reduction.problem, reduction.forward(point)).lower_bound
     gap, seconds = certificate.relative_gap(objective, bound), time.perf_counter() - started
-    status = Status.CONVERGED if gap <= checks.positive_number("tol", tol) else Status.STALLED
+    status = Status.CONVERGED if gap <= checks.positive_number("tol", tol) else Status.UNPROVEN
     history = (Record(0, seconds, objective, bound, gap),)
     return Result(objective, bound, status, tol, "certify", 0, seconds, history, point, paired)
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import MISSING, dataclass, fields, replace
 from typing import Any
 
 from gsml_sdp.comparisons import Data
@@ -132,7 +132,19 @@ def compare(
                 result = solve(model, data, solver, max_iter=1, memory_limit=memory_limit)
             if result is None or result.status is not Status.INTERRUPTED:
                 result = solve(model, data, solver, **options)
+        if sum(other.name == method.name for other in methods) > 1:
+            result = replace(result, solver=method.name + _own_settings(method))
         results.append(result)
         if result.status is Status.INTERRUPTED:
             break
     return Comparison(tuple(results))
+
+
+def _own_settings(method: Any) -> str:
+    """The settings that differ from their defaults, to tell two runs of one solver apart."""
+    changed = [
+        f"{field.name}={getattr(method, field.name)}"
+        for field in fields(method)
+        if field.default is not MISSING and field.default != getattr(method, field.name)
+    ]
+    return f"({', '.join(changed)})" if changed else ""

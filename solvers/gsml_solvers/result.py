@@ -20,6 +20,7 @@ class Status(StrEnum):
     TIME_LIMIT = "time_limit"
     INTERRUPTED = "interrupted"
     STALLED = "stalled"  # the solver ended, or could go no further, with the gap still open
+    UNPROVEN = "unproven"  # from `certify`: the guess does not close the gap
     RELAXATION_GAP = "relaxation_gap"  # the relaxation is solved; the rank-one answer lies above
 
 

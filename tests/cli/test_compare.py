@@ -87,3 +87,8 @@ def test_import_and_help_load_nothing_heavy():
     finished = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert finished.returncode == 0
     assert "compare" in finished.stdout
+
+
+def test_two_settings_of_one_solver_are_told_apart():
+    comparison = compare(GSMLModel(10), triplets(), ["comid", MirrorDescent("burg")], max_iter=2)
+    assert [result.solver for result in comparison] == ["comid", "comid(divergence=burg)"]
