@@ -16,6 +16,7 @@ from gsml_solvers.result import Status
 
 # The problem that `gsml compare` solves by default.
 _DATA, _TRIPLETS, _GAMMA, _TOL = "wine", 200, 10.0, 1e-6
+_SECONDS = 10.0  # On the exponential cone SCS would take minutes.
 
 _COLUMNS = {
     "solver": "{}",
@@ -35,14 +36,15 @@ def write_agreement(out: Path, command: str, models: Iterable[str] = MODELS) -> 
     data = Triplets.random(scale_features(table.X, "zscore"), table.y, _TRIPLETS, random_state=0)
     comparisons = {}
     for name in models:
-        comparisons[name] = compare(MODELS[name](_GAMMA), data, tol=_TOL)
+        comparisons[name] = compare(MODELS[name](_GAMMA), data, tol=_TOL, time_limit=_SECONDS)
         if comparisons[name].results[-1].status is Status.INTERRUPTED:
             raise KeyboardInterrupt
 
     blocks = [
         f"Each model is solved by every solver that takes it, on {_TRIPLETS} random triplets of "
-        f"the z-scored {_DATA} data ({CREDITS[_DATA]}), with gamma = {_GAMMA:g} and a tolerance "
-        f"of {_TOL:g}. `gsml compare --model NAME` repeats one table.",
+        f"the z-scored {_DATA} data ({CREDITS[_DATA]}), with gamma = {_GAMMA:g}, a tolerance of "
+        f"{_TOL:g} and at most {_SECONDS:g} seconds. "
+        f"`gsml compare --model NAME --time-limit {_SECONDS:g}` repeats one table.",
         "- **error**: the relative excess over the least objective that any solver reached.\n"
         "- **gap**: the solver's own certified relative gap, which needs no other solver.\n"
         "- **seconds**: the wall time of one run, compilation aside, on "

@@ -57,7 +57,7 @@ def _on_every_set(find: Callable[[Summary, str], Finding]) -> Judge:
 
 def _above(method: str, other: str) -> Statement:
     def find(summary: Summary, data: str) -> Finding:
-        difference = summary.mean(data, method) - summary.mean(data, other)
+        difference = float((summary.values(data, method) - summary.values(data, other)).mean())
         return difference > 0, f"{difference:+.2f}"
 
     text = f"{METHODS[method]} is above {METHODS[other]} on every set"

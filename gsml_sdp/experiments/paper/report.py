@@ -32,8 +32,9 @@ def write_report(
         *map(how_to_get, skipped),
         "## Table 1",
         "The percentage of test triplets ordered correctly: the mean ± the standard deviation "
-        "over the splits. Xing is the root form; the squared form is the one that the GSML paper "
-        "writes down. Both have its trace term, weighted by gamma.",
+        "over the splits.",
+        "Xing is the root form; the squared form is the one that the GSML paper writes down. Both "
+        "have its trace term, weighted by gamma." * any("xing" in m for m in summary.methods),
         _markdown(accuracy_rows(summary)),
         "## The paper's claims",
         "Differences are in points of accuracy, or in dimensions. Bold marks a set that goes "
