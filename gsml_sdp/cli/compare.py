@@ -28,7 +28,7 @@ def compare(
     scale: options.Scale = "zscore",
     seed: options.Seed = 0,
     tol: Annotated[float, Option(help="The certified gap at which a solver stops.")] = 1e-6,
-    time_limit: Annotated[float | None, Option(help="Seconds for each solver.")] = None,
+    time_limit: Annotated[float, Option(help="Seconds for each solver.")] = 20.0,
     memory_limit: Annotated[float, Option(help="GB; a solver that needs more refuses.")] = 4.0,
     plot: Annotated[Path | None, Option(help="Draw the gaps against time in this file.")] = None,
     as_json: options.Json = False,

@@ -7,11 +7,12 @@ from gsml_sdp.models import Model
 from gsml_sdp.reductions import Reduction
 from gsml_sdp.routes.conic import Conic
 from gsml_solvers.method import Method
+from gsml_solvers.methods.chain import Chain, interior_point_flops
 from gsml_solvers.methods.closed_form import ClosedForm
 from gsml_solvers.methods.interior_point import InteriorPoint
-from gsml_solvers.methods.interior_point.linear_system import factorisation_flops
 from gsml_solvers.methods.low_rank import LowRank
 from gsml_solvers.methods.mirror_descent import MirrorDescent
+from gsml_solvers.methods.ray_generation import RayGeneration
 from gsml_solvers.methods.subgradient import Subgradient
 from gsml_solvers.methods.working_set import WorkingSet
 from gsml_solvers.problem import Certifiable, Problem
@@ -26,6 +27,7 @@ OWN_SOLVERS: dict[str, Method] = {
         InteriorPoint(),
         WorkingSet(),
         LowRank(),
+        RayGeneration(),
         Subgradient(),
         MirrorDescent(),
     )
@@ -34,11 +36,11 @@ CVXPY_SOLVERS = ("clarabel", "scs", "highs")
 
 
 def choose(
-    solver: Solver, model: Model, data: Data, reduction: Reduction, tol: float, memory_limit: float
+    solver: Solver, model: Model, data: Data, reduction: Reduction, memory_limit: float
 ) -> Method:
     """The solver asked for, or an error that says why not and names those that would do."""
     if isinstance(solver, str) and solver.lower() == "auto":
-        solver = _best_for(reduction.problem, tol)
+        solver = _best_for(reduction.problem)
     method = _named(solver, model, data, reduction)
     reason = _objection(method, reduction.problem, memory_limit)
     if reason is not None:
@@ -57,7 +59,7 @@ def able_solvers(model: Model, data: Data, reduction: Reduction, memory_limit: f
 
 def _named(solver: Solver, model: Model, data: Data, reduction: Reduction) -> Method:
     if not isinstance(solver, str):
-        if isinstance(solver, type) or not isinstance(solver, Method):
+        if not isinstance(solver, Method):
             raise TypeError(
                 f"solver must be a name, or settings like Subgradient(); not {solver!r}"
             )
@@ -74,7 +76,7 @@ def _named(solver: Solver, model: Model, data: Data, reduction: Reduction) -> Me
 def _objection(method: Method, problem: Certifiable, memory_limit: float) -> str | None:
     if (reason := method.refusal(problem)) is not None:
         return reason
-    needed = method.memory(problem) / 1e9 if hasattr(method, "memory") else 0.0
+    needed = method.memory(problem) / 1e9
     if needed > memory_limit:
         return (
             f"the problem is too large for it, needing about {needed:,.3g} GB of memory against "
@@ -83,18 +85,15 @@ def _objection(method: Method, problem: Certifiable, memory_limit: float) -> str
     return None
 
 
-def _best_for(problem: Certifiable, tol: float) -> Solver:
+def _best_for(problem: Certifiable) -> Solver:
     if ClosedForm().refusal(problem) is None:
         return "closed_form"
     if isinstance(problem, Problem) and isinstance(problem.regulariser, Entrywise):
-        return "highs"
+        return "ray_generation"
     if LowRank().refusal(problem) is not None:
         return "clarabel"
     if not isinstance(problem, Problem):
         return "low_rank"
-    flops = min(factorisation_flops(len(problem.comparisons), problem.dimension))
-    if flops < 3e7:
-        return "interior_point"
-    if tol < 1e-4 and problem.dimension < 70 and WorkingSet().refusal(problem) is None:
-        return "working_set"
-    return "low_rank"
+    # Up to here an exact solve costs no more than the low-rank solver's overheads.
+    small = interior_point_flops(len(problem.comparisons), problem.dimension) < 6e8
+    return "interior_point" if small else Chain()

@@ -121,7 +121,7 @@ def compare(
             solvers = [name for name in solvers if name != "highs"]
     elif isinstance(solvers, str) or not len(solvers):
         raise ValueError("solvers must be a list of one or more solvers")
-    methods = [choose(solver, model, data, reduction, tol, memory_limit) for solver in solvers]
+    methods = [choose(solver, model, data, reduction, memory_limit) for solver in solvers]
 
     results = []
     for solver, method in zip(solvers, methods, strict=True):

@@ -13,7 +13,7 @@ from gsml_sdp.comparisons import Data, Pairs
 from gsml_sdp.models import Formulation, Model
 from gsml_sdp.reductions import Reduction
 from gsml_solvers.impostors import ImpostorProblem
-from gsml_solvers.method import Budget
+from gsml_solvers.method import Budget, Method
 from gsml_solvers.metric import Iterate, Metric
 from gsml_solvers.problem import Certifiable, Problem
 from gsml_solvers.regularisers import Entrywise, Frobenius
@@ -25,15 +25,14 @@ _NO_PSD_CONE = _LINEAR_ONLY | {"highs", "osqp", "ecos", "ecos_bb", "piqp", "prox
 
 
 @dataclass(frozen=True, eq=False)
-class Conic:
-    name: str
+class Conic(Method):
+    name: str  # type: ignore[misc]  # one class serves all of CVXPY's solvers
     model: Model
     data: Data
     reduction: Reduction
 
-    @property
-    def default_max_iter(self) -> int:
-        return 1_000 if self.name == "clarabel" else 1_000_000 if self.name == "highs" else 200_000
+    def max_iter_for(self, problem: Certifiable) -> int:
+        return {"clarabel": 1_000, "highs": 1_000_000}.get(self.name, 100_000)
 
     def refusal(self, problem: Certifiable) -> str | None:
         match problem:

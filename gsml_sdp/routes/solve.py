@@ -96,16 +96,11 @@ def solve_reduced(
 ) -> tuple[Result, Iterate]:
     """The result, and the solver's best point in the reduced coordinates."""
     problem = reduction.problem
-    method = choose(solver, model, data, reduction, options.tol, options.memory_limit or np.inf)
+    method = choose(solver, model, data, reduction, options.memory_limit or np.inf)
     deadline = started + (options.time_limit or np.inf)
     budget = Budget(
         options.tol,
-        options.max_iter
-        or (
-            method.max_iter_for(problem)
-            if hasattr(method, "max_iter_for")
-            else method.default_max_iter
-        ),
+        options.max_iter or method.max_iter_for(problem),
         deadline,
         1e9 * (options.memory_limit or np.inf),
     )

@@ -128,7 +128,7 @@ class Comparisons:
         """The same comparisons in the coordinates points @ basis."""
         return replace(self, points=product(self.points, basis))
 
-    def subset(self, rows: Indices | Mask) -> Self:
+    def subset(self, rows: Indices | Mask | slice) -> Self:
         signs = None if self.signs is None else self.signs[rows]
         return replace(self, triplets=self.triplets[rows], signs=signs)
 

@@ -1,9 +1,10 @@
 """What the driver and a solver know of each other."""
 
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, ClassVar
 
 from gsml_solvers.metric import Iterate
 from gsml_solvers.problem import Certifiable
@@ -22,18 +23,24 @@ class Budget:
         return time.perf_counter() >= self.deadline
 
 
-@runtime_checkable
-class Method(Protocol):
+class Method(ABC):
     """A solver: immutable settings, and a generator that holds the state of one run."""
 
-    @property
-    def name(self) -> str: ...
+    name: ClassVar[str]
+    default_max_iter: ClassVar[int]
 
-    @property
-    def default_max_iter(self) -> int: ...
-
+    @abstractmethod
     def refusal(self, problem: Certifiable) -> str | None:
         """Why this solver cannot take the problem, or None if it can."""
 
+    @abstractmethod
     def iterates(self, problem: Any, budget: Budget, start: Iterate | None) -> Iterator[Iterate]:
         """Yield guesses worth certifying, one of them at `budget.max_iter` if that is reached."""
+
+    def max_iter_for(self, problem: Any) -> int:
+        """The limit on iterations when the user gives none."""
+        return self.default_max_iter
+
+    def memory(self, problem: Any) -> float:
+        """Peak bytes, roughly, for a solver that needs far more than the data take."""
+        return 0.0

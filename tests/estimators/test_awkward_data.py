@@ -4,7 +4,7 @@ from scipy import sparse
 from scipy.spatial.distance import pdist
 from sklearn.datasets import load_wine
 
-from gsml_sdp import GSML, GSMLCV, SML, ZeroMetricWarning, estimators
+from gsml_sdp import GSML, GSMLCV, ZeroMetricWarning, estimators
 
 RANDOM = np.random.default_rng(0)
 y = np.arange(24) % 3
@@ -106,7 +106,6 @@ def test_a_gamma_that_asks_for_zero_gets_one_column_and_a_warning():
         (GSML(), X.reshape(12, 2, 4), None, "pairs need y"),
         (GSML(), X.reshape(6, 4, 4), None, r"\(n, 3, d\)"),
         (GSML(preprocessor=X), [[0, 1, 24]], None, "out of range"),
-        (SML(), np.tile(X, (5, 50)), np.tile(y, 5), "too large"),
     ],
 )
 def test_mistakes_are_named(learner, points, labels, message):

@@ -2,16 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy.spatial.distance import mahalanobis
 
-from gsml_sdp import Triplets, solve, solve_path
-from gsml_sdp.datasets import load_dataset, scale_features
+from gsml_sdp import Triplets, solve_path
+from gsml_sdp.datasets import load_dataset
 from gsml_sdp.experiments.paper import protocol
 from gsml_sdp.experiments.paper.protocol import METHODS, Protocol, score_split, triplet_accuracy
-from gsml_sdp.experiments.paper.sml_dual import SMLDual
-from gsml_sdp.models import GSMLModel, SMLModel
 
 SMALL = Protocol(train_triplets=90, test_triplets=200, gammas=(0.1, 1.0))
 IRIS, WINE = load_dataset("iris"), load_dataset("wine")
@@ -68,20 +64,3 @@ def test_solves_that_stop_short_are_counted(monkeypatch):
     score = score_split(IRIS.X, IRIS.y, "gsml", 0, SMALL)
     assert score.short == score.solves == 7
     assert score.gap > SMALL.tol
-
-
-@settings(max_examples=10)
-@given(st.integers(0, 1000), st.integers(1, 8), st.sampled_from([1e-3, 0.1, 3.0]))
-def test_smls_dual_agrees_with_its_cvxpy_program(seed, features, gamma):
-    data = Triplets.random(scale_features(WINE.X[:, :features], "minmax"), WINE.y, 60, seed)
-    ours = solve_path(SMLModel(), data, [gamma, 10 * gamma], SMLDual())[0]
-    assert ours.converged
-    assert ours.objective == pytest.approx(
-        SMLModel(gamma).formulate(data).problem.solve(), rel=1e-5
-    )
-    assert (2 * np.diag(ours.W) >= np.abs(ours.W).sum(axis=1) - 1e-9).all()
-
-
-def test_smls_dual_refuses_other_models():
-    with pytest.raises(ValueError, match="only SML"):
-        solve(GSMLModel(), Triplets.random(IRIS.X, IRIS.y, 20, 0), SMLDual())

@@ -24,7 +24,6 @@ _SOURCES = (
     "reductions/*.py",
     "routes/*.py",
     "experiments/paper/protocol.py",
-    "experiments/paper/sml_dual.py",
 )
 
 

@@ -12,8 +12,6 @@ from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Triplets
 from gsml_sdp.datasets import scale_features
 from gsml_sdp.errors import ConvergenceWarning
-from gsml_sdp.experiments.paper.sml_dual import SMLDual
-from gsml_sdp.routes.choice import Solver
 from gsml_sdp.routes.path import solve_path
 from gsml_solvers.result import Result, Status
 
@@ -112,10 +110,9 @@ def _cross_validate(
 
 
 def _solve(method: str, triplets: Triplets, gammas: Sequence[float], tol: float) -> list[Result]:
-    solver: Solver = SMLDual() if method == "sml" else "auto"
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # They are counted instead.
-        results = list(solve_path(MODELS[method](1.0), triplets, gammas, solver, tol=tol))
+        results = list(solve_path(MODELS[method](1.0), triplets, gammas, tol=tol))
     if any(result.status is Status.INTERRUPTED for result in results):
         raise KeyboardInterrupt
     return results

@@ -7,14 +7,14 @@ from typing import ClassVar
 import numpy as np
 
 from gsml_solvers.comparisons import PooledComparisons
-from gsml_solvers.method import Budget
+from gsml_solvers.method import Budget, Method
 from gsml_solvers.metric import Iterate, Metric
 from gsml_solvers.problem import Certifiable
 from gsml_solvers.special import VolumeProblem, XingProblem
 
 
 @dataclass(frozen=True)
-class ClosedForm:
+class ClosedForm(Method):
     name: ClassVar[str] = "closed_form"
     default_max_iter: ClassVar[int] = 1
 

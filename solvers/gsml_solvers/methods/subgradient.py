@@ -9,7 +9,7 @@ import numpy as np
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.linalg.psd import whiten
-from gsml_solvers.method import Budget
+from gsml_solvers.method import Budget, Method
 from gsml_solvers.methods.annealing import Incumbent, check_step_size, cycles, report_interval
 from gsml_solvers.methods.scope import outside_psd_form
 from gsml_solvers.methods.subgradient_walk import Walk
@@ -27,7 +27,7 @@ _DEFAULT_WORK = 1e12  # flops
 
 
 @dataclass(frozen=True)
-class Subgradient:
+class Subgradient(Method):
     """W <- [W - alpha G]+, for a subgradient G of the paper's (15). An iteration is one step.
 
     step         how alpha falls: "geometric", "sqrt" (as 1 / sqrt t) or "constant"

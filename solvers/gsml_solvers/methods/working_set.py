@@ -13,7 +13,7 @@ import numpy as np
 
 from gsml_solvers.arrays import Array, Mask
 from gsml_solvers.losses import Hinge
-from gsml_solvers.method import Budget
+from gsml_solvers.method import Budget, Method
 from gsml_solvers.methods.interior_point import InteriorPoint, central_path
 from gsml_solvers.methods.low_rank.rounds import relaxed, rounds
 from gsml_solvers.methods.scope import outside_psd_form
@@ -22,11 +22,10 @@ from gsml_solvers.problem import Certifiable, Problem
 from gsml_solvers.special import XingProblem
 
 _ROUGH_GAP, _ROUGH_STEPS = 3e-3, 200
-_MULT = 2.0
 
 
 @dataclass(frozen=True)
-class WorkingSet:
+class WorkingSet(Method):
     """For many comparisons and a tight tolerance. The low-rank solver gives the rough solution."""
 
     name: ClassVar[str] = "working_set"
@@ -59,6 +58,13 @@ class WorkingSet:
             yield from refine(problem, budget, rough)
 
 
+def first_size(problem: Problem, rough: Iterate) -> int:
+    """Twice as many comparisons as seem to lie on the kink, or as there are unknowns."""
+    assert rough.multipliers is not None
+    kinks = np.count_nonzero((rough.multipliers > 0) & (rough.multipliers < 1))
+    return 2 * max(int(kinks), problem.dimension * rough.metric.rank) + 50
+
+
 def refine(problem: Problem, budget: Budget, rough: Iterate) -> Iterator[Iterate]:
     """Exact solves on a growing working set, chosen around a rough solution with multipliers."""
     assert rough.multipliers is not None
@@ -67,7 +73,7 @@ def refine(problem: Problem, budget: Budget, rough: Iterate) -> Iterator[Iterate
     remoteness = np.abs(margins - 1) / (near + far + 1 + abs(rough.threshold))
     violated = margins < 1
     working = rough.multipliers != violated
-    size = int(_MULT * max(working.sum(), problem.dimension * rough.metric.rank)) + 50
+    size = first_size(problem, rough)
     scale, spent = problem.objective(rough), rough.iteration
     while True:
         if 2 * size >= len(margins):

@@ -9,7 +9,7 @@ import numpy as np
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.linalg.psd import symmetric_part, whiten
-from gsml_solvers.method import Budget
+from gsml_solvers.method import Budget, Method
 from gsml_solvers.methods.interior_point.differences import Differences
 from gsml_solvers.methods.interior_point.linear_system import factorisation_flops
 from gsml_solvers.methods.interior_point.newton import Newton, Program
@@ -24,7 +24,7 @@ _FIRST_PRODUCT = 3.0  # primal times dual at the start; a hinge loss is of order
 
 
 @dataclass(frozen=True)
-class InteriorPoint:
+class InteriorPoint(Method):
     """Exact, and indifferent to the scales of the features; for up to about 60 of them."""
 
     name: ClassVar[str] = "interior_point"

@@ -8,7 +8,7 @@ import numpy as np
 from gsml_solvers.arrays import Array, Indices
 from gsml_solvers.impostors import ImpostorProblem
 from gsml_solvers.method import Budget
-from gsml_solvers.methods.low_rank.rounds import rounds
+from gsml_solvers.methods.low_rank.rounds import classes_separate, rounds
 from gsml_solvers.metric import Iterate, Metric
 
 _WIDEN = 1.15  # impostors this much beyond the margin are listed too, as they may come in
@@ -49,10 +49,11 @@ def generate(
             hurried = spent >= budget.max_iter or budget.expired()
             if gap > max(missing / 2, 0.8 * budget.tol) and not hurried:
                 continue
-            loss, found = problem.scan(point.metric, _WIDEN, most)
+            answer = listed.rescaled(point) if classes_separate(listed, point) else point
+            loss, found = problem.scan(answer.metric, _WIDEN, most)
             # The share of the objective that comes from triplets not yet listed.
-            missing = 1 - listed.objective(point) / (loss + listed.penalty(point.metric))
-            yield replace(point, support=support, iteration=spent), gap + missing
+            missing = 1 - listed.objective(answer) / (loss + listed.penalty(answer.metric))
+            yield replace(answer, support=support, iteration=spent), gap + missing
             if missing > 0.3 * gap:
                 break
             missing = 0.3 * gap

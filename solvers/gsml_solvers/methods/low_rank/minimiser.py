@@ -18,8 +18,6 @@ _STEPS_PER_ROUND = 100
 _STEPS_PER_WOODBURY = 25  # by then other comparisons lie on the kink
 _ROUNDS_PER_BASIS = 3
 _SHRINKAGE = 0.2  # of the gradient, that a round asks for
-_GATE = 0.7
-_RATIO = 1.5
 
 
 def step_flops(points: int, comparisons: int, dimension: int, rank: int) -> float:
@@ -67,13 +65,13 @@ class Minimiser:
         comparisons, (rank, dimension) = lagrangian.problem.comparisons, lagrangian.factor.shape
         kinks = np.count_nonzero(lagrangian.curvatures())
         # With more kinks than unknowns their terms blend, and the Kronecker form is close.
-        if not 0 < kinks < _RATIO * rank * dimension or isinstance(comparisons, PooledComparisons):
+        if not 0 < kinks < 1.5 * rank * dimension or isinstance(comparisons, PooledComparisons):
             return False
         step = step_flops(len(comparisons.points), len(lagrangian.margins), dimension, rank)
         affordable = 8 * kinks * (4 * kinks + 6 * dimension) < self.budget.memory / 16
         return (
             affordable
-            and woodbury_flops(kinks, dimension, rank) < _GATE * self.kronecker_steps * step
+            and woodbury_flops(kinks, dimension, rank) < 0.7 * self.kronecker_steps * step
         )
 
     def _kronecker(self, lagrangian: Lagrangian, slack: Slack) -> Callable[[Array], Array]:

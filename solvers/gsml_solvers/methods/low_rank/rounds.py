@@ -7,6 +7,7 @@ from itertools import count
 import numpy as np
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.losses import Hinge
 from gsml_solvers.method import Budget
 from gsml_solvers.methods.low_rank.lagrangian import Lagrangian
 from gsml_solvers.methods.low_rank.minimiser import Minimiser
@@ -34,11 +35,14 @@ class GapEstimate:
     def at(cls, problem: Problem, point: Iterate, slack: Slack) -> "GapEstimate":
         assert point.multipliers is not None
         margins, factor = problem.margins(point), point.metric.factor
-        loss = problem.loss.value(margins).sum()
-        size = abs(loss + problem.penalty(point.metric)) or 1.0
+        loss, penalty = problem.loss.value(margins).sum(), problem.penalty(point.metric)
         mismatch = loss + point.multipliers @ margins - problem.loss.dual(point.multipliers).sum()
         overlap = abs(np.vdot(factor @ (slack.gradient - slack.scatter), factor))
-        return cls(mismatch / size, slack.infeasibility, overlap / size)
+        objective = abs(loss + penalty)
+        if classes_separate(problem, point):
+            stretched = problem.objective(problem.rescaled(point))
+            mismatch, objective = abs(mismatch - (objective - stretched)), stretched
+        return cls(mismatch / (objective or 1.0), slack.infeasibility, overlap / (objective or 1.0))
 
     @property
     def total(self) -> float:
@@ -49,7 +53,7 @@ def rounds(
     problem: Problem, budget: Budget, start: Iterate | None
 ) -> Iterator[tuple[Iterate, float]]:
     """The point after each round, with an estimate of its gap."""
-    point, smoothing = _starting_point(problem, start)
+    point, smoothing = _starting_point(problem, start or _from_a_sample(problem, budget))
     assert point.multipliers is not None
     bounded = problem.threshold is Threshold.AT_LEAST_ONE
     floor = Floor(float(len(problem.comparisons))) if bounded else Floor()
@@ -91,6 +95,12 @@ def rounds(
         floor = replace(floor, centre=floor.multiplier(point.threshold))
 
 
+def classes_separate(problem: Problem, point: Iterate) -> bool:
+    """If so, stretching W a little removes a hinge loss that may dwarf the rest of the objective."""
+    assert point.multipliers is not None
+    return isinstance(problem.loss, Hinge) and point.multipliers.max() < 0.1
+
+
 def relaxed(start: Iterate | None) -> Iterate | None:
     """A warm start from another solve, whose final stiffness is too great to begin with."""
     if start is None or start.stiffness is None:
@@ -98,6 +108,24 @@ def relaxed(start: Iterate | None) -> Iterate | None:
     return replace(
         start, stiffness=max(start.stiffness / _WARM, min(start.stiffness, _FIRST_STIFFNESS))
     )
+
+
+def _from_a_sample(problem: Problem, budget: Budget) -> Iterate | None:
+    """Where comparisons far outnumber the unknowns, a random eighth of them shows the way."""
+    count = len(problem.comparisons)
+    if count < 1000 * max(40, problem.dimension) or not isinstance(problem.loss, Hinge):
+        return None
+    rows = np.sort(np.random.default_rng(0).choice(count, count // 8, replace=False))
+    regulariser = replace(problem.regulariser, gamma=problem.regulariser.gamma / 8)
+    sample = replace(problem, comparisons=problem.comparisons.subset(rows), regulariser=regulariser)
+    for point, gap in rounds(sample, replace(budget, max_iter=min(budget.max_iter, 200)), None):
+        if gap < 5e-3 or budget.expired():
+            if not point.metric.rank or classes_separate(sample, point):
+                return None  # the few comparisons that matter then are mostly not in the sample
+            stiffness = 3 * (point.stiffness or _FIRST_STIFFNESS)
+            centre = (0.5 + stiffness * (1 - problem.margins(point))).clip(0, 1)
+            return replace(point, multipliers=centre, stiffness=stiffness)
+    return None
 
 
 def _starting_point(problem: Problem, start: Iterate | None) -> tuple[Iterate, Smoothing]:

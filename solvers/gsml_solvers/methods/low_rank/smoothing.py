@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -40,7 +41,11 @@ class Smoothing:
 
     def clearances(self, margins: Array) -> Array:
         """How far each margin of the hinge can move while its multiplier stays at the centre."""
-        return np.where(self.centre == 0, margins - 1, (1 - margins) * (self.centre == 1))
+        return (margins - 1) * self._sides
+
+    @cached_property
+    def _sides(self) -> Array:
+        return (self.centre == 0).astype(float) - (self.centre == 1)
 
     def subset(self, rows: Indices) -> Smoothing:
         return replace(self, centre=self.centre[rows])

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from gsml_solvers.impostors import ImpostorProblem
-from gsml_solvers.method import Budget
+from gsml_solvers.method import Budget, Method
 from gsml_solvers.methods.low_rank.generation import generate
 from gsml_solvers.methods.low_rank.rounds import relaxed, rounds
 from gsml_solvers.methods.scope import outside_psd_form
@@ -16,7 +16,7 @@ from gsml_solvers.problem import Certifiable, Problem
 
 
 @dataclass(frozen=True)
-class LowRank:
+class LowRank(Method):
     """For many features. A step costs O(NDr + Tr) at rank r, and nothing T x D is stored."""
 
     name: ClassVar[str] = "low_rank"
@@ -30,14 +30,14 @@ class LowRank:
     ) -> Iterator[Iterate]:
         start = relaxed(start)
         if isinstance(problem, ImpostorProblem):
-            yield from _worth_certifying(generate(problem, budget, start), budget)
+            yield from worth_certifying(generate(problem, budget, start), budget)
         else:
             yield from map(
-                problem.rescaled, _worth_certifying(rounds(problem, budget, start), budget)
+                problem.rescaled, worth_certifying(rounds(problem, budget, start), budget)
             )
 
 
-def _worth_certifying(points: Iterator[tuple[Iterate, float]], budget: Budget) -> Iterator[Iterate]:
+def worth_certifying(points: Iterator[tuple[Iterate, float]], budget: Budget) -> Iterator[Iterate]:
     """A certificate costs about as much as a round, so skip those that would tell little."""
     shown, skipped = np.inf, 0
     for point, gap in points:

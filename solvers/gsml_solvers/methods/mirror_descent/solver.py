@@ -9,7 +9,7 @@ import numpy as np
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.comparisons import PooledComparisons
-from gsml_solvers.method import Budget
+from gsml_solvers.method import Budget, Method
 from gsml_solvers.methods.annealing import Incumbent, check_step_size, cycles, report_interval
 from gsml_solvers.methods.mirror_descent.divergences import divergence_code
 from gsml_solvers.methods.mirror_descent.learner import Learner, update_flops
@@ -29,7 +29,7 @@ _DEFAULT_WORK = 4e11  # flops
 
 
 @dataclass(frozen=True)
-class MirrorDescent:
+class MirrorDescent(Method):
     """COMID: the poster's steps (2) and (3), one comparison at a time. An iteration is an epoch.
 
     divergence    "frobenius", "von_neumann" or "burg"

@@ -8,15 +8,15 @@ from typing import ClassVar
 import highspy
 import numpy as np
 
-from gsml_solvers.arrays import Array
-from gsml_solvers.method import Budget
+from gsml_solvers.arrays import Array, Indices
+from gsml_solvers.method import Budget, Method
 from gsml_solvers.metric import Iterate, Metric
 from gsml_solvers.problem import Certifiable, Problem
 from gsml_solvers.regularisers import Entrywise
 
 
 @dataclass(frozen=True)
-class SMLDual:
+class RayGeneration(Method):
     """A diagonally dominant W is a positive sum of rr', each ray r being e_i or (e_i +- e_j) / 2.
 
     Each rr' has entrywise norm one, so the dual is: maximise sum_t a_t over 0 <= a <= 1, subject
@@ -24,36 +24,42 @@ class SMLDual:
     violated and lets HiGHS continue from its basis; the rows' multipliers are the weights in W.
     """
 
-    name: ClassVar[str] = "sml_dual"
+    name: ClassVar[str] = "ray_generation"
     default_max_iter: ClassVar[int] = 1000
 
     def refusal(self, problem: Certifiable) -> str | None:
         if isinstance(problem, Problem) and isinstance(problem.regulariser, Entrywise):
             return None
-        return "it solves only SML's linear program"
+        return "it solves only the linear program of SML"
+
+    def memory(self, problem: Problem) -> float:
+        """HiGHS holds several sparse copies of the rows, of which there are about ten a feature."""
+        return 60.0 * len(problem.comparisons) * 10 * problem.dimension
 
     def iterates(
         self, problem: Problem, budget: Budget, start: Iterate | None
     ) -> Iterator[Iterate]:
         comparisons, gamma = problem.comparisons, problem.regulariser.gamma
         count, dimension = len(comparisons), problem.dimension
-        anchor, near, far = (comparisons.points[rows] for rows in comparisons.triplets.T)
-        rays, highs = _rays(dimension), _program(count)
-        used = np.zeros(0, dtype=np.intp)
-        multipliers = np.ones(count) if start is None else start.multipliers
-        assert multipliers is not None
+        highs, columns = _program(count), np.arange(count, dtype=np.int32)
+        used, rays = np.zeros(0, dtype=np.intp), np.zeros((0, dimension))
+        multipliers = (
+            np.ones(count) if start is None or start.multipliers is None else start.multipliers
+        )
         for iteration in range(1, budget.max_iter + 1):
-            loads = np.sum(rays @ comparisons.scatter(multipliers) * rays, axis=1)
+            loads = _loads(comparisons.scatter(multipliers))
             loads[used] = -np.inf
             new = np.argsort(-loads, kind="stable")[: max(dimension, 10)]
             if len(used):
                 new = new[loads[new] > gamma]
             if not len(new):
                 return
-            for ray in rays[new]:
-                margins = ((anchor - far) @ ray) ** 2 - ((anchor - near) @ ray) ** 2
-                highs.addRow(-np.inf, gamma, count, np.arange(count, dtype=np.int32), margins)
-            used = np.append(used, new)
+            used, rays = np.append(used, new), np.vstack([rays, _rays(new, dimension)])
+            for ray in rays[-len(new) :]:
+                # Each row is divided by gamma, since HiGHS's tolerances are absolute.
+                highs.addRow(
+                    -np.inf, 1.0, count, columns, comparisons.margins(Metric(ray[None])) / gamma
+                )
             seconds = max(budget.deadline - time.perf_counter(), 0.0)
             highs.setOptionValue("time_limit", highs.getRunTime() + seconds)
             highs.run()
@@ -61,15 +67,22 @@ class SMLDual:
                 return
             solution = highs.getSolution()
             multipliers = np.array(solution.col_value)
-            W = (rays[used].T * np.maximum(-np.array(solution.row_dual), 0)) @ rays[used]
+            W = (rays.T * np.maximum(-np.array(solution.row_dual) / gamma, 0)) @ rays
             yield Iterate(Metric(np.zeros((0, dimension)), entries=W), multipliers, 0.0, iteration)
 
 
-def _rays(dimension: int) -> Array:
-    """All D^2 of them, as rows."""
+def _loads(scatter: Array) -> Array:
+    """r'Sr for all D^2 rays. Entry (i, j) is for e_i + e_j if i <= j, else for e_i - e_j."""
+    diagonal = np.diag(scatter)
+    return (
+        diagonal[:, None] + diagonal + 2 * (np.triu(scatter) - np.tril(scatter, -1))
+    ).ravel() / 4
+
+
+def _rays(entries: Indices, dimension: int) -> Array:
+    first, second = np.divmod(entries, dimension)
     unit = np.eye(dimension)
-    first, second = (unit[rows] for rows in np.triu_indices(dimension, 1))
-    return np.vstack([unit, (first + second) / 2, (first - second) / 2])
+    return (unit[first] + np.where(first <= second, 1, -1)[:, None] * unit[second]) / 2
 
 
 def _program(count: int) -> highspy.Highs:

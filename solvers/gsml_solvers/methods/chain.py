@@ -1,0 +1,75 @@
+"""What `auto` runs beyond the smallest problems: low rank first, the interior point if it pays.
+
+How hard a problem is for the low-rank solver shows only on the way. So after each round the work
+it has left is guessed from its pace so far, and set against the known cost of an exact finish.
+Costs are counted in flops, not by the clock, so that a run repeats exactly.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from gsml_solvers.method import Budget, Method
+from gsml_solvers.methods.interior_point import InteriorPoint
+from gsml_solvers.methods.interior_point.linear_system import factorisation_flops
+from gsml_solvers.methods.low_rank.minimiser import step_flops
+from gsml_solvers.methods.low_rank.rounds import relaxed, rounds
+from gsml_solvers.methods.low_rank.solver import worth_certifying
+from gsml_solvers.methods.scope import outside_psd_form
+from gsml_solvers.methods.working_set import WorkingSet, first_size, refine
+from gsml_solvers.metric import Iterate
+from gsml_solvers.problem import Certifiable, Problem
+
+_NEAR = 1e-2  # a gap from which the comparisons near the kink can be told
+
+
+def interior_point_flops(count: int, dimension: int) -> float:
+    """A whole solve, of about fifteen iterations. The constant is the interpreter's share."""
+    entrywise = count * (4000 + 500 * dimension)
+    return 15 * (1e7 + entrywise + 1.5 * min(factorisation_flops(count, dimension)))
+
+
+@dataclass(frozen=True)
+class Chain(Method):
+    name: ClassVar[str] = "auto"
+    default_max_iter: ClassVar[int] = 50_000
+
+    def refusal(self, problem: Certifiable) -> str | None:
+        return outside_psd_form(problem)
+
+    def iterates(
+        self, problem: Problem, budget: Budget, start: Iterate | None
+    ) -> Iterator[Iterate]:
+        rough = None
+        for rough in worth_certifying(_while_cheaper(problem, budget, relaxed(start)), budget):
+            yield problem.rescaled(rough)
+        if rough is not None and WorkingSet().refusal(problem) is None:
+            yield from refine(problem, budget, rough)
+        elif InteriorPoint().memory(problem) <= budget.memory:
+            spent = 0 if rough is None else rough.iteration
+            for point in InteriorPoint().iterates(problem, budget, None):
+                yield replace(point, iteration=spent + point.iteration)
+
+
+def _while_cheaper(
+    problem: Problem, budget: Budget, start: Iterate | None
+) -> Iterator[tuple[Iterate, float]]:
+    points, count, dimension = (
+        len(problem.comparisons.points),
+        len(problem.comparisons),
+        problem.dimension,
+    )
+    can_select = WorkingSet().refusal(problem) is None
+    for point, gap in rounds(problem, budget, start):
+        yield point, gap
+        # The work between rounds about doubles that of the steps.
+        spent = 2 * point.iteration * step_flops(points, count, dimension, point.metric.rank)
+        size, left = count, spent
+        if budget.tol < gap < _NEAR:
+            size = min(count, first_size(problem, point)) if can_select else count
+            left = spent * math.log(gap / budget.tol) / -math.log(gap)
+        if max(left, spent / 2) > interior_point_flops(size, dimension):
+            subset = replace(problem, comparisons=problem.comparisons.subset(slice(size)))
+            if InteriorPoint().memory(subset) <= budget.memory:
+                return
