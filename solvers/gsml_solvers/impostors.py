@@ -17,6 +17,7 @@ from gsml_solvers.sweeps import FAST_MATH
 from gsml_solvers.threads import in_parallel
 
 _BLOCK_ENTRIES = 1 << 19  # distances held at once
+_CHUNK = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +52,11 @@ class ImpostorProblem:
         penalty = self.regulariser.gamma * self.regulariser.norm(iterate.metric)
         return self.scan(iterate.metric)[0] + penalty
 
-    def scan(self, metric: Metric, widen: float = 1.0, most: int = 0) -> tuple[float, Indices]:
+    def scan(self, metric: Metric, widen: float = 1.0, most: int = 0, room: float = np.inf) -> tuple[float, Indices]:
         """The total loss, and the keys of triplets with d_ik < widen (1 + d_ij).
 
-        Keys are returned for the `most` nearest impostors of each anchor.
+        Keys are returned for the `most` nearest impostors of each anchor, until there are about
+        `room` of them.
         """
         embedded = self.points @ metric.factor.T
         count = len(embedded)
@@ -68,11 +70,13 @@ class ImpostorProblem:
 
         def scan_part(part: slice) -> list[tuple[float, Indices]]:
             found, rough = [], np.empty((step, count))
+            left_over = room * (part.stop - part.start) / count
             for first in range(part.start, part.stop, step):
                 block = left[first : min(first + step, part.stop)]
                 np.matmul(block, right, out=rough[: len(block)])
                 arrays = embedded, self.classes, near, starts
-                found.append(_scan_block(rough[: len(block)], first, *arrays, widen, most))
+                found.append(_scan_block(rough[: len(block)], first, *arrays, widen, most if left_over > 0 else 0))
+                left_over -= len(found[-1][1])
             return found
 
         parts = in_parallel(scan_part, count, 2.0 * count * (left.size + 10 * count))
@@ -146,6 +150,26 @@ def _distance(embedded: Array, first: int, second: int) -> float:
     return total
 
 
+@njit(cache=True, nogil=True, inline="always")
+def _count_below(values: Array, limit: float) -> int:
+    count = 0
+    for index in range(len(values)):
+        count += values[index] < limit
+    return count
+
+
+@njit(cache=True, nogil=True)
+def _cutoff(distances: Array, wanted: int, high: float) -> float:
+    """A bound below which lie `wanted` of the distances, or only a few more."""
+    if not 0 < wanted < len(distances):
+        return high
+    low = 0.0
+    for _ in range(16):
+        middle = (low + high) / 2
+        low, high = (middle, high) if _count_below(distances, middle) < wanted else (low, middle)
+    return high
+
+
 @njit(cache=True, nogil=True, fastmath=FAST_MATH)
 def _scan_block(
     rough: Array,
@@ -169,17 +193,21 @@ def _scan_block(
         for column in range(embedded.shape[1]):
             square += embedded[i, column] ** 2
         hits, limit = 0, radius - square * (1 - 1e-12)
-        for k in range(count):
-            if rough[row, k] < limit and classes[k] != classes[i]:
-                impostors[hits], distances[hits] = k, _distance(embedded, i, k)
-                hits += 1
-        order = np.argsort(distances[:hits]) if 0 < most < hits else np.arange(hits)
+        for start in range(0, count, _CHUNK):
+            chunk = rough[row, start : start + _CHUNK]
+            if _count_below(chunk, limit):  # vectorises, and is mostly zero
+                for k in range(start, start + len(chunk)):
+                    if rough[row, k] < limit and classes[k] != classes[i]:
+                        impostors[hits], distances[hits] = k, _distance(embedded, i, k)
+                        hits += 1
+        cutoff = _cutoff(distances[:hits], most, radius)
         for target in range(starts[i], starts[i + 1]):
             reach = 1 + _distance(embedded, i, near[target])
             for hit in range(hits):
                 loss += max(reach - distances[hit], 0.0)
-            for hit in order[:most]:
-                if distances[hit] < widen * reach:
+            full = found + most
+            for hit in range(hits):
+                if found < full and distances[hit] < min(widen * reach, cutoff):
                     keys[found] = (i * count + near[target]) * count + impostors[hit]
                     found += 1
     return loss, keys[:found].copy()

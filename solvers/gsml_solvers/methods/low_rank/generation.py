@@ -20,15 +20,12 @@ def generate(
     problem: ImpostorProblem, budget: Budget, start: Iterate | None
 ) -> Iterator[tuple[Iterate, float]]:
     """Points with multipliers on their support, each with an estimate of its gap."""
-    most_ever = max(
-        1, int(min(budget.memory / _BYTES_PER_TRIPLET / len(problem.targets), len(problem.points)))
-    )
-    most = min(_FIRST_IMPOSTORS, most_ever)
+    room, most = budget.memory / _BYTES_PER_TRIPLET, _FIRST_IMPOSTORS
     if start is not None and not start.metric.rank:
         start = None
     keys, multipliers = np.zeros(0, dtype=np.intp), np.zeros(0)
     if start is None:
-        found = problem.scan(_typical_metric(problem), 4.0, most)[1]
+        found = problem.scan(_typical_metric(problem), 2.0, most)[1]
     else:
         found = problem.scan(start.metric, _WIDEN, most)[1]
         if start.support is not None and start.multipliers is not None:
@@ -50,17 +47,21 @@ def generate(
             if gap > max(missing / 2, 0.8 * budget.tol) and not hurried:
                 continue
             answer = listed.rescaled(point) if classes_separate(listed, point) else point
-            loss, found = problem.scan(answer.metric, _WIDEN, most)
+            loss, found = problem.scan(answer.metric, _WIDEN, most, room / 2)
             # The share of the objective that comes from triplets not yet listed.
             missing = 1 - listed.objective(answer) / (loss + listed.penalty(answer.metric))
             yield replace(answer, support=support, iteration=spent), gap + missing
-            if missing > 0.3 * gap:
+            if missing > max(0.3 * gap, 1e-12):
                 break
             missing = 0.3 * gap
         else:
             return
         assert point.multipliers is not None
-        multipliers, most = point.multipliers, min(3 * most, most_ever)
+        multipliers = point.multipliers
+        crowded = np.count_nonzero(multipliers) + len(found) > room
+        if crowded or (most >= len(problem.points) and np.isin(found, keys).all()):
+            return  # the triplets that are missing do not fit in memory
+        most = min(3 * most, len(problem.points))
 
 
 def _merged(keys: Indices, multipliers: Array, found: Indices) -> tuple[Indices, Array]:

@@ -96,7 +96,7 @@ def rounds(
 
 
 def classes_separate(problem: Problem, point: Iterate) -> bool:
-    """If so, stretching W a little removes a hinge loss that may dwarf the rest of the objective."""
+    """If so, stretching W a little removes a hinge loss that may dwarf the regulariser."""
     assert point.multipliers is not None
     return isinstance(problem.loss, Hinge) and point.multipliers.max() < 0.1
 
