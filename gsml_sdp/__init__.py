@@ -48,7 +48,7 @@ _HOMES = {
     "gsml_solvers.methods.subgradient": ("Subgradient",),
     "gsml_solvers.result": ("Result", "Status"),
 }
-_SUBPACKAGES = ("datasets", "models", "plots", "theory")
+_SUBPACKAGES = ("datasets", "models", "plots", "synthetic", "theory")
 
 __all__ = [name for names in _HOMES.values() for name in names]
 

@@ -30,7 +30,7 @@ _ADVICE = {
     Status.MAX_ITER: "reached max_iter; raise it, or try solver='auto'",
     Status.TIME_LIMIT: "reached time_limit; raise it",
     Status.INTERRUPTED: "was interrupted",
-    Status.STALLED: "could get no closer; try scaling the features, a larger gamma, or another solver",
+    Status.STALLED: "could get no closer; try scaled features, a larger gamma or another solver",
 }
 
 

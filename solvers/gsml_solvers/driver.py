@@ -46,9 +46,8 @@ def drive(
     """Certify each iterate until the gap closes, a limit is reached or the solver gives up."""
     # Overflow in a solver shows as a non-finite iterate, which the certificate disregards.
     with np.errstate(all="ignore"):
-        run = Run(certify(problem, problem.origin()), started)
-        first = run.best if start is None else certify(problem, replace(start, iteration=0))
-        record = run.absorb(first)
+        run = Run(_first_certificate(problem, start), started)
+        record = run.absorb(run.best)
         try:
             while (status := _verdict(record, budget)) is None:
                 iterate = next(iterates, None)
@@ -64,6 +63,16 @@ def drive(
             status = Status.INTERRUPTED
     run.status = status
     return run
+
+
+def _first_certificate(problem: Certifiable, start: Iterate | None) -> Certificate:
+    """That of the warm start, unless the origin is as good: then W = 0 may be the answer."""
+    origin = problem.feasible(problem.origin())
+    if start is not None:
+        warm = certify(problem, replace(start, iteration=0))
+        if warm.objective < problem.objective(origin):
+            return warm
+    return certify(problem, origin)
 
 
 def _verdict(record: Record, budget: Budget) -> Status | None:

@@ -52,7 +52,9 @@ class ImpostorProblem:
         penalty = self.regulariser.gamma * self.regulariser.norm(iterate.metric)
         return self.scan(iterate.metric)[0] + penalty
 
-    def scan(self, metric: Metric, widen: float = 1.0, most: int = 0, room: float = np.inf) -> tuple[float, Indices]:
+    def scan(
+        self, metric: Metric, widen: float = 1.0, most: int = 0, room: float = np.inf
+    ) -> tuple[float, Indices]:
         """The total loss, and the keys of triplets with d_ik < widen (1 + d_ij).
 
         Keys are returned for the `most` nearest impostors of each anchor, until there are about
@@ -75,7 +77,11 @@ class ImpostorProblem:
                 block = left[first : min(first + step, part.stop)]
                 np.matmul(block, right, out=rough[: len(block)])
                 arrays = embedded, self.classes, near, starts
-                found.append(_scan_block(rough[: len(block)], first, *arrays, widen, most if left_over > 0 else 0))
+                found.append(
+                    _scan_block(
+                        rough[: len(block)], first, *arrays, widen, most if left_over > 0 else 0
+                    )
+                )
                 left_over -= len(found[-1][1])
             return found
 

@@ -13,8 +13,9 @@ from typing import ClassVar
 from gsml_solvers.method import Budget, Method
 from gsml_solvers.methods.interior_point import InteriorPoint
 from gsml_solvers.methods.interior_point.linear_system import factorisation_flops
+from gsml_solvers.methods.low_rank.control import relaxed
 from gsml_solvers.methods.low_rank.minimiser import step_flops
-from gsml_solvers.methods.low_rank.rounds import relaxed, rounds
+from gsml_solvers.methods.low_rank.rounds import rounds
 from gsml_solvers.methods.low_rank.solver import worth_certifying
 from gsml_solvers.methods.scope import outside_psd_form
 from gsml_solvers.methods.working_set import WorkingSet, first_size, refine

@@ -57,9 +57,9 @@ class RayGeneration(Method):
             used, rays = np.append(used, new), np.vstack([rays, _rays(new, dimension)])
             for ray in rays[-len(new) :]:
                 # Each row is divided by gamma, since HiGHS's tolerances are absolute.
-                highs.addRow(
-                    -np.inf, 1.0, count, columns, comparisons.margins(Metric(ray[None])) / gamma
-                )
+                row = comparisons.margins(Metric(ray[None])) / gamma
+                if highs.addRow(-np.inf, 1.0, count, columns, row) == highspy.HighsStatus.kError:
+                    return  # its entries are too large for HiGHS
             seconds = max(budget.deadline - time.perf_counter(), 0.0)
             highs.setOptionValue("time_limit", highs.getRunTime() + seconds)
             highs.run()

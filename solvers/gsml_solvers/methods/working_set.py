@@ -15,7 +15,8 @@ from gsml_solvers.arrays import Array, Mask
 from gsml_solvers.losses import Hinge
 from gsml_solvers.method import Budget, Method
 from gsml_solvers.methods.interior_point import InteriorPoint, central_path
-from gsml_solvers.methods.low_rank.rounds import relaxed, rounds
+from gsml_solvers.methods.low_rank.control import relaxed
+from gsml_solvers.methods.low_rank.rounds import rounds
 from gsml_solvers.methods.scope import outside_psd_form
 from gsml_solvers.metric import Iterate
 from gsml_solvers.problem import Certifiable, Problem

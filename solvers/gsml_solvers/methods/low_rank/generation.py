@@ -8,7 +8,8 @@ import numpy as np
 from gsml_solvers.arrays import Array, Indices
 from gsml_solvers.impostors import ImpostorProblem
 from gsml_solvers.method import Budget
-from gsml_solvers.methods.low_rank.rounds import classes_separate, rounds
+from gsml_solvers.methods.low_rank.control import classes_separate
+from gsml_solvers.methods.low_rank.rounds import rounds
 from gsml_solvers.metric import Iterate, Metric
 
 _WIDEN = 1.15  # impostors this much beyond the margin are listed too, as they may come in

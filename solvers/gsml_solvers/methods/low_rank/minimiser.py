@@ -63,7 +63,7 @@ class Minimiser:
 
     def _woodbury_pays(self, lagrangian: Lagrangian) -> bool:
         comparisons, (rank, dimension) = lagrangian.problem.comparisons, lagrangian.factor.shape
-        kinks = np.count_nonzero(lagrangian.curvatures())
+        kinks = int(np.count_nonzero(lagrangian.curvatures()))
         # With more kinks than unknowns their terms blend, and the Kronecker form is close.
         if not 0 < kinks < 1.5 * rank * dimension or isinstance(comparisons, PooledComparisons):
             return False

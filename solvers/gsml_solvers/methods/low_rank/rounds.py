@@ -1,7 +1,7 @@
 """The outer loop: fit the rank, minimise, update the multipliers, adapt the stiffness."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -9,6 +9,12 @@ import numpy as np
 from gsml_solvers.arrays import Array
 from gsml_solvers.losses import Hinge
 from gsml_solvers.method import Budget
+from gsml_solvers.methods.low_rank.control import (
+    FIRST_STIFFNESS,
+    GapEstimate,
+    adapted,
+    classes_separate,
+)
 from gsml_solvers.methods.low_rank.lagrangian import Lagrangian
 from gsml_solvers.methods.low_rank.minimiser import Minimiser
 from gsml_solvers.methods.low_rank.slack import Slack, grown
@@ -17,36 +23,8 @@ from gsml_solvers.metric import Iterate, Metric
 from gsml_solvers.problem import Problem, Threshold
 from gsml_solvers.special import XingProblem
 
-_FIRST_STIFFNESS = 0.3  # a band a few margins wide
 _PATIENCE = 40  # rounds without progress before giving up
-_WARM = 10
 _ROUGH_ROUNDS = 8  # in which the rank may still be far too low
-
-
-@dataclass(frozen=True)
-class GapEstimate:
-    """The relative gap in its three parts, each of which has its own remedy."""
-
-    mismatch: float  # the multipliers are not the loss's slopes: more rounds, or stiffer ones
-    infeasibility: float  # the dual slack is not PSD: more rank, or more steps
-    overlap: float  # the dual slack is not orthogonal to W: more steps
-
-    @classmethod
-    def at(cls, problem: Problem, point: Iterate, slack: Slack) -> "GapEstimate":
-        assert point.multipliers is not None
-        margins, factor = problem.margins(point), point.metric.factor
-        loss, penalty = problem.loss.value(margins).sum(), problem.penalty(point.metric)
-        mismatch = loss + point.multipliers @ margins - problem.loss.dual(point.multipliers).sum()
-        overlap = abs(np.vdot(factor @ (slack.gradient - slack.scatter), factor))
-        objective = abs(loss + penalty)
-        if classes_separate(problem, point):
-            stretched = problem.objective(problem.rescaled(point))
-            mismatch, objective = abs(mismatch - (objective - stretched)), stretched
-        return cls(mismatch / (objective or 1.0), slack.infeasibility, overlap / (objective or 1.0))
-
-    @property
-    def total(self) -> float:
-        return self.mismatch + max(self.infeasibility, self.overlap)
 
 
 def rounds(
@@ -58,7 +36,7 @@ def rounds(
     bounded = problem.threshold is Threshold.AT_LEAST_ONE
     floor = Floor(float(len(problem.comparisons))) if bounded else Floor()
     points = _working_precision(problem.comparisons.points)
-    slack = Slack.at(problem, point.metric.factor, point.multipliers)
+    slack = Slack.at(problem, point.metric.factor, problem.comparisons.scatter(point.multipliers))
     scatter = slack.scatter if smoothing.centre.any() else np.zeros_like(slack.scatter)
     gap, spent, best, best_round = GapEstimate(1.0, 1.0, 1.0), 0, np.inf, 0
     minimiser = Minimiser(budget)
@@ -81,33 +59,19 @@ def rounds(
         if not (point.metric.is_finite() and np.isfinite(multipliers).all()):
             return
 
-        slack = Slack.at(problem, lagrangian.factor, multipliers)
+        scatter = scatter + problem.comparisons.scatter(multipliers - smoothing.centre)
+        slack = Slack.at(problem, lagrangian.factor, scatter)
         earlier, gap = gap, GapEstimate.at(problem, point, slack)
         lagging = gap.mismatch > 0.3 * max(earlier.mismatch, budget.tol)
-        stiffness = _adapted(smoothing.stiffness, multipliers, gap, lagging, settled, growing)
+        stiffness = adapted(smoothing.stiffness, multipliers, gap, lagging, settled, growing)
         yield replace(point, stiffness=stiffness), gap.total
 
         if gap.total < 0.9 * best:
             best, best_round = gap.total, number
         if number > best_round + _PATIENCE or spent >= budget.max_iter:
             return
-        smoothing, scatter = Smoothing(problem.loss, stiffness, multipliers), slack.scatter
+        smoothing = Smoothing(problem.loss, stiffness, multipliers)
         floor = replace(floor, centre=floor.multiplier(point.threshold))
-
-
-def classes_separate(problem: Problem, point: Iterate) -> bool:
-    """If so, stretching W a little removes a hinge loss that may dwarf the regulariser."""
-    assert point.multipliers is not None
-    return isinstance(problem.loss, Hinge) and point.multipliers.max() < 0.1
-
-
-def relaxed(start: Iterate | None) -> Iterate | None:
-    """A warm start from another solve, whose final stiffness is too great to begin with."""
-    if start is None or start.stiffness is None:
-        return start
-    return replace(
-        start, stiffness=max(start.stiffness / _WARM, min(start.stiffness, _FIRST_STIFFNESS))
-    )
 
 
 def _from_a_sample(problem: Problem, budget: Budget) -> Iterate | None:
@@ -122,7 +86,7 @@ def _from_a_sample(problem: Problem, budget: Budget) -> Iterate | None:
         if gap < 5e-3 or budget.expired():
             if not point.metric.rank or classes_separate(sample, point):
                 return None  # the few comparisons that matter then are mostly not in the sample
-            stiffness = 3 * (point.stiffness or _FIRST_STIFFNESS)
+            stiffness = 3 * (point.stiffness or FIRST_STIFFNESS)
             centre = (0.5 + stiffness * (1 - problem.margins(point))).clip(0, 1)
             return replace(point, multipliers=centre, stiffness=stiffness)
     return None
@@ -130,14 +94,14 @@ def _from_a_sample(problem: Problem, budget: Budget) -> Iterate | None:
 
 def _starting_point(problem: Problem, start: Iterate | None) -> tuple[Iterate, Smoothing]:
     """A point whose multipliers show where to grow, and the smoothing to begin with."""
-    smoothing = Smoothing(problem.loss, _FIRST_STIFFNESS, np.zeros(len(problem.comparisons)))
+    smoothing = Smoothing(problem.loss, FIRST_STIFFNESS, np.zeros(len(problem.comparisons)))
     if start is None or not start.metric.rank:
         return replace(problem.origin(), metric=Metric.zero(problem.dimension)), smoothing
     if start.multipliers is None or isinstance(problem, XingProblem):
         start = problem.rescaled(problem.feasible(start))
         return replace(start, multipliers=smoothing.multipliers(problem.margins(start))), smoothing
     centre = start.multipliers.clip(0, problem.loss.cap)
-    smoothing = Smoothing(problem.loss, start.stiffness or _FIRST_STIFFNESS, centre)
+    smoothing = Smoothing(problem.loss, start.stiffness or FIRST_STIFFNESS, centre)
     return replace(start, multipliers=centre), smoothing
 
 
@@ -148,27 +112,3 @@ def _working_precision(points: Array) -> np.ndarray:
     sizes = np.abs(points).max(axis=0)
     safe = sizes.min() > 1e-4 * sizes.max() and 1e-8 < sizes.max() < 1e8
     return points.astype(np.float32) if safe else points
-
-
-def _adapted(
-    stiffness: float,
-    multipliers: Array,
-    gap: GapEstimate,
-    lagging: bool,
-    settled: bool,
-    growing: bool,
-) -> float:
-    """A stiffer band closes the mismatch sooner, but makes each round harder."""
-    active = multipliers[multipliers > 0]
-    if not len(active):
-        return stiffness / 10
-    if not settled and stiffness > 30 * active.mean():
-        # Where the classes separate the multipliers are tiny, and the stiffness must be in scale.
-        return max(stiffness / 100, 30 * active.mean())
-    if lagging and gap.mismatch > gap.infeasibility * (
-        3.0 if not settled else 1.0 if growing else 0.2
-    ):
-        return 3 * stiffness
-    if not settled and not growing and gap.mismatch < 0.3 * gap.infeasibility:
-        return stiffness / 3
-    return stiffness

@@ -27,8 +27,8 @@ class Slack:
     unit: float  # what counts as a large eigenvalue
 
     @classmethod
-    def at(cls, problem: Problem, factor: Array, multipliers: Array) -> Slack:
-        scatter, regulariser = problem.comparisons.scatter(multipliers), problem.regulariser
+    def at(cls, problem: Problem, factor: Array, scatter: Array) -> Slack:
+        regulariser = problem.regulariser
         if isinstance(regulariser, Trace):
             gradient = regulariser.weight(problem.dimension)
         else:

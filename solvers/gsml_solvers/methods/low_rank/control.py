@@ -1,0 +1,82 @@
+"""Where the remaining gap lies, and what stiffness suits it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gsml_solvers.arrays import Array
+from gsml_solvers.losses import Hinge
+from gsml_solvers.methods.low_rank.slack import Slack
+from gsml_solvers.metric import Iterate
+from gsml_solvers.problem import Problem
+
+FIRST_STIFFNESS = 0.3  # a band a few margins wide
+
+
+@dataclass(frozen=True)
+class GapEstimate:
+    """The relative gap in its three parts, each of which has its own remedy."""
+
+    mismatch: float  # the multipliers are not the loss's slopes: more rounds, or stiffer ones
+    infeasibility: float  # the dual slack is not PSD: more rank, or more steps
+    overlap: float  # the dual slack is not orthogonal to W: more steps
+
+    @classmethod
+    def at(cls, problem: Problem, point: Iterate, slack: Slack) -> GapEstimate:
+        assert point.multipliers is not None
+        margins, factor = problem.margins(point), point.metric.factor
+        loss, penalty = problem.loss.value(margins).sum(), problem.penalty(point.metric)
+        mismatch = loss + point.multipliers @ margins - problem.loss.dual(point.multipliers).sum()
+        overlap = abs(np.vdot(factor @ (slack.gradient - slack.scatter), factor))
+        objective = abs(loss + penalty)
+        if classes_separate(problem, point):
+            stretched = problem.objective(problem.rescaled(point))
+            mismatch, objective = abs(mismatch - (objective - stretched)), stretched
+        return cls(mismatch / (objective or 1.0), slack.infeasibility, overlap / (objective or 1.0))
+
+    @property
+    def total(self) -> float:
+        return self.mismatch + max(self.infeasibility, self.overlap)
+
+
+def classes_separate(problem: Problem, point: Iterate) -> bool:
+    """If so, stretching W a little removes a hinge loss that may dwarf the regulariser."""
+    assert point.multipliers is not None
+    return isinstance(problem.loss, Hinge) and point.multipliers.max() < 0.1
+
+
+def adapted(
+    stiffness: float,
+    multipliers: Array,
+    gap: GapEstimate,
+    lagging: bool,
+    settled: bool,
+    growing: bool,
+) -> float:
+    """A stiffer band closes the mismatch sooner, but makes each round harder."""
+    active = multipliers[multipliers > 0]
+    if not len(active):
+        return stiffness / 10
+    if not settled and stiffness > 30 * active.mean():
+        # Where the classes separate the multipliers are tiny, and the stiffness must be in scale.
+        return max(stiffness / 100, 30 * active.mean())
+    if lagging and gap.mismatch > gap.infeasibility * (
+        3.0 if not settled else 1.0 if growing else 0.2
+    ):
+        return 3 * stiffness
+    if not settled and not growing and gap.mismatch < 0.3 * gap.infeasibility:
+        return stiffness / 3
+    return stiffness
+
+
+def relaxed(start: Iterate | None) -> Iterate | None:
+    """A warm start from another solve, whose final stiffness is too great to begin with."""
+    if start is None or start.stiffness is None or start.multipliers is None:
+        return start
+    # Widen the band until it would hold several comparisons for each unknown.
+    kinks = int(np.sum((start.multipliers > 0) & (start.multipliers < 1)))
+    widening = np.clip(6 * start.metric.factor.size / max(kinks, 1), 1, 30)
+    softest = min(start.stiffness, FIRST_STIFFNESS)
+    return replace(start, stiffness=max(start.stiffness / float(widening), softest))
