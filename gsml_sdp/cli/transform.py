@@ -27,8 +27,9 @@ def transform(
     import numpy as np
     import pandas as pd
 
-    from gsml_sdp.io import read_features, write_csv
+    from gsml_sdp.io import read_features
     from gsml_sdp.io.errors import counted
+    from gsml_sdp.io.writing import write_csv
     from gsml_sdp.model_file import load_model
 
     check_target(output)

@@ -7,7 +7,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from PIL import Image
 
-from gsml_sdp.io import atomic_path, write_text
+from gsml_sdp.io.writing import atomic_path, write_text
 
 GSML_PAPER = 'Huang, Ying and Campbell, "GSML: A Unified Framework for Sparse Metric Learning"'
 POSTER = 'Kunapuli and Shavlik, "Mirror Descent for Metric Learning"'

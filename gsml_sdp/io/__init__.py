@@ -8,18 +8,14 @@ from gsml_sdp.io.features import Features, read_features
 from gsml_sdp.io.reading import read_table
 from gsml_sdp.io.table import Table
 from gsml_sdp.io.tuples import Tuples, read_pairs, read_triplets
-from gsml_sdp.io.writing import atomic_path, write_csv, write_text
 
 __all__ = [
     "Features",
     "FileError",
     "Table",
     "Tuples",
-    "atomic_path",
     "read_features",
     "read_pairs",
     "read_table",
     "read_triplets",
-    "write_csv",
-    "write_text",
 ]

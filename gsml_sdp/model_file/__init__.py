@@ -4,8 +4,9 @@ import os
 from typing import Any
 
 from gsml_sdp.estimators.base import MetricLearner
-from gsml_sdp.io import FileError, write_text
+from gsml_sdp.io import FileError
 from gsml_sdp.io.errors import naming
+from gsml_sdp.io.writing import write_text
 from gsml_sdp.model_file.contents import describe, rebuild
 from gsml_sdp.model_file.envelope import seal, unseal
 

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatterSciNotation, LogLocator, NullFormatter, StrMethodFormatter
 
-from gsml_sdp.io import atomic_path
+from gsml_sdp.io.writing import atomic_path
 
 _SIZE = (6.4, 4.0)
 

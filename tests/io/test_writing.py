@@ -4,7 +4,8 @@ import gzip
 import pandas as pd
 import pytest
 
-from gsml_sdp.io import FileError, atomic_path, write_csv, write_text
+from gsml_sdp.io import FileError
+from gsml_sdp.io.writing import atomic_path, write_csv, write_text
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

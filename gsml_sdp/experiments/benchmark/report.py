@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from gsml_sdp.experiments.benchmark import accuracy, choices, large, online, peers, small
 from gsml_sdp.experiments.benchmark.harness import Section, Setup, warm_up
-from gsml_sdp.io import write_text
+from gsml_sdp.io.writing import write_text
 from gsml_sdp.plots.figures import save_figure
 from gsml_sdp.text_table import markdown_table
 

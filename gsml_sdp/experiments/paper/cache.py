@@ -11,7 +11,7 @@ from pathlib import Path
 import gsml_sdp
 import gsml_solvers
 from gsml_sdp.experiments.paper.protocol import Score
-from gsml_sdp.io import write_text
+from gsml_sdp.io.writing import write_text
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "cvxpy", "clarabel", "highspy")
 # The sources in gsml_sdp that compute a cell. Changing how it is presented keeps the cache.
