@@ -66,3 +66,12 @@ def assert_certified(result, model, data, optimum):
     assert value == pytest.approx(result.objective, rel=1e-8, abs=1e-9)
     for name, constraint in formulation.constraints.items():
         assert np.max(constraint.violation()) <= 1e-8 * (1 + np.abs(point).max()), name
+
+
+def error(model, data, solver, **options):
+    """The objective above the optimum, relatively. The bounds must also bracket it."""
+    exact, result = solve(model, data), solve(model, data, solver, **options)
+    assert exact.gap < 1e-5
+    assert result.lower_bound <= exact.objective * (1 + 1e-9)
+    assert result.objective >= exact.lower_bound * (1 - 1e-9)
+    return result.objective / exact.lower_bound - 1

@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gsml_sdp import Status, Triplets, ZeroMetricWarning, solve
-from gsml_sdp.datasets import load_dataset, scale_features
 from gsml_sdp.models import (
     DRankingModel,
     GSMLModel,
@@ -22,26 +21,9 @@ from gsml_sdp.synthetic import four_classes, rings
 from gsml_solvers.losses import LOSSES
 from gsml_solvers.method import Budget
 from gsml_solvers.methods.mirror_descent import MirrorDescent
+from problems import cvxpy_optimum, error, triplets
 
 pytestmark = pytest.mark.filterwarnings("ignore::gsml_sdp.errors.ConvergenceWarning")
-
-
-def triplets(name, seed, scaling="zscore", n=200):
-    table = load_dataset(name)
-    return Triplets.random(scale_features(table.X, scaling), table.y, n, random_state=seed)
-
-
-def error(model, data, solver, **options):
-    """The objective above the optimum, relatively. The bounds must also bracket it."""
-    exact, result = solve(model, data), solve(model, data, solver, **options)
-    assert exact.gap < 1e-5
-    assert result.lower_bound <= exact.objective * (1 + 1e-9)
-    assert result.objective >= exact.lower_bound * (1 - 1e-9)
-    return result.objective / exact.lower_bound - 1
-
-
-def clarabel_optimum(model, data):
-    return model.formulate(data).problem.solve("CLARABEL")
 
 
 DIVERGENCES = ["frobenius", "von_neumann", "burg"]
@@ -59,40 +41,42 @@ MODELS = PAPER_MODELS | {loss: PairMarginModel(10, loss) for loss in LOSSES}
 def test_defaults_solve_every_model_on_iris_with_every_divergence(seed, case):
     divergence, name = case
     # A looser tol only ends the default run sooner.
-    assert error(MODELS[name], triplets("iris", seed), MirrorDescent(divergence), tol=5e-3) < 1e-2
+    assert (
+        error(MODELS[name], triplets("iris", seed=seed), MirrorDescent(divergence), tol=5e-3) < 1e-2
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_defaults_solve_wine_and_certify_it(seed):
-    data = triplets("wine", seed)
+    data = triplets("wine", seed=seed)
     result = solve(GSMLModel(10), data, MirrorDescent())
     assert result.objective <= solve(GSMLModel(10), data).lower_bound * (1 + 2e-2)
     assert result.gap < 5e-2
 
 
 def test_the_bound_is_tight_where_gamma_is_small_beside_the_noise():
-    data = triplets("balance", 0, n=400)
+    data = triplets("balance", n=400)
     assert solve(GSMLModel(0.1), data, MirrorDescent(), max_iter=200).gap < 2e-2
 
 
 def test_d_ranking_gets_its_relaxation():
-    data = triplets("iris", 3)
+    data = triplets("iris", seed=3)
     result = solve(DRankingModel(10), data, MirrorDescent())
     assert result.rank == 1
-    assert result.relaxation.objective == pytest.approx(clarabel_optimum(GSMLModel(10), data), 1e-2)
+    assert result.relaxation.objective == pytest.approx(cvxpy_optimum(GSMLModel(10), data), 1e-2)
 
 
 @pytest.mark.parametrize("divergence", DIVERGENCES)
 def test_a_singular_l(divergence):
     model = GSMLModel(10, L=np.diag([0.0, 1.0, 1.0, 1.0]))
-    assert error(model, triplets("iris", 0), MirrorDescent(divergence), max_iter=500) < 1e-2
+    assert error(model, triplets("iris"), MirrorDescent(divergence), max_iter=500) < 1e-2
 
 
 @pytest.mark.parametrize("divergence", DIVERGENCES)
 @pytest.mark.parametrize("scale", [1e-8, 1e8])
 def test_the_scale_of_the_data_needs_no_tuning(divergence, scale):
     def objective(scale):
-        data = triplets("iris", 0)
+        data = triplets("iris")
         model, scaled = PairMarginModel(10 * scale**2), Triplets(data.X * scale, data.indices)
         return solve(model, scaled, MirrorDescent(divergence), max_iter=20).objective
 
@@ -103,7 +87,7 @@ def test_the_scale_of_the_data_needs_no_tuning(divergence, scale):
 @pytest.mark.parametrize(("name", "step_size"), [("wine", None), ("breast", None), ("wine", 1e3)])
 def test_every_iterate_on_unscaled_data_is_finite(divergence, loss, name, step_size):
     """Past the driver, which would hide a bad iterate. A finite factor makes W PSD."""
-    problem = numerical_form(PairMarginModel(10, loss), triplets(name, 0, "none", n=50))
+    problem = numerical_form(PairMarginModel(10, loss), triplets(name, scale="none", n=50))
     iterates = list(MirrorDescent(divergence, step_size).iterates(problem, Budget(1e-6, 10), None))
     assert iterates[-1].iteration == 10
     assert all(point.metric.is_finite() and 1 <= point.threshold < np.inf for point in iterates)
@@ -138,20 +122,20 @@ def test_an_early_stop_brackets_clarabels_optimum(seed, name, divergence, epochs
     data = Triplets.random(X, np.arange(12) % 2, 20, random_state=seed)
     with warnings.catch_warnings(action="ignore", category=ZeroMetricWarning):
         result = solve(MODELS[name], data, MirrorDescent(divergence), max_iter=epochs)
-    optimum = clarabel_optimum(MODELS[name], data)
+    optimum = cvxpy_optimum(MODELS[name], data)
     assert result.lower_bound - 1e-5 * optimum <= optimum <= result.objective + 1e-5 * optimum
     assert result.converged or (result.status, result.iterations) == (Status.MAX_ITER, epochs)
 
 
 @pytest.mark.parametrize("divergence", DIVERGENCES)
 def test_it_continues_from_a_warm_start(divergence):
-    model, data, solver = GSMLModel(10), triplets("wine", 0), MirrorDescent(divergence)
+    model, data, solver = GSMLModel(10), triplets("wine"), MirrorDescent(divergence)
     cold = solve(model, data, solver, max_iter=5)
     assert solve(model, data, solver, max_iter=5, warm_start=cold).objective < cold.objective
 
 
 def test_the_seed_decides_the_run():
-    model, data = GSMLModel(10), triplets("iris", 0)
+    model, data = GSMLModel(10), triplets("iris")
     first, again, other = (
         solve(model, data, MirrorDescent(random_state=seed), max_iter=5).objective
         for seed in (1, 1, 2)
@@ -160,7 +144,7 @@ def test_the_seed_decides_the_run():
 
 
 def test_a_time_limit_ends_the_run():
-    data = triplets("wine", 0)
+    data = triplets("wine")
     result = solve(GSMLModel(1), data, MirrorDescent(), max_iter=10**9, time_limit=0.05)
     assert result.status is Status.TIME_LIMIT
 
@@ -171,7 +155,7 @@ def test_a_time_limit_ends_the_run():
 )
 def test_refusals_give_the_reason(model, reason):
     with pytest.raises(ValueError, match=reason):
-        solve(model, triplets("iris", 0), MirrorDescent())
+        solve(model, triplets("iris"), MirrorDescent())
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gsml_sdp import Status, Triplets, ZeroMetricWarning, solve
-from gsml_sdp.datasets import load_dataset, scale_features
 from gsml_sdp.models import (
     DRankingModel,
     GSMLModel,
@@ -21,26 +20,9 @@ from gsml_sdp.reductions import numerical_form
 from gsml_solvers.losses import LOSSES
 from gsml_solvers.method import Budget
 from gsml_solvers.methods.subgradient import STEP_RULES, Subgradient
+from problems import cvxpy_optimum, error, triplets
 
 pytestmark = pytest.mark.filterwarnings("ignore::gsml_sdp.errors.ConvergenceWarning")
-
-
-def triplets(name, seed, scaling="zscore", n=200):
-    table = load_dataset(name)
-    return Triplets.random(scale_features(table.X, scaling), table.y, n, random_state=seed)
-
-
-def error(model, data, solver, **options):
-    """The objective above the optimum, relatively. The bounds must also bracket it."""
-    exact, result = solve(model, data), solve(model, data, solver, **options)
-    assert exact.gap < 1e-5
-    assert result.lower_bound <= exact.objective * (1 + 1e-9)
-    assert result.objective >= exact.lower_bound * (1 - 1e-9)
-    return result.objective / exact.lower_bound - 1
-
-
-def clarabel_optimum(model, data):
-    return model.formulate(data).problem.solve("CLARABEL")
 
 
 MODELS = {
@@ -57,43 +39,43 @@ MODELS = {
 @pytest.mark.parametrize(("seed", "name"), list(enumerate(MODELS)))
 def test_defaults_solve_every_model_on_iris(seed, name):
     # A looser tol only ends the default run sooner.
-    assert error(MODELS[name], triplets("iris", seed), Subgradient(), tol=1e-4) < 1e-3
+    assert error(MODELS[name], triplets("iris", seed=seed), Subgradient(), tol=1e-4) < 1e-3
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_defaults_solve_wine_and_certify_it(seed):
-    data = triplets("wine", seed)
+    data = triplets("wine", seed=seed)
     result = solve(GSMLModel(10), data, Subgradient())
     assert result.objective <= solve(GSMLModel(10), data).lower_bound * (1 + 1e-3)
     assert result.gap < 1e-2
 
 
 def test_d_ranking_gets_its_relaxation():
-    data = triplets("iris", 3)
+    data = triplets("iris", seed=3)
     result = solve(DRankingModel(10), data, Subgradient())
     assert result.rank == 1
-    assert result.relaxation.objective == pytest.approx(clarabel_optimum(GSMLModel(10), data), 1e-3)
+    assert result.relaxation.objective == pytest.approx(cvxpy_optimum(GSMLModel(10), data), 1e-3)
 
 
 @pytest.mark.parametrize("scale", [1e-8, 1e8])
 def test_the_scale_of_the_data_needs_no_tuning(scale):
-    data = triplets("iris", 0)
+    data = triplets("iris")
     scaled = Triplets(data.X * scale, data.indices)
     assert error(GSMLModel(10 * scale**2), scaled, Subgradient(), max_iter=1500) < 1e-3
 
 
 def test_features_of_very_different_scales():
-    assert error(GSMLModel(10), triplets("wine", 0, "none"), Subgradient()) < 1e-2
+    assert error(GSMLModel(10), triplets("wine", scale="none"), Subgradient()) < 1e-2
 
 
 def test_a_singular_l():
     model = GSMLModel(10, L=np.diag([0.0, 1.0, 1.0, 1.0]))
-    assert error(model, triplets("iris", 0), Subgradient(), max_iter=2000) < 1e-3
+    assert error(model, triplets("iris"), Subgradient(), max_iter=2000) < 1e-3
 
 
 @pytest.mark.parametrize("step", STEP_RULES)
 def test_a_given_step_size_follows_the_papers_update(step):
-    data, steps, alpha = triplets("iris", 0), 15, 1e-3
+    data, steps, alpha = triplets("iris"), 15, 1e-3
     near, far = data.differences()
     falls = {
         "constant": np.ones(steps),
@@ -116,13 +98,15 @@ def test_a_given_step_size_follows_the_papers_update(step):
 
 @pytest.mark.parametrize("step", ["sqrt", "constant"])
 def test_the_other_rules_converge(step):
-    assert error(GSMLModel(10), triplets("iris", 1), Subgradient(step), max_iter=2000) < 1e-3
+    assert error(GSMLModel(10), triplets("iris", seed=1), Subgradient(step), max_iter=2000) < 1e-3
 
 
 @pytest.mark.parametrize("name", ["gsml", "svm"])
 def test_the_accelerations_do_not_change_the_answer(name):
     def run(steps, **settings):
-        return solve(MODELS[name], triplets("iris", 2), Subgradient(**settings), max_iter=steps)
+        return solve(
+            MODELS[name], triplets("iris", seed=2), Subgradient(**settings), max_iter=steps
+        )
 
     np.testing.assert_allclose(run(100).W, run(100, incremental=False).W, atol=1e-8)
     fast, plain = run(1500), run(1500, incremental=False, active_set=False)
@@ -141,13 +125,13 @@ def test_an_early_stop_brackets_clarabels_optimum(seed, name, step, steps):
     data = Triplets.random(X, np.arange(12) % 2, 20, random_state=seed)
     with warnings.catch_warnings(action="ignore", category=ZeroMetricWarning):
         result = solve(MODELS[name], data, Subgradient(step), max_iter=steps)
-    optimum = clarabel_optimum(MODELS[name], data)
+    optimum = cvxpy_optimum(MODELS[name], data)
     assert result.lower_bound - 1e-5 * optimum <= optimum <= result.objective + 1e-5 * optimum
     assert result.converged or (result.status, result.iterations) == (Status.MAX_ITER, steps)
 
 
 def test_it_continues_from_a_warm_start():
-    model, data = GSMLModel(10), triplets("wine", 0)
+    model, data = GSMLModel(10), triplets("wine")
     cold = solve(model, data, Subgradient(), max_iter=100)
     warm = solve(model, data, Subgradient(), max_iter=100, warm_start=cold)
     assert warm.objective < cold.objective
@@ -155,20 +139,16 @@ def test_it_continues_from_a_warm_start():
 
 
 def test_a_huge_max_iter_still_meets_a_loose_tolerance():
-    assert solve(
-        GSMLModel(10), triplets("iris", 0), Subgradient(), tol=1e-2, max_iter=10**9
-    ).converged
+    assert solve(GSMLModel(10), triplets("iris"), Subgradient(), tol=1e-2, max_iter=10**9).converged
 
 
 def test_a_time_limit_ends_the_run():
-    result = solve(
-        GSMLModel(1), triplets("wine", 0), Subgradient(), max_iter=10**9, time_limit=0.05
-    )
+    result = solve(GSMLModel(1), triplets("wine"), Subgradient(), max_iter=10**9, time_limit=0.05)
     assert result.status is Status.TIME_LIMIT
 
 
 def test_a_step_that_overflows_leaves_a_finite_answer():
-    result = solve(PairwiseSVMModel(10), triplets("wine", 0), Subgradient(step_size=1e200))
+    result = solve(PairwiseSVMModel(10), triplets("wine"), Subgradient(step_size=1e200))
     assert np.isfinite(result.objective)
     assert not result.converged
 
@@ -178,7 +158,7 @@ def test_a_step_that_overflows_leaves_a_finite_answer():
 )
 def test_refusals_give_the_reason(model, reason):
     with pytest.raises(ValueError, match=reason):
-        solve(model, triplets("iris", 0), Subgradient())
+        solve(model, triplets("iris"), Subgradient())
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from scipy.special import expit
 
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Pairs, Triplets
@@ -52,33 +53,44 @@ def stream(setup: Setup) -> Section:
     pairs = Triplets.random(X, y, count // 2, rng).to_pairs()
     order = rng.permutation(count)
     pairs = Pairs(X, pairs.indices[order], pairs.labels[order])
-    plain, _ = timed(partial(_plain_stream, pairs))
-    ours, _ = timed(partial(_compiled_stream, pairs), patience=30)
-    return Section(
+    section = Section(
         "A stream",
-        f"Frobenius COMID with the hinge loss and steps of {_STEP} / sqrt(t), on {count:,} pairs "
-        "from four Gaussian classes in 16 dimensions, against a NumPy loop that calls `eigh` at "
-        "each step.",
-        {"NumPy_µs_a_pair": "{:.1f}", "ours_µs_a_pair": "{:.2f}", "speed-up": "{:.1f}"}
+        f"Frobenius COMID with steps of {_STEP} / sqrt(t), on {count:,} pairs from four Gaussian "
+        "classes in 16 dimensions, against a NumPy loop that calls `eigh` at each step. Under the "
+        "hinge loss a satisfied pair needs no update; under the logistic loss every pair does.",
+        {
+            "loss": "{}",
+            "NumPy_µs_a_pair": "{:.1f}",
+            "ours_µs_a_pair": "{:.2f}",
+            "speed-up": "{:.1f}",
+        }
         | {"target": "{}", "verdict": "{}"},
-        [
-            {"NumPy_µs_a_pair": 1e6 * plain / count, "ours_µs_a_pair": 1e6 * ours / count}
-            | {"speed-up": plain / ours, "target": 5, "verdict": verdict(plain >= 5 * ours)}
-        ],
     )
+    for loss in ("hinge", "logistic"):
+        plain = timed(partial(_plain_stream, pairs, loss))[0]
+        ours = timed(partial(_compiled_stream, pairs, loss), patience=30)[0]
+        section.rows.append(
+            {
+                "loss": loss,
+                "NumPy_µs_a_pair": 1e6 * plain / count,
+                "ours_µs_a_pair": 1e6 * ours / count,
+            }
+            | {"speed-up": plain / ours, "target": 5, "verdict": verdict(plain >= 5 * ours)}
+        )
+    return section
 
 
-def _compiled_stream(pairs: Pairs) -> None:
+def _compiled_stream(pairs: Pairs, loss: str) -> None:
     comparisons = Comparisons.of_pairs(pairs.X, pairs.indices, pairs.labels.astype(float))
-    Stream(pairs.X.shape[1], rho=_RHO, step_size=_STEP).update(comparisons)
+    Stream(pairs.X.shape[1], loss=loss, rho=_RHO, step_size=_STEP).update(comparisons)
 
 
-def _plain_stream(pairs: Pairs) -> Array:
+def _plain_stream(pairs: Pairs, loss: str) -> Array:
     M, mu = np.eye(pairs.X.shape[1]), 1.0
     for t, (u, y) in enumerate(zip(pairs.differences(), pairs.labels, strict=True), start=1):
-        eta = _STEP / t**0.5
-        if y * (mu - u @ M @ u) < 1:
-            M, mu = M - eta * y * np.outer(u, u), max(1.0, mu + eta * y)
+        eta, margin = _STEP / t**0.5, y * (mu - u @ M @ u)
+        if alpha := y * (margin < 1 if loss == "hinge" else expit(-margin)):
+            M, mu = M - eta * alpha * np.outer(u, u), max(1.0, mu + eta * alpha)
         values, vectors = np.linalg.eigh(M)
         M = (vectors * np.maximum(values - eta * _RHO, 0)) @ vectors.T
     return M

@@ -3,6 +3,7 @@
 from functools import partial
 from statistics import geometric_mean
 
+import cvxpy as cp
 import numpy as np
 
 from gsml_sdp.comparisons import Triplets
@@ -20,9 +21,9 @@ def against_cvxpy(setup: Setup) -> Section:
     section = Section(
         "Small workloads against CVXPY",
         "GSML with L = I and gamma = 1 on 1,500 random triplets of min-max scaled data. The "
-        "baseline is the faster of SCS and Clarabel at their default settings on the model's own "
-        "program, building included, with no certificate asked of it. Ours runs to a certified "
-        "1e-6.",
+        "baseline is the faster of SCS and Clarabel at their default settings on a vectorised "
+        "CVXPY program, building included, with no certificate asked of it. Ours runs to a "
+        "certified 1e-6.",
         {"data": "{}", "scs_s": "{:.3f}", "clarabel_s": "{:.3f}", "interior_point_s": "{:.4f}"}
         | {"auto_s": "{:.4f}", "gap": "{:.0e}", "interior_point_speed-up": "{:.1f}"}
         | {"auto_speed-up": "{:.1f}", "target": "{}", "verdict": "{}"},
@@ -47,7 +48,14 @@ def against_cvxpy(setup: Setup) -> Section:
 
 
 def _by_cvxpy(model: GSMLModel, data: Triplets, solver: str) -> None:
-    model.formulate(data).problem.solve(solver=solver.upper())
+    """The model's program with one matrix for both distances, which CVXPY builds sooner."""
+    near, far = data.differences()
+    rows, columns = np.triu_indices(near.shape[1])
+    products = near[:, rows] * near[:, columns] - far[:, rows] * far[:, columns]
+    W = cp.Variable((near.shape[1],) * 2, symmetric=True)
+    shortfall = 1 + (products * np.where(rows == columns, 1, 2)) @ W[rows, columns]
+    objective = cp.sum(cp.pos(shortfall)) + model.gamma * cp.trace(W)
+    cp.Problem(cp.Minimize(objective), [W >> 0]).solve(solver=solver.upper())
 
 
 def gamma_grid(setup: Setup) -> Section:
