@@ -46,6 +46,11 @@ class KernelMap:
         params = dict(params or {})
         if not callable(kernel) and (unknown := set(params) - set(KERNEL_PARAMS[kernel])):
             raise ValueError(f"the {kernel} kernel has no parameter {min(unknown)!r}")
+        for name, value in params.items():
+            if not callable(kernel) and isinstance(value, str):
+                raise ValueError(f"the {kernel} kernel's {name} must be a number, not {value!r}")
+        if not np.ptp(X, axis=0).any():  # a stream may open with a single point
+            return cls(kernel, params, np.array(X[:1]), np.zeros((1, 1)), np.zeros(1))
         if n_landmarks is not None and len(X) > n_landmarks:
             nystroem = Nystroem(
                 kernel, kernel_params=params, n_components=n_landmarks, random_state=random_state
@@ -61,5 +66,7 @@ class KernelMap:
         return cls(kernel, params, np.array(X), projection, gram.mean(axis=0) @ projection)
 
     def transform(self, X: Array) -> Array:
+        if not len(X):
+            return np.empty((0, len(self.offset)))
         gram = pairwise_kernels(X, self.landmarks, metric=self.kernel, **self.params)
         return gram @ self.projection - self.offset

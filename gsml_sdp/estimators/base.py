@@ -74,6 +74,8 @@ class MetricLearner(FittedMetric):
             delattr(self, name)  # a fit that fails must not leave half of an older one
         self._check_settings()
         given, points = read_supervision(self, X, y, reset=True)
+        if not len(given.X):
+            raise ValueError(f"every row is marked as unlabelled ({self.unlabelled!r})")
         if len(given.X) < 2:
             raise ValueError("one sample is too few to learn a distance from")
         if not np.ptp(given.X, axis=0).any():
@@ -82,6 +84,8 @@ class MetricLearner(FittedMetric):
         given = with_points(given, space.training_points(given.X))
         self._check_width(given.X.shape[1])
         self._remember(given if isinstance(given, Labelled) else None)
+        if isinstance(given, Pairs):  # what `predict` gives; `cross_val_predict` asks for it
+            self.classes_ = np.array([-1, 1])
 
         self.model_, self.data_, self.result_ = self._nonzero(self._learn(given))
         self.gamma_ = self.model_.gamma

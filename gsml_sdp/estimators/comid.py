@@ -23,6 +23,7 @@ from gsml_sdp.routes.solve import solve
 from gsml_solvers.methods.mirror_descent import MirrorDescent, Stream
 
 _SETTLING_POINTS = 200
+_STREAM_SETTINGS = ("rho", "divergence", "loss", "step_size", "record", "scale", "kernel")
 
 
 @dataclass(repr=False, eq=False)
@@ -50,11 +51,14 @@ class COMID(PairLearner):
     solver: Any = "comid"
     tol: float = 1e-2
 
-    def partial_fit(self, X: Any, y: ArrayLike | None = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: ArrayLike | None = None, classes: ArrayLike | None = None
+    ) -> Self:
         """Take one step on each pair of a batch, which has any form that `fit` takes.
 
         A triplet gives two pairs. A labelled point is paired with a classmate and with a point of
-        another class, from this batch or the latest 30 of each class.
+        another class, from this batch or the latest 30 of each class. `classes` is accepted as
+        scikit-learn's classifiers take it, and ignored: a new class may turn up at any time.
 
         Scaling and kernel are fixed by the first 200 points (with a kernel, `n_landmarks` if that
         is more). Until then each call measures them anew and replays the stream. After `fit`, the
@@ -70,6 +74,7 @@ class COMID(PairLearner):
         if fresh or self._early is not None:
             space = self._settle([] if fresh else self._early or [], batch, points)
         else:
+            self._check_unchanged()
             space = self._space
             self._online.update(with_points(batch, space.training_points(batch.X)))
 
@@ -132,7 +137,16 @@ class COMID(PairLearner):
         rho = SHARE * points.var(axis=0).mean() if self.rho == "auto" else self.rho
         rho = checks.positive_number("rho (unless 'auto')", rho, zero_allowed=True)
         stream = Stream(points.shape[1], self.divergence, self.loss, rho, self.step_size)
+        self._stream_settings = {name: getattr(self, name) for name in _STREAM_SETTINGS}
         return PairStream(stream, rho, self._seed(), self.record)
+
+    def _check_unchanged(self) -> None:
+        for name, value in self._stream_settings.items():
+            if getattr(self, name) != value:
+                raise ValueError(
+                    f"{name} cannot change in mid-stream, and this one began with {value!r}; "
+                    "clone the estimator to start another"
+                )
 
     def _settle(self, early: list[tuple[Any, Array]], batch: Supervision, new: Array) -> Space:
         if not isinstance(batch, Labelled):  # its X may be a whole table, the same in each batch

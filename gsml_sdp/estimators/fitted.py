@@ -1,5 +1,6 @@
 """What can be asked of a learned metric, under metric-learn's names."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -176,6 +177,12 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             known[known] = y[known].astype(object) != self.unlabelled
         if not known.any():
             raise ValueError("there is no labelled point to score")
+        if pd.Series(y[known]).isin(self.classes_).mean() < 0.5:
+            warnings.warn(
+                "most of these points are of classes that fit never saw; scikit-learn does not "
+                "stratify the folds of a transformer, so pass cv=StratifiedKFold()",
+                stacklevel=3,
+            )
         return float(np.mean(predicted[known].astype(object) == y[known].astype(object)))
 
 

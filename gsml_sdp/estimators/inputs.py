@@ -57,6 +57,7 @@ def read_points(estimator: Any, X: Any, *, reset: bool = False) -> Array:
     """Points as a dense array (N, D), checked against the features seen in `fit`."""
     if estimator.preprocessor is not None and np.ndim(X) == 1:
         X = _look_up(estimator.preprocessor, np.asarray(X))
+    _check_column_types(X)
     X = validate_data(
         estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False
     )
@@ -86,6 +87,21 @@ def read_tuples(
     keys, places = np.unique(array, return_inverse=True)
     points = _look_up(estimator.preprocessor, keys)
     return read_points(estimator, points, reset=reset), places.reshape(array.shape)
+
+
+def _check_column_types(X: Any) -> None:
+    """scikit-learn would refuse a DataFrame's text or dates without naming the column."""
+    if not (hasattr(X, "iloc") and X.ndim == 2):
+        return
+    for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
+        try:
+            if column.dtype.kind == "M":
+                raise ValueError("it holds dates")
+            column.dropna().astype(float)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"column {name!r} is not numeric ({error}); drop it or encode it"
+            ) from None
 
 
 def _counted(estimator: Any, points: Array, reset: bool) -> Array:
@@ -138,8 +154,6 @@ def _labelled(estimator: Any, points: Array, y: Any) -> Labelled:
         )
     elif marker is not None:
         marked = y.astype(object) == marker
-    if marked.all():
-        raise ValueError(f"every row is marked as unlabelled ({marker!r})")
     y = y[~marked]
     if y.dtype.kind == "f" and (y != y.round()).any() and len(np.unique(y)) > max(len(y) / 4, 10):
         raise ValueError("y looks continuous, but must hold class labels")

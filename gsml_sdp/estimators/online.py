@@ -27,6 +27,8 @@ class PairStream:
         self._random = np.random.default_rng(seed)
 
     def update(self, batch: Supervision) -> None:
+        if not len(batch.X):  # every row was unlabelled
+            return
         pairs = self._paired(batch) if isinstance(batch, Labelled) else _in_turn(batch)
         if pairs is None:
             return

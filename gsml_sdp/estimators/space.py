@@ -45,6 +45,11 @@ class Space:
             if settings.kernel_params:
                 raise ValueError("kernel_params is given, but kernel is None")
             return space
+        if settings.kernel in ("chi2", "additive_chi2") and settings.scale == "zscore":
+            raise ValueError(
+                f"the {settings.kernel} kernel takes no negative values, which z-scores have; "
+                "turn the scaling off"
+            )
         kernel_map = KernelMap.fit(
             space.training_points(X),
             settings.kernel,

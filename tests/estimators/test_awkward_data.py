@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import pdist
@@ -111,3 +112,24 @@ def test_a_gamma_that_asks_for_zero_gets_one_column_and_a_warning():
 def test_mistakes_are_named(learner, points, labels, message):
     with pytest.raises(ValueError, match=message):
         learner.fit(points, labels)
+
+
+@pytest.mark.parametrize("column", ["elm", pd.Timestamp("2020-01-01")])
+def test_a_column_of_text_or_dates_is_named(column):
+    with pytest.raises(ValueError, match="column 'odd' is not numeric"):
+        GSML().fit(pd.DataFrame(X, columns=list("abcd")).assign(odd=column), y)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "params", "cause"),
+    [("chi2", None, "turn the scaling off"), ("rbf", {"gamma": "scale"}, "must be a number")],
+)
+def test_a_kernel_that_cannot_work_says_why(kernel, params, cause):
+    with pytest.raises(ValueError, match=cause):
+        GSML(kernel=kernel, kernel_params=params).fit(np.abs(X), y)
+
+
+def test_scoring_unseen_classes_points_to_stratified_folds():
+    learner = GSML().fit(X[y < 2], y[y < 2])
+    with pytest.warns(UserWarning, match="StratifiedKFold"):
+        assert learner.score(X[y == 2], y[y == 2]) == 0

@@ -101,3 +101,29 @@ def test_a_kernel_stream_separates_rings():
         size=100,
     )
     assert learner.score(Triplets.random(*rings(300, random_state=1), 1000, random_state=0)) > 0.9
+
+
+def test_classes_may_be_passed_as_to_a_classifier():
+    told = COMID().partial_fit(X[:50], y[:50], classes=np.unique(y))
+    np.testing.assert_array_equal(told.components_, COMID().partial_fit(X[:50], y[:50]).components_)
+
+
+def test_a_kernel_stream_may_open_with_one_point():
+    learner = feed(COMID(kernel="rbf"), (X, y), stop=12, size=1)
+    assert learner.rank_ > 0
+    assert np.isfinite(learner.transform(X[:5])).all()
+
+
+@pytest.mark.parametrize("settings", [{}, {"kernel": "rbf", "n_landmarks": 10}])
+def test_a_batch_may_be_wholly_unlabelled(settings):
+    learner, blank = COMID(unlabelled=-1, **settings), np.full(5, -1)
+    assert learner.partial_fit(X[:5], blank).n_pairs_seen_ == 0
+    before = learner.partial_fit(X[:200], y[:200]).components_
+    np.testing.assert_array_equal(learner.partial_fit(X[:5], blank).components_, before)
+    assert learner.n_pairs_seen_ == 400
+
+
+def test_a_setting_changed_in_mid_stream_is_refused():
+    learner = COMID().partial_fit(X[:200], y[:200]).set_params(loss="logistic")
+    with pytest.raises(ValueError, match="loss cannot change"):
+        learner.partial_fit(X[:5], y[:5])

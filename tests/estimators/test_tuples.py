@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, fbeta_score, recall_score, roc_auc_score
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from gsml_sdp import GSML, Pairs, PairwiseSVM, Triplets
@@ -106,3 +106,11 @@ def test_no_other_threshold_does_better(pairs, strategy, rate):
 def test_pairs_that_share_no_point_cannot_make_triplets():
     with pytest.raises(ValueError, match="PairwiseSVM"):
         GSML().fit(Pairs(X, [[0, 4], [1, 2]], [1, -1]))
+
+
+def test_cross_val_predict_gives_decisions_on_pairs():
+    folds = KFold(2, shuffle=True, random_state=0)
+    decisions = cross_val_predict(
+        PairwiseSVM(), X[PAIRS.indices], PAIRS.labels, cv=folds, method="decision_function"
+    )
+    assert roc_auc_score(PAIRS.labels, decisions) > 0.9
