@@ -1,10 +1,12 @@
+from itertools import pairwise
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
 
 from gsml_sdp import COMID, GSML, GSMLCV, plots, solve_path
-from gsml_sdp.plots.figures import new_axes, save_figure
+from gsml_sdp.plots.figures import new_axes, new_figure, save_figure
 from gsml_sdp.synthetic import four_classes
 
 points, y = four_classes(40, 2, random_state=0)
@@ -62,3 +64,11 @@ def test_regret_is_drawn_per_pair():
     np.testing.assert_allclose(curve.get_xydata(), np.c_[counts, regret / counts])
     with pytest.raises(ValueError, match="no certificate"):
         plots.plot_convergence(stream)
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1e-3, 1e5])
+def test_tick_labels_of_an_embedding_do_not_collide(learner, scale):
+    ax = new_figure((4.0, 3.0)).subplots()
+    plots.plot_embedding(learner, X * scale, y, ax=ax).figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert all(left.x1 < right.x0 for left, right in pairwise(boxes))

@@ -42,6 +42,9 @@ def plot_embedding(
         style: dict[str, Any] = {"color": colour, "marker": "o^sx"[number // palette.N % 4]}
         ax.scatter(across[rows], up[rows], s=size, alpha=0.8, label=plain(label), **style)
     ax.set(xlabel="direction 1", ylabel="row (the metric has rank one)" if flat else "direction 2")
+    # Long labels collide, so tiny or huge coordinates share one power of ten.
+    ax.ticklabel_format(axis="x" if flat else "both", scilimits=(-2, 4), useMathText=True)
+    ax.locator_params(axis="x", nbins=6)
     if not flat:
         ax.set_aspect("equal", adjustable="datalim")
     if 1 < len(classes) <= _MOST_NAMED:
