@@ -84,6 +84,8 @@ def fit(
     for target in (output, plot):
         check_target(target)
         check_not_input(target, data, triplets, pairs)
+    if output and plot and output.resolve() == plot.resolve():
+        raise ValueError(f"the pictures would replace the model in {output}; give two names")
     if triplets and pairs:
         raise ValueError("give --triplets or --pairs, not both")
     if first_row is not None and not (triplets or pairs):

@@ -93,11 +93,12 @@ def as_text(summary: dict[str, Any]) -> str:
     rank = str(summary["rank"])
     if summary["solved_rank"] > summary["rank"]:
         rank += f", cut from {summary['solved_rank']}; the gap is that of the uncut metric"
+    solver = "" if summary["solver"] == "auto" else f", by {summary['solver']}"
     lines = [
         f"\n{summary['model']} on {summary['data']}: {about}\n",
         f"rank   {rank}",
         f"gamma  {summary['gamma']:.4g}",
-        f"gap    {summary['gap']:.1e} ({summary['status']}, by {summary['solver']})",
+        f"gap    {summary['gap']:.1e} ({summary['status']}{solver})",
     ]
     if shares := summary["feature_shares"]:
         shown = list(shares.items())[:_MOST_FEATURES_SHOWN]

@@ -9,6 +9,8 @@ from typer import Argument, Option
 from gsml_sdp.cli import options
 from gsml_sdp.cli.streams import check_target, note, print_json
 
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".npz", ".npy", ".parquet", ".json", ".arff", ".tsv")
+
 
 def transform(
     model: Annotated[Path, Argument(metavar="MODEL", help="A file that `gsml fit` wrote.")],
@@ -32,6 +34,8 @@ def transform(
     from gsml_sdp.io.writing import write_csv
     from gsml_sdp.model_file import load_model
 
+    if output.suffix.lower() in _OTHER_FORMATS:
+        raise ValueError(f"the output is CSV, which {output} would misname; end it in .csv")
     check_target(output)
     check_not_input(output, model, data)
     estimator = load_model(model)

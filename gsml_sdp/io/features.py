@@ -21,6 +21,8 @@ from gsml_sdp.io.sheet import Column, Sheet
 if TYPE_CHECKING:
     import pandas as pd
 
+_BY_POSITION = "without a header, each column must stand where it stood when the model was fitted"
+
 
 @dataclass(frozen=True, eq=False)
 class Features:
@@ -65,6 +67,8 @@ def read_features(
             source.require_numbers(column, "the model needs one there")
         X = np.column_stack([column.values for column in columns])
         notes = list(source.notes)
+        if not any(column.is_named for column in columns):
+            notes.append(f"{_BY_POSITION.capitalize()}.")
         if gaps := describe_gaps(X, columns):
             if missing == "median":
                 X = fill_with_medians(X, columns)
@@ -84,9 +88,12 @@ def _match(sheet: Sheet, names: list[str]) -> list[Column]:
     if sheet.omits_zeros:
         found.update(_omitted(sheet, names))
     if absent := [name for name, column in found.items() if column is None]:
+        named = any(column.is_named for column in sheet.columns)
+        numbered = all(re.fullmatch(r"x\d+", name) for name in names)
+        advice = "" if named else f"; {_BY_POSITION}" if numbered else "; give it a header"
         raise FileError(
             f"the model needs the columns {listed(map(quoted, absent))}, but the file has "
-            f"{listed(quoted(column.name) for column in sheet.columns)}"
+            f"{listed(quoted(column.name) for column in sheet.columns)}{advice}"
         )
     columns = [column for column in found.values() if column]
     if len(set(columns)) < len(names):

@@ -98,3 +98,8 @@ def test_a_mistake_gives_one_line(capsys, arguments, message):
     assert not out
     assert err.splitlines()[-1].startswith("error:")
     assert message in err.splitlines()[-1]
+
+
+def test_the_pictures_may_not_replace_the_model(capsys):
+    assert main(["fit", "t.csv", "-o", "m.png", "--plot", "./m.png"]) != 0
+    assert "would replace the model" in capsys.readouterr().err

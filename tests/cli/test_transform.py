@@ -60,3 +60,19 @@ def test_a_mistake_gives_one_line_and_no_file(capsys, tmp_path, arguments, messa
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not (tmp_path / "out.csv").exists()
+
+
+def test_csv_is_not_written_under_another_format_s_name(capsys, tmp_path):
+    X.to_csv("t.csv", index=False)
+    assert main(["transform", "m", "t.csv", "-o", "out.xlsx"]) != 0
+    assert "end it in .csv" in capsys.readouterr().err
+    assert not (tmp_path / "out.xlsx").exists()
+
+
+def test_a_file_without_a_header_is_told_how_columns_are_matched(capsys):
+    X.to_csv("t.csv", index=False, header=False)
+    assert main(["transform", "m", "t.csv", "-o", "out.csv"]) != 0
+    assert "give it a header" in capsys.readouterr().err
+    save_model(GSML(n_rounds=1).fit(points, y), "m")
+    assert main(["transform", "m", "t.csv", "-o", "out.csv"]) == 0
+    assert "must stand where it stood" in capsys.readouterr().err
