@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from gsml_solvers.result import Result
 
 _CALIBRATION_TRIPLETS = 2000
+_INSPECTED_PAIRS, _MOSTLY = 2000, 0.9
 
 
 class Solved(NamedTuple):
@@ -64,6 +65,8 @@ class MetricLearner(FittedMetric):
     unlabelled: Any = None
     random_state: Any = 0
 
+    _uses_neighbours: ClassVar[bool] = True
+
     def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
         """Learn from points and classes, from triplets, or from pairs and their labels.
 
@@ -88,6 +91,8 @@ class MetricLearner(FittedMetric):
             self.classes_ = np.array([-1, 1])
 
         self.model_, self.data_, self.result_ = self._nonzero(self._learn(given))
+        if self._uses_neighbours and isinstance(given, Labelled):
+            _warn_of_copies(self.data_)
         self.gamma_ = self.model_.gamma
         self.n_iter_ = max(self.result_.iterations, 1)
         self._adopt(space, self.result_.components)
@@ -151,3 +156,15 @@ class MetricLearner(FittedMetric):
         pairs = given.to_pairs()
         embedded = Pairs(pairs.X @ self.scaled_components_.T, pairs.indices, pairs.labels)
         return best_threshold(np.linalg.norm(embedded.differences(), axis=1), pairs.labels)
+
+
+def _warn_of_copies(data: Data) -> None:
+    """A point is at distance zero from its copy under any metric, so that pair teaches nothing."""
+    similar = data.indices[data.labels > 0] if isinstance(data, Pairs) else data.targets
+    first, second = similar[:: len(similar) // _INSPECTED_PAIRS + 1].T
+    if np.mean((data.X[first] == data.X[second]).all(axis=1)) > _MOSTLY:
+        warnings.warn(
+            "nearly all nearest classmates are exact copies of their point, which tell little "
+            "about the distance; drop the repeated rows",
+            stacklevel=3,
+        )

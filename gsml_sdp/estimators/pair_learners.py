@@ -79,6 +79,8 @@ class SparseXing(PairLearner):
     _: KW_ONLY
     form: str = "root"
 
+    _uses_neighbours = False
+
     def _triplets(self, given: Labelled, count: int) -> Triplets:
         """The model is about classes as wholes, and does worse on local pairs."""
         return Triplets.random(given.X, given.y, count, self.random_state)
@@ -103,6 +105,8 @@ class SparseRCA(MetricLearner):
     """
 
     gamma: float | str = "auto"
+
+    _uses_neighbours = False
 
     def _learn(self, given: Supervision) -> Solved:
         pairs = _chained(given) if isinstance(given, Labelled) else given.to_pairs()

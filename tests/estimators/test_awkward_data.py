@@ -133,3 +133,9 @@ def test_scoring_unseen_classes_points_to_stratified_folds():
     learner = GSML().fit(X[y < 2], y[y < 2])
     with pytest.warns(UserWarning, match="StratifiedKFold"):
         assert learner.score(X[y == 2], y[y == 2]) == 0
+
+
+@pytest.mark.parametrize("name", ["GSML", "LMNN", "PairwiseSVM"])
+def test_rows_whose_copies_crowd_out_their_neighbours_get_a_warning(name):
+    with pytest.warns(UserWarning, match="exact copies"):
+        getattr(estimators, name)().fit(np.repeat(X, 4, axis=0), np.repeat(y, 4))
