@@ -93,7 +93,7 @@ def _best_for(problem: Certifiable) -> Solver:
     if LowRank().refusal(problem) is not None:
         return "clarabel"
     if not isinstance(problem, Problem):
-        return "low_rank"
+        return Chain()
     # Up to here an exact solve costs no more than the low-rank solver's overheads.
     small = interior_point_flops(len(problem.comparisons), problem.dimension) < 6e8
     return "interior_point" if small else Chain()

@@ -1,5 +1,7 @@
 """Full LMNN with its triplets left implicit equals the program that lists them."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,6 +11,8 @@ from gsml_sdp import Triplets, gamma_max, solve, solve_path
 from gsml_sdp.models import GSMLModel, LMNNModel
 from gsml_sdp.reductions import numerical_form
 from gsml_solvers.certificate import certify
+from gsml_solvers.methods.low_rank import generation
+from gsml_solvers.methods.low_rank.rounds import rounds
 from gsml_solvers.metric import Iterate, Metric
 from problems import assert_certified, blobs, cvxpy_optimum, quiet_solve
 
@@ -73,3 +77,24 @@ def test_gamma_max_and_the_path():
 def test_a_solver_that_needs_a_list_says_how_to_get_one():
     with pytest.raises(ValueError, match=r"to_triplets\(\).+'low_rank'"):
         solve(LMNNModel(), Triplets.all_impostors(X, Y), "interior_point")
+
+
+@pytest.mark.parametrize("seed", [3, 6])
+def test_auto_finishes_exactly_where_low_rank_stalls(seed):
+    rotation = np.linalg.qr(np.random.default_rng(seed).normal(size=(3, 3)))[0]
+    model = GSMLModel(1.0, rotation * [1, 1e-4, 1e-8] @ rotation.T)
+    data = Triplets.all_impostors(*blobs(30, 3, seed=seed), 2)
+    result = solve(model, data, tol=1e-4)  # with this L, rounding alone leaves about 1e-6
+    assert result.converged
+    assert_certified(result, model, data, cvxpy_optimum(model, data))
+
+
+def test_rounds_that_give_up_still_hand_over_their_point(monkeypatch):
+    def giving_up(problem, budget, start):
+        for point, _ in islice(rounds(problem, budget, start), 3):
+            yield point, 1.0
+
+    monkeypatch.setattr(generation, "rounds", giving_up)
+    data = Triplets.all_impostors(X, Y)
+    assert quiet_solve(GSMLModel(2.0), data, "low_rank").objective < len(data)
+    assert solve(GSMLModel(2.0), data).converged

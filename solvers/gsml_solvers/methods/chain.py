@@ -10,14 +10,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from gsml_solvers.impostors import ImpostorProblem
 from gsml_solvers.method import Budget, Method
+from gsml_solvers.methods.exact_generation import generate_exactly
 from gsml_solvers.methods.interior_point import InteriorPoint
 from gsml_solvers.methods.interior_point.linear_system import factorisation_flops
 from gsml_solvers.methods.low_rank.control import relaxed
 from gsml_solvers.methods.low_rank.minimiser import step_flops
 from gsml_solvers.methods.low_rank.rounds import rounds
-from gsml_solvers.methods.low_rank.solver import worth_certifying
-from gsml_solvers.methods.scope import outside_psd_form
+from gsml_solvers.methods.low_rank.solver import LowRank, worth_certifying
 from gsml_solvers.methods.working_set import WorkingSet, first_size, refine
 from gsml_solvers.metric import Iterate
 from gsml_solvers.problem import Certifiable, Problem
@@ -37,12 +38,18 @@ class Chain(Method):
     default_max_iter: ClassVar[int] = 50_000
 
     def refusal(self, problem: Certifiable) -> str | None:
-        return outside_psd_form(problem)
+        return LowRank().refusal(problem)
 
     def iterates(
-        self, problem: Problem, budget: Budget, start: Iterate | None
+        self, problem: Problem | ImpostorProblem, budget: Budget, start: Iterate | None
     ) -> Iterator[Iterate]:
         rough = None
+        if isinstance(problem, ImpostorProblem):
+            for rough in LowRank().iterates(problem, budget, start):
+                yield rough
+            if rough is not None:
+                yield from generate_exactly(problem, budget, rough)
+            return
         for rough in worth_certifying(_while_cheaper(problem, budget, relaxed(start)), budget):
             yield problem.rescaled(rough)
         if rough is not None and WorkingSet().refusal(problem) is None:

@@ -56,6 +56,8 @@ def generate(
                 break
             missing = 0.3 * gap
         else:
+            if point is not None and spent > before:  # the rounds gave up; this is how far they got
+                yield replace(listed.rescaled(point), support=support, iteration=spent), 1.0
             return
         assert point.multipliers is not None
         multipliers = point.multipliers
