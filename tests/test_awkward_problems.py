@@ -170,3 +170,31 @@ def one_kind(label):
 def test_bad_arguments_are_refused_by_name(attempt, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         attempt()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_sml_is_certified_where_the_triplets_separate_at_a_tiny_cost(seed):
+    points, labels = blobs(6, 5, seed=seed)
+    assert solve(SMLModel(1e-3), Triplets.random(1e4 * points, labels, 6, 0)).converged
+
+
+def test_collinear_points_with_an_ill_conditioned_L_are_certified():
+    rotation = np.linalg.qr(np.random.default_rng(4).normal(size=(3, 3)))[0]
+    points, labels = blobs(30, 3, seed=4)
+    data = Triplets.random(points[:, :1] * [1, 2, 3], labels, 30, 0)
+    assert solve(GSMLModel(0.1, rotation * [1, 1e-4, 1e-8] @ rotation.T), data).converged
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_bounds_that_rounding_has_crossed_are_not_called_converged(seed):
+    points, labels = blobs(6, 9, seed=seed)
+    data = Triplets.nearest(points * np.logspace(0, 4, 9), labels, 1, 2)
+    result = quiet_solve(XingModel(1e-4, form="root"), data)
+    assert result.lower_bound <= result.objective
+    if result.history[-1].lower_bound > result.objective * (1 + 2 * result.tol):
+        assert not result.converged
+
+
+def test_psd_must_be_a_boolean():
+    with pytest.raises(TypeError, match="psd must be True or False"):
+        PairwiseSVMModel(psd="no")

@@ -18,6 +18,11 @@ class PairwiseSVMModel(Model):
 
     psd: bool = True
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.psd not in (True, False):
+            raise TypeError(f"psd must be True or False, not {self.psd!r}")
+
     def formulate(self, data: Data) -> Formulation:
         pairs = data.to_pairs()
         u, y = pairs.differences(), pairs.labels

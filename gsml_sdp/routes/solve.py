@@ -20,9 +20,10 @@ from gsml_solvers.driver import Run, drive
 from gsml_solvers.impostors import ImpostorProblem
 from gsml_solvers.method import Budget
 from gsml_solvers.methods.rounding import best_rank_one
-from gsml_solvers.metric import Iterate
+from gsml_solvers.metric import Iterate, Metric
 from gsml_solvers.problem import Problem, Threshold
 from gsml_solvers.result import Result, Status
+from gsml_solvers.special import RankingProblem
 from gsml_solvers.threads import solver_threads
 from gsml_solvers.truncation import truncated
 
@@ -83,6 +84,8 @@ class Options:
         for name in ("time_limit", "memory_limit"):
             if getattr(self, name) not in (None, np.inf):
                 checks.positive_number(name, getattr(self, name))
+        if self.progress and not (self.progress is True or callable(self.progress)):
+            raise TypeError(f"progress must be True, False or a function, not {self.progress!r}")
 
 
 def solve_reduced(
@@ -127,6 +130,9 @@ def _result(reduction: Reduction, run: Run, answer: Iterate, solver: str, tol: f
     objective, lower_bound = original.objective(answer), run.best.lower_bound
     if objective < lower_bound <= objective * (1 + 1e-10):  # the two have met, up to rounding
         lower_bound = objective
+    elif objective < lower_bound:
+        # Only rounding can cross the bounds, and then neither is good to better than the overlap.
+        lower_bound = max(2 * objective - lower_bound, 0.0)
     status = Status.STALLED if run.status is Status.CONVERGED else run.status
     return Result(
         objective,
@@ -153,7 +159,9 @@ def _warm(reduction: Reduction, warm_start: Result | ArrayLike) -> Iterate:
             f"but the data have {fresh.metric.dimension}"
         )
     metric = earlier.metric
-    if metric.negative is not None or metric.entries is not None:
+    if isinstance(original, RankingProblem):  # its variable is one row
+        metric = Metric(metric.factor[:1]) if len(metric.factor) else fresh.metric
+    elif metric.negative is not None or metric.entries is not None:
         metric = outside_iterate(original, metric.matrix()).metric
     if earlier.support is None:
         same_comparisons = (

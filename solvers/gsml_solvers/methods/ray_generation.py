@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import highspy
@@ -37,6 +37,18 @@ class RayGeneration(Method):
         return 60.0 * len(problem.comparisons) * 10 * problem.dimension
 
     def iterates(
+        self, problem: Problem, budget: Budget, start: Iterate | None
+    ) -> Iterator[Iterate]:
+        point = None
+        for point in self._vertices(problem, budget, start):
+            yield point
+        if point is None:
+            return
+        # Where the triplets separate, rounding on the kink leaves a loss that dwarfs the penalty.
+        for stretch in (1e-13, 1e-11, 1e-9, 1e-7):
+            yield replace(point, metric=point.metric.scaled(1 + stretch))
+
+    def _vertices(
         self, problem: Problem, budget: Budget, start: Iterate | None
     ) -> Iterator[Iterate]:
         comparisons, gamma = problem.comparisons, problem.regulariser.gamma

@@ -1,7 +1,7 @@
 """Mehrotra's predictor-corrector iteration, with Gondzio's extra centring steps."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import ClassVar
 
@@ -20,6 +20,7 @@ from gsml_solvers.problem import Certifiable, Problem, Threshold
 from gsml_solvers.regularisers import Frobenius, Trace
 
 _STEP_SHARE = 0.98  # of the way to the boundary
+_FINEST_RETRIED = 1e-8  # short of a finer tolerance, a stall is no surprise
 _FIRST_PRODUCT = 3.0  # primal times dual at the start; a hinge loss is of order one
 
 
@@ -50,6 +51,16 @@ class InteriorPoint(Method):
         for iterate, _ in central_path(problem):
             yield iterate
         yield problem.rescaled(iterate)
+        if not isinstance(problem.regulariser, Trace) or budget.tol < _FINEST_RETRIED:
+            return
+        # Rounding may have left the multipliers just infeasible, which costs the whole bound that
+        # share. Those for a smaller gamma have room to spare, and cost only the penalty's share.
+        for spare in (1e-5, 1e-3):
+            lighter = replace(problem.regulariser, gamma=problem.regulariser.gamma * (1 - spare))
+            spent = iterate.iteration
+            for step, _ in central_path(replace(problem, regulariser=lighter)):
+                iterate = replace(step, iteration=spent + step.iteration)
+                yield iterate
 
 
 def central_path(
