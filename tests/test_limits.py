@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from gsml_sdp import ConvergenceWarning, Status, Triplets, solve
-from gsml_sdp.models import GSMLModel, LMNNModel
+from gsml_sdp import ConvergenceWarning, Status, Triplets, compare, solve
+from gsml_sdp.models import GSMLModel, LinearDRankingModel, LMNNModel, PairMarginModel, SMLModel
 from gsml_solvers import threads
 from problems import assert_certified, blobs, cvxpy_optimum, quiet_solve, triplets
 
@@ -108,3 +108,25 @@ def test_splitting_the_work_changes_nothing(solver, monkeypatch):
         split = solve(MODEL, data, solver, tol=1e-4)
         monkeypatch.undo()
     assert split.objective == pytest.approx(serial.objective, rel=1e-4)
+
+
+@pytest.mark.parametrize("earlier", [GSMLModel(1.0), GSMLModel(1e9), SMLModel(1.0)])
+def test_the_linear_ranking_model_starts_from_any_result(earlier):
+    start = quiet_solve(earlier, triplets())
+    result = solve(LinearDRankingModel(1.0), triplets(), warm_start=start)
+    assert result.converged
+    assert result.rank == 1
+
+
+def test_a_start_far_up_the_exponential_loss_does_no_harm():
+    model = PairMarginModel(1.0, "exponential")
+    assert solve(model, triplets(), "low_rank", tol=1e-3, warm_start=100 * np.eye(4)).converged
+
+
+def test_progress_must_be_a_flag_or_a_function():
+    with pytest.raises(TypeError, match="progress must be"):
+        solve(MODEL, triplets(), progress="yes")
+
+
+def test_compare_like_solve_takes_no_memory_limit():
+    assert compare(MODEL, triplets(), ["interior_point"], memory_limit=None)[0].converged

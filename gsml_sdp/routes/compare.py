@@ -1,5 +1,6 @@
 """`compare`: one problem, many solvers, side by side."""
 
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import MISSING, dataclass, fields, replace
@@ -114,6 +115,7 @@ def compare(
     so in its status and in the verdict, in place of a warning.
     """
     options = vars(Options(tol, max_iter, time_limit, progress, memory_limit))
+    memory_limit = memory_limit or math.inf
     reduction = presolve(numerical_form(model, data))
     if solvers is None:
         solvers = able_solvers(model, data, reduction, memory_limit) or ["auto"]

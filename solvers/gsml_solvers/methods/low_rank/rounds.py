@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.losses import Hinge
+from gsml_solvers.losses import Exponential, Hinge
 from gsml_solvers.method import Budget
 from gsml_solvers.methods.low_rank.control import (
     FIRST_STIFFNESS,
@@ -95,7 +95,7 @@ def _from_a_sample(problem: Problem, budget: Budget) -> Iterate | None:
 def _starting_point(problem: Problem, start: Iterate | None) -> tuple[Iterate, Smoothing]:
     """A point whose multipliers show where to grow, and the smoothing to begin with."""
     smoothing = Smoothing(problem.loss, FIRST_STIFFNESS, np.zeros(len(problem.comparisons)))
-    if start is None or not start.metric.rank:
+    if start is None or not start.metric.rank or _far_up_the_loss(problem, start):
         return replace(problem.origin(), metric=Metric.zero(problem.dimension)), smoothing
     if start.multipliers is None or isinstance(problem, XingProblem):
         start = problem.rescaled(problem.feasible(start))
@@ -103,6 +103,13 @@ def _starting_point(problem: Problem, start: Iterate | None) -> tuple[Iterate, S
     centre = start.multipliers.clip(0, problem.loss.cap)
     smoothing = Smoothing(problem.loss, start.stiffness or FIRST_STIFFNESS, centre)
     return replace(start, multipliers=centre), smoothing
+
+
+def _far_up_the_loss(problem: Problem, start: Iterate) -> bool:
+    """From there the exponential loss has slopes so steep that no line search comes back."""
+    if not isinstance(problem.loss, Exponential):
+        return False
+    return not problem.objective(start) < 100 * len(problem.comparisons)
 
 
 def _working_precision(points: Array) -> np.ndarray:
