@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from gsml_sdp import checks
 from gsml_sdp.comparisons import Data, Pairs, Triplets
+from gsml_sdp.comparisons.samplers import class_codes
 from gsml_sdp.errors import ZeroMetricWarning
 from gsml_sdp.estimators.fitted import FittedMetric
 from gsml_sdp.estimators.inputs import Labelled, Supervision, read_supervision, with_points
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from gsml_solvers.result import Result
 
 _CALIBRATION_TRIPLETS = 2000
-_INSPECTED_PAIRS, _MOSTLY = 2000, 0.9
 
 
 class Solved(NamedTuple):
@@ -90,9 +90,9 @@ class MetricLearner(FittedMetric):
         if isinstance(given, Pairs):  # what `predict` gives; `cross_val_predict` asks for it
             self.classes_ = np.array([-1, 1])
 
-        self.model_, self.data_, self.result_ = self._nonzero(self._learn(given))
         if self._uses_neighbours and isinstance(given, Labelled):
-            _warn_of_copies(self.data_)
+            given = _without_crowding_copies(given)
+        self.model_, self.data_, self.result_ = self._nonzero(self._learn(given))
         self.gamma_ = self.model_.gamma
         self.n_iter_ = max(self.result_.iterations, 1)
         self._adopt(space, self.result_.components)
@@ -158,13 +158,9 @@ class MetricLearner(FittedMetric):
         return best_threshold(np.linalg.norm(embedded.differences(), axis=1), pairs.labels)
 
 
-def _warn_of_copies(data: Data) -> None:
-    """A point is at distance zero from its copy under any metric, so that pair teaches nothing."""
-    similar = data.indices[data.labels > 0] if isinstance(data, Pairs) else data.targets
-    first, second = similar[:: len(similar) // _INSPECTED_PAIRS + 1].T
-    if np.mean((data.X[first] == data.X[second]).all(axis=1)) > _MOSTLY:
-        warnings.warn(
-            "nearly all nearest classmates are exact copies of their point, which tell little "
-            "about the distance; drop the repeated rows",
-            stacklevel=3,
-        )
+def _without_crowding_copies(given: Labelled) -> Labelled:
+    """The distinct rows, if over a third are copies: a copy as a neighbour teaches nothing."""
+    classes = class_codes(given.y, len(given.X))
+    rows = np.sort(np.unique(np.column_stack([given.X, classes]), axis=0, return_index=True)[1])
+    crowded = 3 * len(rows) < 2 * len(classes) and np.bincount(classes[rows]).max() > 1
+    return Labelled(given.X[rows], given.y[rows]) if crowded else given

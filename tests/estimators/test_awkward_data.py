@@ -136,6 +136,7 @@ def test_scoring_unseen_classes_points_to_stratified_folds():
 
 
 @pytest.mark.parametrize("name", ["GSML", "LMNN", "PairwiseSVM"])
-def test_rows_whose_copies_crowd_out_their_neighbours_get_a_warning(name):
-    with pytest.warns(UserWarning, match="exact copies"):
-        getattr(estimators, name)().fit(np.repeat(X, 4, axis=0), np.repeat(y, 4))
+def test_copies_do_not_crowd_out_the_true_neighbours(name):
+    once = getattr(estimators, name)().fit(X, y)
+    repeated = getattr(estimators, name)().fit(np.repeat(X, 4, axis=0), np.repeat(y, 4))
+    assert repeated.result_.objective == pytest.approx(once.result_.objective, rel=0.01)
