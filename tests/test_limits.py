@@ -130,3 +130,11 @@ def test_progress_must_be_a_flag_or_a_function():
 
 def test_compare_like_solve_takes_no_memory_limit():
     assert compare(MODEL, triplets(), ["interior_point"], memory_limit=None)[0].converged
+
+
+def test_a_stall_is_not_blamed_on_max_iter():
+    # No multipliers are strictly feasible here, so no number of iterations closes the gap.
+    model = GSMLModel(1.0, np.diag([0.0, 1.0]))
+    data = Triplets([[1, 1], [0, 0], [0, 0]], [[0, 1, 2]])
+    with_retries = quiet_solve(model, data).iterations
+    assert quiet_solve(model, data, max_iter=with_retries - 1).status is Status.STALLED

@@ -60,6 +60,8 @@ class InteriorPoint(Method):
             spent = iterate.iteration
             for step, _ in central_path(replace(problem, regulariser=lighter)):
                 iterate = replace(step, iteration=spent + step.iteration)
+                if iterate.iteration >= budget.max_iter:
+                    return  # the solve has stalled; more iterations are not the remedy
                 yield iterate
 
 
