@@ -3,6 +3,7 @@
 import pickle
 import tracemalloc
 
+import numba
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -91,9 +92,9 @@ def test_a_warm_start_from_other_triplets():
 def test_threads_follow_the_callers_limit_and_give_it_back():
     for allowed in (1, 2):
         with threadpool_limits(allowed):
-            before = threadpool_info()
+            before, usable = threadpool_info(), min(allowed, numba.config.NUMBA_NUM_THREADS)
             with threads.solver_threads():
-                assert len(threads.in_parallel(lambda part: part, 100, work=1e12)) <= allowed
+                assert len(threads.in_parallel(lambda part: part, 100, work=1e12)) == usable
             assert threadpool_info() == before
 
 

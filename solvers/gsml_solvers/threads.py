@@ -47,8 +47,10 @@ def solver_threads() -> Iterator[None]:
     """Hand the threads that BLAS may use over to `in_parallel`."""
     with _takeover.lock:
         if not _takeover.solvers:
-            allowed = [library.num_threads for library in _libraries().lib_controllers]
-            _takeover.threads = min([numba.config.NUMBA_NUM_THREADS, *filter(None, allowed)])
+            # The most of any, since SCS brings a BLAS that is built for one thread.
+            blas = _libraries().select(user_api="blas").lib_controllers
+            allowed = max((library.num_threads or 1 for library in blas), default=1)
+            _takeover.threads = min(allowed, numba.config.NUMBA_NUM_THREADS)
             _takeover.limits.enter_context(_libraries().limit(limits=1, user_api="blas"))
         _takeover.solvers += 1
     try:

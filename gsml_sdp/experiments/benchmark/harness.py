@@ -63,9 +63,9 @@ class Setup:
 
 
 def timed(task: Callable[[], Value], patience: float = 1.0) -> tuple[float, Value]:
-    """The least time of up to seven runs, repeated while they total under `patience` seconds."""
+    """The least time of up to 25 runs, repeated while they total under `patience` seconds."""
     times: list[float] = []
-    while len(times) < 7 and sum(times) < patience:
+    while len(times) < 25 and sum(times) < patience:
         started = time.perf_counter()
         value = task()
         times.append(time.perf_counter() - started)

@@ -50,7 +50,7 @@ def write_report(sections: Iterable[Section], path: Path, command: str) -> None:
         "# Benchmarks",
         f"Made by `{command}`.",
         f"{hardware()} Times are for one thread, unless marked, and after compilation. A short "
-        "task is run up to seven times and its least time kept, for baselines too. Read the "
+        "task is run up to 25 times and its least time kept, for baselines too. Read the "
         "ratios: they come from one run on one machine.",
     ]
     for section in sections:

@@ -77,7 +77,8 @@ def _while_cheaper(
         if budget.tol < gap < _NEAR:
             size = min(count, first_size(problem, point)) if can_select else count
             left = spent * math.log(gap / budget.tol) / -math.log(gap)
-        if max(left, spent / 2) > interior_point_flops(size, dimension):
+        # About every other working set has to be solved twice.
+        if max(left, spent / 2) > 1.5 * interior_point_flops(size, dimension):
             subset = replace(problem, comparisons=problem.comparisons.subset(slice(size)))
             if InteriorPoint().memory(subset) <= budget.memory:
                 return

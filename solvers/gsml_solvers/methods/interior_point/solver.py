@@ -48,8 +48,12 @@ class InteriorPoint(Method):
         self, problem: Problem, budget: Budget, start: Iterate | None
     ) -> Iterator[Iterate]:
         """A warm start is of no use here: an optimum lies on the boundary."""
-        for iterate, _ in central_path(problem):
-            yield iterate
+        shown = np.inf
+        for iterate, remaining in central_path(problem):
+            # An iteration that made little progress is not worth a certificate.
+            if remaining < shown / 3 or iterate.iteration >= budget.max_iter or budget.expired():
+                shown = remaining
+                yield iterate
         yield problem.rescaled(iterate)
         if not isinstance(problem.regulariser, Trace) or budget.tol < _FINEST_RETRIED:
             return
