@@ -30,8 +30,14 @@ def auto_choice(setup: Setup) -> Section:
     for name in setup.available(workloads, section):
         scale, count, gamma, tol = workloads[name]
         task = partial(solve, GSMLModel(gamma), setup.triplets(name, scale, count), tol=tol)
-        seconds, result = timed(task)
+        seconds, result = timed(task, patience=0.3)
         times = {f"{solver}_s": _time_to_certify(task, solver, 3 * seconds) for solver in _SOLVERS}
+        # The contest is close, so short runs take turns again, to share the machine's moods.
+        for _ in range(3 if seconds < 2 else 0):
+            seconds = min(seconds, timed(task, patience=0.3)[0])
+            for solver in _SOLVERS:
+                if best := times[f"{solver}_s"]:
+                    times[f"{solver}_s"] = min(best, timed(partial(task, solver), patience=0.3)[0])
         ratio = seconds / min(filter(None, times.values()), default=seconds)
         section.rows.append(
             {"data": name, "T": count, "tol": tol, "auto_s": seconds, "auto_/_best": ratio}
@@ -43,7 +49,7 @@ def auto_choice(setup: Setup) -> Section:
 
 def _time_to_certify(task: partial, solver: str, limit: float) -> float | None:
     try:
-        seconds, result = timed(partial(task, solver, time_limit=limit))
+        seconds, result = timed(partial(task, solver, time_limit=limit), patience=0.3)
     except ValueError:  # too large for this solver
         return None
     return seconds if result.converged else None
