@@ -71,7 +71,13 @@ def test_margins_and_scatter_are_the_stated_adjoint_pair(data, seed):
     assert comparisons.margins(Metric(factor)) == pytest.approx(
         np.tensordot(A, factor.T @ factor), abs=1e-9
     )
-    assert comparisons.scatter(weights) == pytest.approx(np.tensordot(weights, A, 1), abs=1e-9)
+    # Down to no weights at all, edited in place and asked for again: no shortcut may go stale.
+    for kept in (len(data), 3, 1, 0):
+        weights[kept:] = 0
+        for _ in range(3):
+            scatter = comparisons.scatter(weights)
+            assert scatter == pytest.approx(np.tensordot(weights, A, 1), abs=1e-9)
+            scatter += 1
 
 
 @settings(max_examples=50)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Self
 
@@ -44,6 +44,7 @@ class Comparisons:
     points: Array
     triplets: Indices
     signs: Array | None = None
+    _last_scatter: list[tuple[Array, Array]] = field(default_factory=list, init=False, repr=False)
 
     @classmethod
     def of_triplets(cls, X: Array, triplets: Indices, signs: Array | None = None) -> Self:
@@ -86,7 +87,31 @@ class Comparisons:
 
     def scatter(self, weights: Array) -> Array:
         """sum_t w_t A_t, the adjoint of `margins`, in O(TD + ND^2)."""
-        return symmetric_part(product(self.points.T, self.forces(self.points, weights)))
+        # A warm start asks for the last solve's final scatter, to certify it and then to resume.
+        for last_weights, last_scatter in self._last_scatter:
+            if np.array_equal(weights, last_weights):
+                return last_scatter.copy()
+        pooled = len(weights) < len(self.triplets)
+        if not pooled and 1.5 * np.count_nonzero(weights) < len(self.points):
+            scatter = self._scatter_of_few(weights)
+        else:
+            scatter = symmetric_part(product(self.points.T, self.forces(self.points, weights)))
+        self._last_scatter[:] = [(weights.copy(), scatter.copy())]
+        return scatter
+
+    def _scatter_of_few(self, weights: Array) -> Array:
+        """From the differences themselves, in O(kD^2) for k nonzero weights."""
+        used = np.flatnonzero(weights)
+        anchor, near, far = self.triplets[used].T
+        roots, positive = np.sqrt(np.abs(weights[used]))[:, None], weights[used] > 0
+
+        def gram(others: Indices) -> Array:
+            rows = self.points[anchor]
+            rows -= self.points[others]
+            rows *= roots
+            return rows.T @ rows
+
+        return gram(np.where(positive, far, near)) - gram(np.where(positive, near, far))
 
     def along_line(self, embedded: np.ndarray, moves: np.ndarray) -> tuple[Array, Array]:
         """(p, q) such that the margins at embedded + s moves change by s p + s^2 q."""

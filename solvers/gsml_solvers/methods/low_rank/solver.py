@@ -39,11 +39,11 @@ class LowRank(Method):
 
 
 def worth_certifying(points: Iterator[tuple[Iterate, float]], budget: Budget) -> Iterator[Iterate]:
-    """A certificate costs about as much as a round, so skip those that would tell little."""
+    """A certificate costs as much as a round or more, so skip those that would tell little."""
     shown, skipped = np.inf, 0
     for point, gap in points:
         skipped += 1
-        if gap < max(shown / 5, 1.5 * budget.tol) or skipped > 4 or budget.expired():
+        if gap < max(shown / 30, 1.5 * budget.tol) or skipped > 4 or budget.expired():
             shown, skipped = gap, 0
             yield point
     if skipped:

@@ -11,6 +11,7 @@ from scipy.linalg import blas, lapack
 from gsml_solvers.arrays import Array
 from gsml_solvers.methods.low_rank.lagrangian import Lagrangian
 from gsml_solvers.methods.low_rank.slack import Slack
+from gsml_solvers.threads import product
 
 
 def woodbury_flops(kinks: int, dimension: int, rank: int) -> float:
@@ -26,7 +27,7 @@ class Woodbury:
         self.basis = slack.vectors / np.sqrt(2 * (np.abs(slack.values) + shift))
         # The gradient of margin t is the sum over its two sides of embedded_t whitened_t'.
         sides = np.concatenate(kinks.differences())
-        self.whitened, self.embedded = sides @ self.basis, sides @ (2 * factor.T)
+        self.whitened, self.embedded = product(sides, self.basis), sides @ (2 * factor.T)
         self.embedded[: len(kinks)] *= -1
         self.shape, count = factor.shape, len(kinks)
 
@@ -46,7 +47,7 @@ class Woodbury:
             raise np.linalg.LinAlgError("the kinks' Gram matrix is not positive definite")
 
     def _products(self, rows: slice, columns: slice) -> Array:
-        products = self.whitened[rows] @ self.whitened[columns].T
+        products = product(self.whitened[rows], self.whitened[columns].T)
         products *= self.embedded[rows] @ self.embedded[columns].T
         return products
 
