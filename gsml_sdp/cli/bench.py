@@ -13,7 +13,7 @@ _PEER = "The Python of an environment that has {}, to compare with."
 
 def bench(
     quick: Annotated[
-        bool, Option("--quick", help="Small workloads on built-in data, in under a minute.")
+        bool, Option("--quick", help="Small workloads on built-in data, in about a minute.")
     ] = False,
     only: Annotated[
         str | None,
