@@ -24,7 +24,8 @@ def full_lmnn(setup: Setup) -> Section:
         "Full LMNN",
         f"Three targets a point, every impostor, and equal weights on pull and push, on z-scored "
         f"{name}. The other libraries run at their defaults, in environments of their own. One "
-        "brute-force function scores every answer. Our times include finding the targets.",
+        "brute-force function scores every answer, though PyLMNN itself squares the hinge. Our "
+        "times include finding the targets.",
         {"method": "{}", "seconds": "{:.2f}", "objective": "{:.1f}", "gap": "{:.1e}"},
     )
     X, y = setup.load(name, "zscore")
@@ -44,6 +45,8 @@ def full_lmnn(setup: Setup) -> Section:
             )
         return fitted and section.rows[-1]
 
+    euclidean = score(np.eye(X.shape[1]))
+    section.rows.append({"method": "Euclidean, W = I", "objective": euclidean})
     certified, result = ours("ours, certified 1e-3")
     if peer := theirs("pylmnn", "pylmnn"):
         history = (
@@ -56,8 +59,13 @@ def full_lmnn(setup: Setup) -> Section:
         met = seconds <= peer["seconds"] and section.rows[-1]["objective"] <= peer["objective"]
         section.findings.append(
             f"PyLMNN's objective is reached in {seconds / peer['seconds']:.2f} of its time; "
-            f"target 1: {verdict(met)}."
+            f"target 1: {verdict(met)}. A certified 1e-3 takes {certified / peer['seconds']:.2f} "
+            "of its time."
         )
+        if peer["objective"] > euclidean:
+            section.findings.append(
+                "PyLMNN ends with a worse score than W = I, so the second ratio is the telling one."
+            )
     if peer := theirs("metric-learn", "lmnn"):
         ratio = peer["seconds"] / certified
         section.findings.append(
