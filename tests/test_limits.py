@@ -98,6 +98,15 @@ def test_threads_follow_the_callers_limit_and_give_it_back():
             assert threadpool_info() == before
 
 
+def test_work_may_be_split_again_while_the_workers_are_busy():
+    def total(values):
+        return sum(threads.in_parallel(lambda rows: sum(values[rows]), len(values), work=1e12))
+
+    with threadpool_limits(2), threads.solver_threads():
+        parts = threads.in_parallel(lambda rows: total(range(200)[rows]), 200, work=1e12)
+    assert sum(parts) == sum(range(200))
+
+
 @pytest.mark.parametrize("solver", ["interior_point", "low_rank"])
 def test_splitting_the_work_changes_nothing(solver, monkeypatch):
     implicit = Triplets.all_impostors(*blobs(40, 3))

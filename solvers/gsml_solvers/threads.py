@@ -20,7 +20,7 @@ from threadpoolctl import ThreadpoolController
 
 Part = TypeVar("Part")
 
-# Floating-point operations below which starting a thread costs more than it saves.
+# Floating-point operations below which using another thread costs more than it saves.
 _WORK_PER_THREAD = 2e7
 
 
@@ -37,6 +37,7 @@ class _Takeover:
         self.limits = ExitStack()
         self.solvers = 0
         self.threads = 1
+        self.pool: ThreadPoolExecutor | None = None
 
 
 _takeover = _Takeover()
@@ -52,6 +53,9 @@ def solver_threads() -> Iterator[None]:
             allowed = max((library.num_threads or 1 for library in blas), default=1)
             _takeover.threads = min(allowed, numba.config.NUMBA_NUM_THREADS)
             _takeover.limits.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            # One pool for the whole solve: threads started for each call gain much less.
+            pool = ThreadPoolExecutor(max(1, _takeover.threads - 1))
+            _takeover.pool = _takeover.limits.enter_context(pool)
         _takeover.solvers += 1
     try:
         yield
@@ -60,7 +64,7 @@ def solver_threads() -> Iterator[None]:
             _takeover.solvers -= 1
             if not _takeover.solvers:
                 _takeover.limits.close()
-                _takeover.threads = 1
+                _takeover.threads, _takeover.pool = 1, None
 
 
 def in_parallel(task: Callable[[slice], Part], count: int, work: float) -> list[Part]:
@@ -70,9 +74,10 @@ def in_parallel(task: Callable[[slice], Part], count: int, work: float) -> list[
         return [task(slice(0, count))]
     edges = [count * part // threads for part in range(threads + 1)]
     first, *others = (slice(*ends) for ends in pairwise(edges))
-    with ThreadPoolExecutor(threads - 1) as pool:
-        pending = [pool.submit(task, rows) for rows in others]
-        return [task(first), *(future.result() for future in pending)]
+    assert _takeover.pool is not None
+    pending = [(rows, _takeover.pool.submit(task, rows)) for rows in others]
+    # A part that no worker has begun is done here, so a busy pool cannot cause a deadlock.
+    return [task(first), *(task(rows) if job.cancel() else job.result() for rows, job in pending)]
 
 
 def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
