@@ -41,7 +41,7 @@ def plot_convergence(results: Any, *, x: str = "seconds", ax: Axes | None = None
     ax.set(xscale="log", yscale="log", xlabel=x, ylabel="certified relative gap")
     tidy_log_ticks(ax)
     ax.grid(alpha=0.25)
-    ax.legend(fontsize="small")
+    ax.legend(fontsize="small", loc="lower left")
     return ax
 
 
