@@ -77,8 +77,8 @@ def _while_cheaper(
         if budget.tol < gap < _NEAR:
             size = min(count, first_size(problem, point)) if can_select else count
             left = spent * math.log(gap / budget.tol) / -math.log(gap)
-        # About every other working set has to be solved twice.
-        if max(left, spent / 2) > 1.5 * interior_point_flops(size, dimension):
+        # The guess vanishes near the tolerance, where a crawl must still end in a hand-over.
+        if max(left, spent / 6) > interior_point_flops(size, dimension):
             subset = replace(problem, comparisons=problem.comparisons.subset(slice(size)))
             if InteriorPoint().memory(subset) <= budget.memory:
                 return

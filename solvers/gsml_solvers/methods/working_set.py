@@ -60,10 +60,10 @@ class WorkingSet(Method):
 
 
 def first_size(problem: Problem, rough: Iterate) -> int:
-    """Twice as many comparisons as seem to lie on the kink, or as there are unknowns."""
+    """Twice the comparisons on the kink, or thrice the unknowns; fewer may leave it unbounded."""
     assert rough.multipliers is not None
     kinks = np.count_nonzero((rough.multipliers > 0) & (rough.multipliers < 1))
-    return 2 * max(int(kinks), problem.dimension * rough.metric.rank) + 50
+    return max(2 * int(kinks), 3 * problem.dimension * rough.metric.rank) + 50
 
 
 def refine(problem: Problem, budget: Budget, rough: Iterate) -> Iterator[Iterate]:
