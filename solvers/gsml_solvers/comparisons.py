@@ -91,8 +91,7 @@ class Comparisons:
         for last_weights, last_scatter in self._last_scatter:
             if np.array_equal(weights, last_weights):
                 return last_scatter.copy()
-        pooled = len(weights) < len(self.triplets)
-        if not pooled and 1.5 * np.count_nonzero(weights) < len(self.points):
+        if 1.5 * np.count_nonzero(weights) < len(self.points):
             scatter = self._scatter_of_few(weights)
         else:
             scatter = symmetric_part(product(self.points.T, self.forces(self.points, weights)))
@@ -102,16 +101,10 @@ class Comparisons:
     def _scatter_of_few(self, weights: Array) -> Array:
         """From the differences themselves, in O(kD^2) for k nonzero weights."""
         used = np.flatnonzero(weights)
-        anchor, near, far = self.triplets[used].T
-        roots, positive = np.sqrt(np.abs(weights[used]))[:, None], weights[used] > 0
-
-        def gram(others: Indices) -> Array:
-            rows = self.points[anchor]
-            rows -= self.points[others]
-            rows *= roots
-            return rows.T @ rows
-
-        return gram(np.where(positive, far, near)) - gram(np.where(positive, near, far))
+        roots, negative = np.sqrt(np.abs(weights[used]))[:, None], weights[used] < 0
+        near, far = (side * roots for side in self.subset(used).differences())
+        near[negative], far[negative] = far[negative], near[negative]
+        return far.T @ far - near.T @ near
 
     def along_line(self, embedded: np.ndarray, moves: np.ndarray) -> tuple[Array, Array]:
         """(p, q) such that the margins at embedded + s moves change by s p + s^2 q."""
@@ -167,6 +160,9 @@ class PooledComparisons(Comparisons):
     def distances(self, factor: Array) -> tuple[Array, Array]:
         near, far = super().distances(factor)
         return near.sum(keepdims=True), far.sum(keepdims=True)
+
+    def scatter(self, weights: Array) -> Array:
+        return super().scatter(np.full(len(self.triplets), weights[0]))
 
     def forces(self, embedded: np.ndarray, weights: Array) -> np.ndarray:
         return super().forces(embedded, np.full(len(self.triplets), weights[0]))
