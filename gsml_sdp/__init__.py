@@ -19,16 +19,16 @@ if TYPE_CHECKING:
     from gsml_sdp.estimators import SparseXing as SparseXing
     from gsml_sdp.model_file import load_model as load_model
     from gsml_sdp.model_file import save_model as save_model
-    from gsml_sdp.routes.bounds import certify as certify
-    from gsml_sdp.routes.bounds import gamma_max as gamma_max
-    from gsml_sdp.routes.compare import compare as compare
-    from gsml_sdp.routes.path import solve_path as solve_path
-    from gsml_sdp.routes.solve import solve as solve
+    from gsml_sdp.solving.bounds import certify as certify
+    from gsml_sdp.solving.bounds import gamma_max as gamma_max
+    from gsml_sdp.solving.compare import compare as compare
+    from gsml_sdp.solving.path import solve_path as solve_path
+    from gsml_sdp.solving.solve import solve as solve
+    from gsml_solvers.core.result import Result as Result
+    from gsml_solvers.core.result import Status as Status
     from gsml_solvers.linalg.rank_one import rank_one_update as rank_one_update
     from gsml_solvers.methods.mirror_descent import MirrorDescent as MirrorDescent
     from gsml_solvers.methods.subgradient import Subgradient as Subgradient
-    from gsml_solvers.result import Result as Result
-    from gsml_solvers.result import Status as Status
 
 # Names load on first use, so that importing the package costs neither CVXPY nor Numba.
 _HOMES = {
@@ -39,14 +39,14 @@ _HOMES = {
         *("PairwiseSVM", "SparseXing", "SparseRCA", "COMID"),
     ),
     "gsml_sdp.model_file": ("load_model", "save_model"),
-    "gsml_sdp.routes.bounds": ("certify", "gamma_max"),
-    "gsml_sdp.routes.compare": ("compare",),
-    "gsml_sdp.routes.path": ("solve_path",),
-    "gsml_sdp.routes.solve": ("solve",),
+    "gsml_sdp.solving.bounds": ("certify", "gamma_max"),
+    "gsml_sdp.solving.compare": ("compare",),
+    "gsml_sdp.solving.path": ("solve_path",),
+    "gsml_sdp.solving.solve": ("solve",),
     "gsml_solvers.linalg.rank_one": ("rank_one_update",),
     "gsml_solvers.methods.mirror_descent": ("MirrorDescent",),
     "gsml_solvers.methods.subgradient": ("Subgradient",),
-    "gsml_solvers.result": ("Result", "Status"),
+    "gsml_solvers.core.result": ("Result", "Status"),
 }
 _SUBPACKAGES = ("datasets", "models", "plots", "synthetic", "theory")
 

@@ -9,7 +9,7 @@ import numpy as np
 from gsml_sdp import models
 from gsml_sdp.comparisons import Triplets
 from gsml_sdp.reductions import numerical_form, presolve
-from gsml_sdp.routes.choice import CVXPY_SOLVERS, OWN_SOLVERS, able_solvers
+from gsml_sdp.solving.choice import CVXPY_SOLVERS, OWN_SOLVERS, able_solvers
 
 MODELS: dict[str, Callable[[float], models.Model]] = {
     "gsml": models.GSMLModel,

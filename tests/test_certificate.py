@@ -9,9 +9,9 @@ from gsml_sdp import certify, solve
 from gsml_sdp.catalogue import MODELS
 from gsml_sdp.models import GSMLModel, PairMarginModel
 from gsml_sdp.reductions import numerical_form
-from gsml_solvers import certificate
+from gsml_solvers.core import certificate
+from gsml_solvers.core.metric import Iterate, Metric
 from gsml_solvers.linalg.psd import eigenvalue_ceiling
-from gsml_solvers.metric import Iterate, Metric
 from problems import assert_certified, cvxpy_optimum, small_triplets, triplets
 
 

@@ -114,9 +114,9 @@ def test_uses_only_the_public_interface(path):
 @pytest.mark.parametrize(
     "source",
     [
-        "import gsml_solvers.result",
+        "import gsml_solvers.core.result",
         "from gsml_sdp import checks",
-        "from gsml_sdp.routes.solve import solve",
+        "from gsml_sdp.solving.solve import solve",
         "from gsml_sdp.models import gsml",
         "result._iterate",
     ],

@@ -19,11 +19,11 @@ from gsml_sdp.estimators.space import Space
 from gsml_sdp.estimators.thresholds import best_threshold
 from gsml_sdp.kernels import Kernel
 from gsml_sdp.models import Model
-from gsml_sdp.routes.bounds import certify
-from gsml_sdp.routes.solve import solve
+from gsml_sdp.solving.bounds import certify
+from gsml_sdp.solving.solve import solve
 
 if TYPE_CHECKING:
-    from gsml_solvers.result import Result
+    from gsml_solvers.core.result import Result
 
 _CALIBRATION_TRIPLETS = 2000
 

@@ -19,7 +19,7 @@ from gsml_sdp.estimators.pair_learners import SHARE, PairLearner
 from gsml_sdp.estimators.space import Space
 from gsml_sdp.estimators.triplet_learners import share_of_gamma_max
 from gsml_sdp.models import PairMarginModel
-from gsml_sdp.routes.solve import solve
+from gsml_sdp.solving.solve import solve
 from gsml_solvers.methods.mirror_descent import MirrorDescent, Stream
 
 _SETTLING_POINTS = 200

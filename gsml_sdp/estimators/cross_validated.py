@@ -18,7 +18,7 @@ from gsml_sdp.estimators.held_out import held_out_score, point_folds, training_p
 from gsml_sdp.estimators.inputs import Labelled, Supervision
 from gsml_sdp.estimators.triplet_learners import ROUGH_TOL, RoundsLearner, share_of_gamma_max
 from gsml_sdp.models import GSMLModel
-from gsml_sdp.routes.path import GammaPath, solve_path
+from gsml_sdp.solving.path import GammaPath, solve_path
 
 _LARGEST_RATIO, _SMALLEST_RATIO = 0.1, 3e-4
 

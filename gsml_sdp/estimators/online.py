@@ -7,8 +7,8 @@ import numpy as np
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Pairs, Triplets
 from gsml_sdp.estimators.inputs import Labelled, Supervision
-from gsml_solvers.comparisons import Comparisons
 from gsml_solvers.methods.mirror_descent import Stream
+from gsml_solvers.operators.listed import Listed
 
 _REMEMBERED = 30  # points of each class
 
@@ -33,7 +33,7 @@ class PairStream:
         if pairs is None:
             return
         signs = pairs.labels.astype(float)
-        losses = self.stream.update(Comparisons.of_pairs(pairs.X, pairs.indices, signs))
+        losses = self.stream.update(Listed.of_pairs(pairs.X, pairs.indices, signs))
         if self.recorded is not None:
             self.recorded.append((pairs.differences(), pairs.labels, losses))
 

@@ -15,8 +15,8 @@ from gsml_sdp.estimators.base import MetricLearner, Solved
 from gsml_sdp.estimators.inputs import Labelled, Supervision
 from gsml_sdp.estimators.neighbours import leave_one_out_accuracy
 from gsml_sdp.models import DRankingModel, GSMLModel, Model
-from gsml_sdp.routes.bounds import gamma_max
-from gsml_solvers.result import Status
+from gsml_sdp.solving.bounds import gamma_max
+from gsml_solvers.core.result import Status
 
 ROUGH_TOL = 2e-2  # enough to tell who a point's neighbours are
 _SETBACK = 0.01  # of accuracy: more than this ends the rounds

@@ -10,9 +10,9 @@ from gsml_sdp.catalogue import MODELS
 from gsml_sdp.comparisons import Triplets
 from gsml_sdp.datasets import CREDITS, load_dataset, scale_features
 from gsml_sdp.experiments.pages import write_page
-from gsml_sdp.routes.compare import Comparison, compare
+from gsml_sdp.solving.compare import Comparison, compare
 from gsml_sdp.text_table import markdown_table
-from gsml_solvers.result import Status
+from gsml_solvers.core.result import Status
 
 # The problem that `gsml compare` solves by default.
 _DATA, _TRIPLETS, _GAMMA, _TOL = "wine", 200, 10.0, 1e-6

@@ -14,15 +14,15 @@ from gsml_sdp.errors import ConvergenceWarning
 from gsml_sdp.experiments.pages import POSTER, picture, write_page
 from gsml_sdp.models import PairMarginModel
 from gsml_sdp.plots.figures import new_figure
-from gsml_sdp.routes.choice import Solver
-from gsml_sdp.routes.solve import solve
+from gsml_sdp.solving.choice import Solver
+from gsml_sdp.solving.solve import solve
 from gsml_sdp.synthetic import four_classes
 from gsml_sdp.text_table import markdown_table
-from gsml_solvers.comparisons import Comparisons
+from gsml_solvers.core.result import Result, Status
 from gsml_solvers.linalg.rank_one import rank_one_update
 from gsml_solvers.losses import LOSSES
 from gsml_solvers.methods.mirror_descent import MirrorDescent, Stream
-from gsml_solvers.result import Result, Status
+from gsml_solvers.operators.listed import Listed
 
 _DIVERGENCES = {"frobenius": "Frobenius", "von_neumann": "von Neumann", "burg": "Burg"}
 _EXAMPLES = (("frobenius", "hinge"), ("von_neumann", "logistic"), ("burg", "logistic"))
@@ -152,7 +152,7 @@ def _regret() -> tuple[Figure, Rows]:
     best = {loss: _best_fixed(pairs, loss) for loss in _LIPSCHITZ_LOSSES}
     horizons, rows, figure = np.array(_HORIZONS), [], new_figure((8.0, 3.0))
     axes = dict(zip(best, figure.subplots(1, len(best), sharey=True), strict=True))
-    arriving = Comparisons.of_pairs(X, pairs.indices, pairs.labels.astype(float))
+    arriving = Listed.of_pairs(X, pairs.indices, pairs.labels.astype(float))
     for loss, (divergence, name) in product(best, _DIVERGENCES.items()):
         stream = Stream(X.shape[1], divergence, loss, _RHO)
         suffered = stream.update(arriving).cumsum()

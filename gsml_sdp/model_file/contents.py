@@ -13,8 +13,8 @@ from gsml_sdp.checks import Array
 from gsml_sdp.estimators.base import MetricLearner
 from gsml_sdp.estimators.space import Space
 from gsml_sdp.kernels import KernelMap
-from gsml_solvers.metric import Iterate, Metric
-from gsml_solvers.result import Record, Result, Status
+from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.result import Record, Result, Status
 
 
 def describe(estimator: MetricLearner) -> dict[str, Any]:

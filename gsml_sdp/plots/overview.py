@@ -37,7 +37,7 @@ def _pictures(estimator: Any, X: Array, y: Any) -> dict[str, Callable[..., Axes]
     import pandas as pd
 
     from gsml_sdp.models import GSMLModel
-    from gsml_sdp.routes.path import solve_path
+    from gsml_sdp.solving.path import solve_path
 
     points = pd.DataFrame(X, columns=getattr(estimator, "feature_names_in_", None))
     pictures: dict[str, Callable[..., Axes]] = {

@@ -13,7 +13,7 @@ from gsml_sdp import checks
 from gsml_sdp.plots.figures import axes_or_new, plain, tidy_log_ticks
 
 if TYPE_CHECKING:
-    from gsml_sdp.routes.path import GammaPath
+    from gsml_sdp.solving.path import GammaPath
 
 
 def plot_convergence(results: Any, *, x: str = "seconds", ax: Axes | None = None) -> Axes:

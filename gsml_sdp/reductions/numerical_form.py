@@ -8,11 +8,11 @@ from gsml_sdp.comparisons import AllImpostors, Data, Pairs, Triplets
 from gsml_sdp.models.formulation import L_or_identity
 from gsml_sdp.models.rca import chunklet_covariance
 from gsml_sdp.reductions.singular import varies_unpenalised
-from gsml_solvers.comparisons import Comparisons, PooledComparisons, centred
-from gsml_solvers.impostors import ImpostorProblem
+from gsml_solvers.core.problem import Certifiable, Problem, Threshold
 from gsml_solvers.linalg.psd import whiten
 from gsml_solvers.losses import LOSSES, Hinge, NegativeRoot
-from gsml_solvers.problem import Certifiable, Problem, Threshold
+from gsml_solvers.operators.impostors import ImpostorProblem
+from gsml_solvers.operators.listed import Listed, Pooled, centred
 from gsml_solvers.regularisers import Entrywise, Frobenius, Trace
 from gsml_solvers.special import RankingProblem, VolumeProblem, XingProblem
 
@@ -79,12 +79,12 @@ def _implicit(data: Data, trace: Trace) -> ImpostorProblem | None:
     return None
 
 
-def _triplets(model: models.Model, data: Data) -> Comparisons:
+def _triplets(model: models.Model, data: Data) -> Listed:
     triplets = model._triplets(data)
-    return Comparisons.of_triplets(triplets.X, triplets.indices)
+    return Listed.of_triplets(triplets.X, triplets.indices)
 
 
-def _pairs(model: models.Model, data: Data) -> Comparisons:
+def _pairs(model: models.Model, data: Data) -> Listed:
     pairs = data.to_pairs()
     if abs(pairs.labels.sum()) == len(pairs):
         kind = "similar" if pairs.labels[0] > 0 else "dissimilar"
@@ -92,13 +92,13 @@ def _pairs(model: models.Model, data: Data) -> Comparisons:
             f"{type(model).__name__} needs both similar and dissimilar pairs, "
             f"but all {len(pairs)} are {kind}"
         )
-    return Comparisons.of_pairs(pairs.X, pairs.indices, pairs.labels.astype(float))
+    return Listed.of_pairs(pairs.X, pairs.indices, pairs.labels.astype(float))
 
 
 def _xing(model: models.XingModel, pairs: Pairs) -> XingProblem:
     similar = pairs.indices[pairs.labels > 0]
     cost = _scatter(pairs.X, similar) + model.gamma * L_or_identity(model.L, pairs.X.shape[1])
-    kind = PooledComparisons if model.form == "squared" else Comparisons
+    kind = Pooled if model.form == "squared" else Listed
     dissimilar = pairs.indices[pairs.labels < 0]
     identity = np.unique(pairs.X + 0.0, axis=0, return_inverse=True)[1].ravel()
     dissimilar = dissimilar[identity[dissimilar[:, 0]] != identity[dissimilar[:, 1]]]

@@ -9,9 +9,9 @@ import numpy as np
 
 from gsml_sdp.reductions.singular import whiten_regulariser
 from gsml_solvers.arrays import Array, Mask
-from gsml_solvers.impostors import ImpostorProblem
-from gsml_solvers.metric import Iterate, Metric
-from gsml_solvers.problem import Certifiable, Problem
+from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.problem import Certifiable, Problem
+from gsml_solvers.operators.impostors import ImpostorProblem
 from gsml_solvers.regularisers import Entrywise, Trace
 from gsml_solvers.special import XingProblem
 

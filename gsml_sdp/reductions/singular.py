@@ -11,11 +11,11 @@ from itertools import islice
 import numpy as np
 
 from gsml_solvers.arrays import Array, Mask
-from gsml_solvers.comparisons import Comparisons
+from gsml_solvers.core.metric import Metric
+from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.psd import is_positive_definite, whiten
 from gsml_solvers.methods.interior_point import central_path
-from gsml_solvers.metric import Metric
-from gsml_solvers.problem import Problem
+from gsml_solvers.operators.listed import Listed
 from gsml_solvers.regularisers import Trace
 from gsml_solvers.special import XingProblem
 
@@ -73,12 +73,12 @@ def whiten_regulariser(original: Problem, L: Array) -> Split:
     return Split(problem, basis, cobasis, null.shape[1], kept, free)
 
 
-def varies_unpenalised(comparisons: Comparisons, L: Array) -> bool:
+def varies_unpenalised(comparisons: Listed, L: Array) -> bool:
     """Whether any compared points differ along the null space of L."""
     return bool(_varying(comparisons, whiten(L)[1], sides=(1, 2))[0].size)
 
 
-def _varying(comparisons: Comparisons, basis: Array, sides: tuple[int, ...]) -> tuple[Array, Array]:
+def _varying(comparisons: Listed, basis: Array, sides: tuple[int, ...]) -> tuple[Array, Array]:
     """Split `basis` into the directions along which these sides differ, and the rest."""
     if not basis.size:
         return basis, basis
@@ -94,7 +94,7 @@ def _varying(comparisons: Comparisons, basis: Array, sides: tuple[int, ...]) -> 
     return basis @ directions[:varying].T, basis @ directions[varying:].T
 
 
-def _anchor_or_separator(on_null: Comparisons, like: Problem) -> tuple[Array | None, Metric | None]:
+def _anchor_or_separator(on_null: Listed, like: Problem) -> tuple[Array | None, Metric | None]:
     """Multipliers with sum a_t A_t negative definite, or else a W with every margin positive.
 
     At most one exists. With a reward on tr W in place of the penalty, the dual constraint asks for
@@ -115,7 +115,7 @@ def _anchor_or_separator(on_null: Comparisons, like: Problem) -> tuple[Array | N
     return None, None
 
 
-def _enough(comparisons: Comparisons, separating: Array, costless: Array | None) -> Array:
+def _enough(comparisons: Listed, separating: Array, costless: Array | None) -> Array:
     """Add to `separating` enough of the costless directions to make every margin positive."""
     if costless is None:
         return separating
@@ -125,7 +125,7 @@ def _enough(comparisons: Comparisons, separating: Array, costless: Array | None)
     return np.vstack([separating, np.sqrt(multiple) * costless])
 
 
-def _anchored(trace: Trace, comparisons: Comparisons, anchor: Array | None) -> Trace:
+def _anchored(trace: Trace, comparisons: Listed, anchor: Array | None) -> Trace:
     """Shrink the anchor until it is strictly feasible along the penalised directions too."""
     if anchor is not None:
         weight, scatter = trace.weight(comparisons.dimension), comparisons.scatter(anchor)

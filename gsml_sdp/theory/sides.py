@@ -13,9 +13,9 @@ from gsml_sdp import checks
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Triplets
 from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning
-from gsml_sdp.routes.solve import solve
+from gsml_sdp.solving.solve import solve
 from gsml_sdp.theory.check import TOLERANCE, ModelAtGamma, Side, close
-from gsml_solvers.result import Result
+from gsml_solvers.core.result import Result
 
 Penalty = Callable[[cp.Expression], cp.Expression]
 Lifting = Callable[[cp.Variable, Array], tuple[cp.Expression, list[cp.Constraint]]]

@@ -8,7 +8,7 @@ from gsml_sdp.comparisons import Triplets
 from gsml_sdp.models import GSMLModel
 from gsml_sdp.theory.check import Check, ModelAtGamma, Side, close, judge
 from gsml_sdp.theory.sides import certified, solved, triplet_optimum
-from gsml_solvers.result import Result
+from gsml_solvers.core.result import Result
 
 _ROTATIONS = 3
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.core.metric import Metric
 from gsml_solvers.linalg.psd import EPSILON
-from gsml_solvers.metric import Metric
 
 
 @dataclass(frozen=True, eq=False)

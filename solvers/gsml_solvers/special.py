@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.psd import whiten
 from gsml_solvers.losses import NegativeRoot
-from gsml_solvers.metric import Iterate, Metric
-from gsml_solvers.problem import Problem
 
 
 class XingProblem(Problem):

@@ -11,7 +11,7 @@ from gsml_sdp.experiments.paper import sweep as sweeping
 from gsml_sdp.experiments.paper.cache import Cache, code_version
 from gsml_sdp.experiments.paper.protocol import Protocol
 from gsml_sdp.experiments.paper.sweep import sweep
-from gsml_solvers import driver
+from gsml_solvers.core import driver
 
 SMALL = Protocol(train_triplets=60, test_triplets=100, gammas=(0.1, 1.0), folds=2)
 IRIS = load_dataset("iris")

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from gsml_sdp import Triplets, gamma_max, solve, solve_path
 from gsml_sdp.models import GSMLModel, LMNNModel
 from gsml_sdp.reductions import numerical_form
-from gsml_solvers.certificate import certify
+from gsml_solvers.core.certificate import certify
+from gsml_solvers.core.metric import Iterate, Metric
 from gsml_solvers.methods.low_rank import generation
 from gsml_solvers.methods.low_rank.rounds import rounds
-from gsml_solvers.metric import Iterate, Metric
 from problems import assert_certified, blobs, cvxpy_optimum, quiet_solve
 
 X, Y = blobs(36, 4)

@@ -18,8 +18,8 @@ from gsml_sdp.models import (
 )
 from gsml_sdp.reductions import numerical_form
 from gsml_sdp.synthetic import four_classes, rings
+from gsml_solvers.core.method import Budget
 from gsml_solvers.losses import LOSSES
-from gsml_solvers.method import Budget
 from gsml_solvers.methods.mirror_descent import MirrorDescent
 from problems import cvxpy_optimum, error, triplets
 

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from scipy.linalg import logm
 
-from gsml_solvers.comparisons import Comparisons
+from gsml_solvers.core.metric import Iterate, Metric
 from gsml_solvers.losses import LOSSES
 from gsml_solvers.methods.mirror_descent.divergences import DIVERGENCES
 from gsml_solvers.methods.mirror_descent.learner import Learner
-from gsml_solvers.metric import Iterate, Metric
+from gsml_solvers.operators.listed import Listed
 
 START = np.array([[0.9, 0.3, -0.1], [0.3, 0.5, 0.2], [-0.1, 0.2, 0.4]])
 POINTS = np.array([[0.0, 0.0, 0.0], [0.9, 0.4, -0.3], [-0.2, 0.7, 0.6]])
@@ -43,7 +43,7 @@ def test_a_pair(divergence, loss, y):
     u = POINTS[1]
     alpha = y * LOSSES[loss].multipliers(np.array([y * (MU - u @ START @ u)]))[0]
     assert abs(alpha) > 0.3
-    pair = Comparisons.of_pairs(POINTS, np.array([[0, 1]]), np.array([y]))
+    pair = Listed.of_pairs(POINTS, np.array([[0, 1]]), np.array([y]))
     M, mu = our_step(divergence, loss, pair, 2.0, 0.0)
     np.testing.assert_allclose(
         M, mirror_step(divergence, START, alpha * np.outer(u, u), 2.0), atol=2e-4
@@ -57,9 +57,7 @@ def test_a_pair(divergence, loss, y):
 def test_a_triplet_under_either_regulariser(divergence, linear, quadratic):
     _, near, far = POINTS
     gradient = np.outer(near, near) - np.outer(far, far)
-    M, _ = our_step(
-        divergence, "hinge", Comparisons(POINTS, np.array([[0, 1, 2]])), linear, quadratic
-    )
+    M, _ = our_step(divergence, "hinge", Listed(POINTS, np.array([[0, 1, 2]])), linear, quadratic)
     np.testing.assert_allclose(
         M, mirror_step(divergence, START, gradient, linear, quadratic), atol=2e-4
     )

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from gsml_sdp import Pairs, Triplets, solve
 from gsml_sdp.datasets import load_dataset, scale_features
 from gsml_sdp.models import PairMarginModel
-from gsml_solvers.comparisons import Comparisons
 from gsml_solvers.losses import LOSSES
 from gsml_solvers.methods.mirror_descent import Stream
+from gsml_solvers.operators.listed import Listed
 
 DIVERGENCES = ["frobenius", "von_neumann", "burg"]
 RHO = 0.01
@@ -28,7 +28,7 @@ def shuffled_pairs(name, count, scaling="zscore"):
 
 
 def batch(pairs, rows=slice(None), scale=1.0):
-    return Comparisons.of_pairs(scale * pairs.X, pairs.indices[rows], pairs.labels[rows])
+    return Listed.of_pairs(scale * pairs.X, pairs.indices[rows], pairs.labels[rows])
 
 
 def test_it_matches_a_plain_loop_with_a_full_decomposition_each_step():
@@ -126,7 +126,7 @@ def test_triplets_teach_it_and_leave_the_threshold_alone(divergence):
     data = Triplets.random(scale_features(table.X, "zscore"), table.y, 3000, random_state=0)
     stream, comparisons = (
         Stream(13, divergence, rho=RHO),
-        Comparisons.of_triplets(data.X, data.indices),
+        Listed.of_triplets(data.X, data.indices),
     )
     stream.update(comparisons)
     assert np.mean(comparisons.margins(stream.metric) > 0) > 0.97

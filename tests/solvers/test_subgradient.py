@@ -17,8 +17,8 @@ from gsml_sdp.models import (
     XingModel,
 )
 from gsml_sdp.reductions import numerical_form
+from gsml_solvers.core.method import Budget
 from gsml_solvers.losses import LOSSES
-from gsml_solvers.method import Budget
 from gsml_solvers.methods.subgradient import STEP_RULES, Subgradient
 from problems import cvxpy_optimum, error, triplets
 

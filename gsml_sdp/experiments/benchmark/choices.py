@@ -6,8 +6,8 @@ from gsml_sdp.comparisons import Data
 from gsml_sdp.experiments.benchmark.harness import Section, Setup, timed, verdict
 from gsml_sdp.experiments.benchmark.large import WORKLOADS
 from gsml_sdp.models import GSMLModel
-from gsml_sdp.routes.path import GammaPath, solve_path
-from gsml_sdp.routes.solve import solve
+from gsml_sdp.solving.path import GammaPath, solve_path
+from gsml_sdp.solving.solve import solve
 
 _SOLVERS = ("interior_point", "working_set", "low_rank")
 

@@ -18,7 +18,7 @@ from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Triplets
 from gsml_sdp.datasets import BUILT_IN, DatasetUnavailable, load_dataset, scale_features
 from gsml_sdp.models import GSMLModel
-from gsml_sdp.routes.solve import solve
+from gsml_sdp.solving.solve import solve
 
 Value = TypeVar("Value")
 

@@ -9,7 +9,7 @@ from gsml_sdp.comparisons import Triplets
 from gsml_sdp.experiments.benchmark.harness import Section, Setup, in_fresh_process, timed, verdict
 from gsml_sdp.models import GSMLModel
 from gsml_sdp.plots.figures import new_figure
-from gsml_sdp.routes.solve import solve
+from gsml_sdp.solving.solve import solve
 
 # Scaling, triplets, gamma, and the target in passes.
 WORKLOADS = {

@@ -9,9 +9,9 @@ from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Pairs, Triplets
 from gsml_sdp.experiments.benchmark.harness import Section, Setup, timed, verdict
 from gsml_sdp.plots.figures import new_figure
-from gsml_solvers.comparisons import Comparisons
 from gsml_solvers.linalg.rank_one import rank_one_update
 from gsml_solvers.methods.mirror_descent.stream import Stream
+from gsml_solvers.operators.listed import Listed
 
 _SIZE, _TARGETS = 500, {25: 100, 500: 2}
 _STEP, _RHO = 0.02, 0.01
@@ -81,7 +81,7 @@ def stream(setup: Setup) -> Section:
 
 
 def _compiled_stream(pairs: Pairs, loss: str) -> None:
-    comparisons = Comparisons.of_pairs(pairs.X, pairs.indices, pairs.labels.astype(float))
+    comparisons = Listed.of_pairs(pairs.X, pairs.indices, pairs.labels.astype(float))
     Stream(pairs.X.shape[1], loss=loss, rho=_RHO, step_size=_STEP).update(comparisons)
 
 

@@ -14,8 +14,8 @@ from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import AllImpostors, Pairs, Triplets
 from gsml_sdp.experiments.benchmark.harness import Section, Setup, in_fresh_process, timed, verdict
 from gsml_sdp.models import LMNNModel, XingModel
-from gsml_sdp.routes.solve import solve
-from gsml_solvers.result import Result
+from gsml_sdp.solving.solve import solve
+from gsml_solvers.core.result import Result
 
 
 def full_lmnn(setup: Setup) -> Section:

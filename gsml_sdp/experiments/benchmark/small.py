@@ -11,8 +11,8 @@ from gsml_sdp.experiments.benchmark.harness import Section, Setup, timed, verdic
 from gsml_sdp.models import GSMLModel
 from gsml_sdp.plots import plot_convergence
 from gsml_sdp.plots.figures import new_figure
-from gsml_sdp.routes.compare import compare
-from gsml_sdp.routes.solve import solve
+from gsml_sdp.solving.compare import compare
+from gsml_sdp.solving.solve import solve
 
 _TARGETS = {"iris": 2, "balance": 2, "pima": 5, "wine": 10, "breast": 25, "ionosphere": 25}
 

@@ -22,7 +22,7 @@ _SOURCES = (
     "comparisons/*.py",
     "models/*.py",
     "reductions/*.py",
-    "routes/*.py",
+    "solving/*.py",
     "experiments/paper/protocol.py",
 )
 

@@ -12,8 +12,8 @@ from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Triplets
 from gsml_sdp.datasets import scale_features
 from gsml_sdp.errors import ConvergenceWarning
-from gsml_sdp.routes.path import solve_path
-from gsml_solvers.result import Result, Status
+from gsml_sdp.solving.path import solve_path
+from gsml_solvers.core.result import Result, Status
 
 # From the name on the command line to the name in the report.
 METHODS = {

@@ -8,9 +8,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from gsml_solvers.arrays import Array, Indices
+from gsml_solvers.compiled import jit
 from gsml_solvers.linalg.secular import EPS, ROOT_STATE, solve_secular
 
 __all__ = ["Workspace", "make_workspace", "update_in_place"]
@@ -19,7 +19,7 @@ __all__ = ["Workspace", "make_workspace", "update_in_place"]
 _NEGLIGIBLE = 4.0 * EPS
 _MAX_PROJECTIONS = 4
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath=False)
+_compiled = jit(error_model="numpy", fastmath=False)
 
 
 class Workspace(NamedTuple):
@@ -123,7 +123,7 @@ def _copy_row(source: Array, row: int, target: Array, target_row: int) -> None:
         target[target_row, c] = source[row, c]
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@jit(fastmath={"reassoc", "contract"})
 def _norm(x: Array) -> float:
     total = 0.0
     for c in range(len(x)):

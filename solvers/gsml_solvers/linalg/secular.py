@@ -13,9 +13,9 @@ The problem must be deflated and of unit scale: the poles strictly descend, and 
 import math
 
 import numpy as np
-from numba import njit
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.compiled import jit
 
 __all__ = ["EPS", "ROOT_STATE", "solve_secular"]
 
@@ -31,9 +31,9 @@ ROOT_STATE = np.dtype((np.record, _LAYOUT))  # fields are attributes with the JI
 _LAST_STEP = math.sqrt(EPS)
 _MAX_PASSES = 200
 
-_exact = njit(cache=True, nogil=True, error_model="numpy", fastmath=False)
+_exact = jit(error_model="numpy", fastmath=False)
 # Sums vectorise only if they may be reordered.
-_reordered = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+_reordered = jit(error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 @_exact

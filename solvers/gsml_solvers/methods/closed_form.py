@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from gsml_solvers.comparisons import PooledComparisons
-from gsml_solvers.method import Budget, Method
-from gsml_solvers.metric import Iterate, Metric
-from gsml_solvers.problem import Certifiable
+from gsml_solvers.core.method import Budget, Method
+from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.problem import Certifiable
+from gsml_solvers.operators.listed import Pooled
 from gsml_solvers.special import VolumeProblem, XingProblem
 
 
@@ -20,7 +20,7 @@ class ClosedForm(Method):
 
     def refusal(self, problem: Certifiable) -> str | None:
         match problem:
-            case VolumeProblem() | XingProblem(comparisons=PooledComparisons()):
+            case VolumeProblem() | XingProblem(comparisons=Pooled()):
                 return None
         return "it has no closed form"
 

@@ -9,9 +9,9 @@ import highspy
 import numpy as np
 
 from gsml_solvers.arrays import Array, Indices
-from gsml_solvers.method import Budget, Method
-from gsml_solvers.metric import Iterate, Metric
-from gsml_solvers.problem import Certifiable, Problem
+from gsml_solvers.core.method import Budget, Method
+from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.problem import Certifiable, Problem
 from gsml_solvers.regularisers import Entrywise
 
 

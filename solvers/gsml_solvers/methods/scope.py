@@ -1,7 +1,7 @@
 """Reasons for refusal that the solvers share."""
 
-from gsml_solvers.impostors import ImpostorProblem
-from gsml_solvers.problem import Certifiable, Problem
+from gsml_solvers.core.problem import Certifiable, Problem
+from gsml_solvers.operators.impostors import ImpostorProblem
 from gsml_solvers.regularisers import Entrywise, Frobenius
 from gsml_solvers.special import RankingProblem, VolumeProblem
 

@@ -12,14 +12,14 @@ from typing import ClassVar
 import numpy as np
 
 from gsml_solvers.arrays import Array, Mask
+from gsml_solvers.core.method import Budget, Method
+from gsml_solvers.core.metric import Iterate
+from gsml_solvers.core.problem import Certifiable, Problem
 from gsml_solvers.losses import Hinge
-from gsml_solvers.method import Budget, Method
 from gsml_solvers.methods.interior_point import InteriorPoint, central_path
 from gsml_solvers.methods.low_rank.control import relaxed
 from gsml_solvers.methods.low_rank.rounds import rounds
 from gsml_solvers.methods.scope import outside_psd_form
-from gsml_solvers.metric import Iterate
-from gsml_solvers.problem import Certifiable, Problem
 from gsml_solvers.special import XingProblem
 
 _ROUGH_GAP, _ROUGH_STEPS = 3e-3, 200

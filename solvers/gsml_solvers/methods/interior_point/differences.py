@@ -1,15 +1,14 @@
-"""Comparisons as explicit difference vectors, in the coordinates of the current scaling."""
+"""Listed as explicit difference vectors, in the coordinates of the current scaling."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from gsml_solvers.arrays import Array, Indices
-from gsml_solvers.comparisons import Comparisons, PooledComparisons
-from gsml_solvers.sweeps import FAST_MATH
+from gsml_solvers.compiled import FAST_MATH, jit
+from gsml_solvers.operators.listed import Listed, Pooled
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +20,9 @@ class Differences:
     pooled: bool
 
     @classmethod
-    def of(cls, comparisons: Comparisons) -> Differences:
+    def of(cls, comparisons: Listed) -> Differences:
         near, far = (np.ascontiguousarray(side.T) for side in comparisons.differences())
-        return cls(near, far, isinstance(comparisons, PooledComparisons))
+        return cls(near, far, isinstance(comparisons, Pooled))
 
     @property
     def dimension(self) -> int:
@@ -74,7 +73,7 @@ class Differences:
         return gram
 
 
-@njit(cache=True, nogil=True, fastmath=FAST_MATH)
+@jit(fastmath=FAST_MATH)
 def _pack(
     near: Array, far: Array, entry_scale: Array, weights: Array, start: int, stop: int
 ) -> Array:

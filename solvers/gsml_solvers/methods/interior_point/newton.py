@@ -15,11 +15,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.core.problem import Threshold
 from gsml_solvers.losses import Hinge, Loss
 from gsml_solvers.methods.interior_point.differences import Differences
 from gsml_solvers.methods.interior_point.linear_system import LinearSystem
 from gsml_solvers.methods.interior_point.state import Direction, State
-from gsml_solvers.problem import Threshold
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,15 +8,15 @@ from typing import ClassVar
 import numpy as np
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.core.method import Budget, Method
+from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.problem import Certifiable, Problem, Threshold
 from gsml_solvers.linalg.psd import symmetric_part, whiten
-from gsml_solvers.method import Budget, Method
 from gsml_solvers.methods.interior_point.differences import Differences
 from gsml_solvers.methods.interior_point.linear_system import factorisation_flops
 from gsml_solvers.methods.interior_point.newton import Newton, Program
 from gsml_solvers.methods.interior_point.state import Direction, State
 from gsml_solvers.methods.scope import outside_psd_form
-from gsml_solvers.metric import Iterate, Metric
-from gsml_solvers.problem import Certifiable, Problem, Threshold
 from gsml_solvers.regularisers import Frobenius, Trace
 
 _STEP_SHARE = 0.98  # of the way to the boundary

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.core.metric import Iterate
+from gsml_solvers.core.problem import Problem
 from gsml_solvers.losses import Hinge
 from gsml_solvers.methods.low_rank.slack import Slack
-from gsml_solvers.metric import Iterate
-from gsml_solvers.problem import Problem
 
 FIRST_STIFFNESS = 0.3  # a band a few margins wide
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from gsml_solvers.arrays import Array, Indices
-from gsml_solvers.impostors import ImpostorProblem
-from gsml_solvers.method import Budget
+from gsml_solvers.core.method import Budget
+from gsml_solvers.core.metric import Iterate, Metric
 from gsml_solvers.methods.low_rank.control import classes_separate
 from gsml_solvers.methods.low_rank.rounds import rounds
-from gsml_solvers.metric import Iterate, Metric
+from gsml_solvers.operators.impostors import ImpostorProblem
 
 _WIDEN = 1.15  # impostors this much beyond the margin are listed too, as they may come in
 _FIRST_IMPOSTORS = 8  # listed for each anchor at first; the allowance triples at each scan

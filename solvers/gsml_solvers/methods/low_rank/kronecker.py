@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.comparisons import Comparisons
 from gsml_solvers.methods.low_rank.slack import Slack
+from gsml_solvers.operators.listed import Listed
 from gsml_solvers.threads import product
 
 
@@ -27,7 +27,7 @@ class FeatureBasis:
 
     @classmethod
     def fit(
-        cls, comparisons: Comparisons, slack: Slack, curvatures: Array, dtype: np.dtype
+        cls, comparisons: Listed, slack: Slack, curvatures: Array, dtype: np.dtype
     ) -> FeatureBasis:
         spread = comparisons.spread(curvatures / (curvatures.sum() or 1.0))
         whitening = slack.vectors / np.sqrt(np.abs(slack.values) + 0.1 * slack.unit)

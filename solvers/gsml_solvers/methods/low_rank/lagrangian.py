@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from gsml_solvers.arrays import Array, Indices
-from gsml_solvers.comparisons import Comparisons, PooledComparisons, embed
+from gsml_solvers.core.problem import Problem
 from gsml_solvers.losses import Hinge
 from gsml_solvers.methods.low_rank.line_search import line_search
 from gsml_solvers.methods.low_rank.smoothing import Floor, Smoothing
-from gsml_solvers.problem import Problem
+from gsml_solvers.operators.listed import Listed, Pooled, embed
 from gsml_solvers.regularisers import Frobenius, Trace
 from gsml_solvers.threads import product
 
@@ -27,7 +27,7 @@ class Screen:
     """
 
     rows: Indices | slice
-    comparisons: Comparisons
+    comparisons: Listed
     smoothing: Smoothing
     first_margins: Array
     per_unit: Array
@@ -82,10 +82,10 @@ class Lagrangian:
         """The loss's second derivative at each of the screen's comparisons."""
         return self.screen.smoothing.curvatures(self.departures + self.screen.smoothing.centre)
 
-    def kinks(self) -> tuple[Comparisons, Array]:
+    def kinks(self) -> tuple[Listed, Array]:
         """The comparisons at which the loss is curved, and by how much."""
         curvatures, comparisons = self.curvatures(), self.screen.comparisons
-        if isinstance(comparisons, PooledComparisons):
+        if isinstance(comparisons, Pooled):
             return comparisons, curvatures
         rows = np.flatnonzero(curvatures)
         return comparisons.subset(rows), curvatures[rows]

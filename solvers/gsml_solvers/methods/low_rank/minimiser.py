@@ -6,13 +6,13 @@ from itertools import islice
 import numpy as np
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.comparisons import PooledComparisons
-from gsml_solvers.method import Budget
+from gsml_solvers.core.method import Budget
 from gsml_solvers.methods.low_rank.kronecker import FeatureBasis, Kronecker
 from gsml_solvers.methods.low_rank.lagrangian import Lagrangian
 from gsml_solvers.methods.low_rank.lbfgs import descend
 from gsml_solvers.methods.low_rank.slack import Slack
 from gsml_solvers.methods.low_rank.woodbury import Woodbury, woodbury_flops
+from gsml_solvers.operators.listed import Pooled
 
 _STEPS_PER_ROUND = 100
 _STEPS_PER_WOODBURY = 25  # by then other comparisons lie on the kink
@@ -65,7 +65,7 @@ class Minimiser:
         comparisons, (rank, dimension) = lagrangian.problem.comparisons, lagrangian.factor.shape
         kinks = int(np.count_nonzero(lagrangian.curvatures()))
         # With more kinks than unknowns their terms blend, and the Kronecker form is close.
-        if not 0 < kinks < 1.5 * rank * dimension or isinstance(comparisons, PooledComparisons):
+        if not 0 < kinks < 1.5 * rank * dimension or isinstance(comparisons, Pooled):
             return False
         step = step_flops(len(comparisons.points), len(lagrangian.margins), dimension, rank)
         affordable = 8 * kinks * (4 * kinks + 6 * dimension) < self.budget.memory / 16

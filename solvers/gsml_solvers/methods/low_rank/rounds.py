@@ -7,8 +7,10 @@ from itertools import count
 import numpy as np
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.core.method import Budget
+from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.problem import Problem, Threshold
 from gsml_solvers.losses import Exponential, Hinge
-from gsml_solvers.method import Budget
 from gsml_solvers.methods.low_rank.control import (
     FIRST_STIFFNESS,
     GapEstimate,
@@ -19,8 +21,6 @@ from gsml_solvers.methods.low_rank.lagrangian import Lagrangian
 from gsml_solvers.methods.low_rank.minimiser import Minimiser
 from gsml_solvers.methods.low_rank.slack import Slack, grown
 from gsml_solvers.methods.low_rank.smoothing import Floor, Smoothing
-from gsml_solvers.metric import Iterate, Metric
-from gsml_solvers.problem import Problem, Threshold
 from gsml_solvers.special import XingProblem
 
 _PATIENCE = 40  # rounds without progress before giving up

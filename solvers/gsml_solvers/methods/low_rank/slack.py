@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.low_rank.line_search import line_search
 from gsml_solvers.methods.low_rank.smoothing import Smoothing
-from gsml_solvers.metric import Iterate, Metric
-from gsml_solvers.problem import Problem
 from gsml_solvers.regularisers import Trace
 
 

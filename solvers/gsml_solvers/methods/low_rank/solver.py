@@ -6,14 +6,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from gsml_solvers.impostors import ImpostorProblem
-from gsml_solvers.method import Budget, Method
+from gsml_solvers.core.method import Budget, Method
+from gsml_solvers.core.metric import Iterate
+from gsml_solvers.core.problem import Certifiable, Problem
 from gsml_solvers.methods.low_rank.control import relaxed
 from gsml_solvers.methods.low_rank.generation import generate
 from gsml_solvers.methods.low_rank.rounds import rounds
 from gsml_solvers.methods.scope import outside_psd_form
-from gsml_solvers.metric import Iterate
-from gsml_solvers.problem import Certifiable, Problem
+from gsml_solvers.operators.impostors import ImpostorProblem
 
 
 @dataclass(frozen=True)

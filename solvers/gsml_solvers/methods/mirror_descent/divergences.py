@@ -12,12 +12,12 @@ A divergence's code is its degree p: B(cM, cN) = c^p B(M, N), and psi''(x) = x^(
 
 import math
 
-from numba import njit
+from gsml_solvers.compiled import jit
 
 BURG, VON_NEUMANN, FROBENIUS = 0, 1, 2
 DIVERGENCES = {"frobenius": FROBENIUS, "von_neumann": VON_NEUMANN, "burg": BURG}
 
-compiled = njit(cache=True, nogil=True, error_model="numpy")
+compiled = jit(error_model="numpy")
 
 
 def divergence_code(name: str) -> int:

@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from gsml_solvers.arrays import Array, Indices
+from gsml_solvers.compiled import FAST_MATH, jit
 from gsml_solvers.linalg.rank_one import Workspace, update_in_place
 from gsml_solvers.methods.mirror_descent.divergences import (
     BURG,
@@ -24,7 +24,6 @@ from gsml_solvers.methods.mirror_descent.scalar_losses import (
     loss_and_multiplier,
 )
 from gsml_solvers.methods.mirror_descent.step_size import anytime_step, learn_unit
-from gsml_solvers.sweeps import FAST_MATH
 
 STATE = np.dtype(
     [
@@ -143,7 +142,7 @@ def _spectrum(state: Any, images: Array, values: Array) -> tuple[float, float, f
     return rest, trace, square
 
 
-@njit(cache=True, nogil=True, fastmath=FAST_MATH)
+@jit(fastmath=FAST_MATH)
 def _differences(
     points: Array, triplet: Indices, near: Array, far: Array
 ) -> tuple[float, float, float]:
@@ -158,7 +157,7 @@ def _differences(
     return near_near, far_far, near_far
 
 
-@njit(cache=True, nogil=True, fastmath=FAST_MATH)
+@jit(fastmath=FAST_MATH)
 def _excess(
     values: Array, rest: float, vectors: Array, count: int, near: Array, far: Array
 ) -> tuple[float, float, float]:

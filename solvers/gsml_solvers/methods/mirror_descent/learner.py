@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.comparisons import Comparisons
+from gsml_solvers.core.metric import Iterate, Metric
 from gsml_solvers.linalg.rank_one import Workspace, make_workspace
 from gsml_solvers.methods.mirror_descent.divergences import FROBENIUS, from_mirror, to_mirror
 from gsml_solvers.methods.mirror_descent.kernel import STATE, shrink, sweep
 from gsml_solvers.methods.mirror_descent.scalar_losses import LOSS_CODES
 from gsml_solvers.methods.mirror_descent.step_size import natural_step
-from gsml_solvers.metric import Iterate, Metric
+from gsml_solvers.operators.listed import Listed
 
 # Von Neumann's and Burg's M must be definite, so a start gets this share of its norm everywhere.
 _START_FLOOR = 1e-4
@@ -66,7 +66,7 @@ class Learner:
         return (slice(first, first + size) for first in range(0, count, size))
 
     def learn(
-        self, comparisons: Comparisons, rates: Array, work: Workspace, adaptive: bool = False
+        self, comparisons: Listed, rates: Array, work: Workspace, adaptive: bool = False
     ) -> tuple[Array, Array]:
         """One step for each comparison, in order; see `sweep`."""
         signs = np.zeros(len(rates)) if comparisons.signs is None else comparisons.signs

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.optimize import brentq
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.method import Budget
+from gsml_solvers.core.method import Budget
+from gsml_solvers.core.metric import Iterate
+from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.mirror_descent.divergences import from_mirror
 from gsml_solvers.methods.mirror_descent.learner import Learner
-from gsml_solvers.metric import Iterate
-from gsml_solvers.problem import Problem
 
 # With one sample there is no noise to average away, so the step can grow, as far as rounding lets.
 _GROWTH, _STEPS = 2.0, 40

@@ -8,15 +8,20 @@ from typing import ClassVar
 import numpy as np
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.comparisons import PooledComparisons
-from gsml_solvers.method import Budget, Method
-from gsml_solvers.methods.annealing import Incumbent, check_step_size, cycles, report_interval
+from gsml_solvers.core.method import Budget, Method
+from gsml_solvers.core.metric import Iterate
+from gsml_solvers.core.problem import Certifiable, Problem, Threshold
+from gsml_solvers.methods.first_order.cycles import (
+    Incumbent,
+    check_step_size,
+    cycles,
+    report_interval,
+)
 from gsml_solvers.methods.mirror_descent.divergences import divergence_code
 from gsml_solvers.methods.mirror_descent.learner import Learner, update_flops
 from gsml_solvers.methods.mirror_descent.pooled import pooled_iterates
 from gsml_solvers.methods.scope import outside_psd_form
-from gsml_solvers.metric import Iterate
-from gsml_solvers.problem import Certifiable, Problem, Threshold
+from gsml_solvers.operators.listed import Pooled
 from gsml_solvers.regularisers import Regulariser, Trace
 
 _SHORTEST_CYCLE = 30
@@ -65,7 +70,7 @@ class MirrorDescent(Method):
         learner = self._learner(problem)
         if start is not None:
             learner.move_to(start)
-        if isinstance(problem.comparisons, PooledComparisons):
+        if isinstance(problem.comparisons, Pooled):
             yield from pooled_iterates(problem, learner, self.step_size, budget)
         else:
             yield from self._epochs(problem, learner, budget)

@@ -3,12 +3,12 @@
 import numpy as np
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.comparisons import Comparisons
+from gsml_solvers.core.metric import Metric
 from gsml_solvers.losses import LOSSES
-from gsml_solvers.methods.annealing import check_step_size, is_number
+from gsml_solvers.methods.first_order.cycles import check_step_size, is_number
 from gsml_solvers.methods.mirror_descent.divergences import divergence_code
 from gsml_solvers.methods.mirror_descent.learner import Learner
-from gsml_solvers.metric import Metric
+from gsml_solvers.operators.listed import Listed
 
 _RATE = {"frobenius": 0.75, "von_neumann": 1.0, "burg": 2.0}  # in units of the natural step
 _LARGEST_ENTRY = 1e60  # the Frobenius step takes fourth powers
@@ -56,7 +56,7 @@ class Stream:
         """mu, which only pairs move."""
         return self._learner.threshold
 
-    def update(self, comparisons: Comparisons) -> Array:
+    def update(self, comparisons: Listed) -> Array:
         """Step on each pair or triplet in order. Returns their regularised losses, shape (T,)."""
         if comparisons.dimension != self.dimension:
             raise ValueError(
@@ -66,7 +66,7 @@ class Stream:
         if not np.abs(comparisons.points).max(initial=0.0) <= _LARGEST_ENTRY:
             raise ValueError(f"the points must be finite and within {_LARGEST_ENTRY:g} of zero")
         points = np.require(comparisons.points, float, ["C", "W"])
-        comparisons = Comparisons(points, comparisons.triplets, comparisons.signs)
+        comparisons = Listed(points, comparisons.triplets, comparisons.signs)
         losses, work = np.empty(len(comparisons)), self._learner.workspace()
         for rows in self._learner.chunks(len(losses)):
             batch = comparisons.subset(np.arange(*rows.indices(len(losses))))

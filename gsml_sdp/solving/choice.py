@@ -5,9 +5,10 @@ import cvxpy as cp
 from gsml_sdp.comparisons import Data
 from gsml_sdp.models import Model
 from gsml_sdp.reductions import Reduction
-from gsml_sdp.routes.conic import Conic
-from gsml_solvers.method import Method
-from gsml_solvers.methods.chain import Chain, interior_point_flops
+from gsml_sdp.solving.conic import Conic
+from gsml_solvers.core.method import Method
+from gsml_solvers.core.problem import Certifiable, Problem
+from gsml_solvers.methods.auto.chain import Chain, interior_point_flops
 from gsml_solvers.methods.closed_form import ClosedForm
 from gsml_solvers.methods.interior_point import InteriorPoint
 from gsml_solvers.methods.low_rank import LowRank
@@ -15,7 +16,6 @@ from gsml_solvers.methods.mirror_descent import MirrorDescent
 from gsml_solvers.methods.ray_generation import RayGeneration
 from gsml_solvers.methods.subgradient import Subgradient
 from gsml_solvers.methods.working_set import WorkingSet
-from gsml_solvers.problem import Certifiable, Problem
 from gsml_solvers.regularisers import Entrywise
 
 Solver = str | Method

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from gsml_solvers.certificate import certify
-from gsml_solvers.impostors import ImpostorProblem
-from gsml_solvers.method import Budget
+from gsml_solvers.core.certificate import certify
+from gsml_solvers.core.method import Budget
+from gsml_solvers.core.metric import Iterate
 from gsml_solvers.methods.interior_point import InteriorPoint
-from gsml_solvers.metric import Iterate
+from gsml_solvers.operators.impostors import ImpostorProblem
 
 _WIDEN = 1.5  # a solve is dear, so impostors well beyond the margin are listed too
 _BYTES_PER_ENTRY = 50  # of the interior point's T x D arrays

@@ -12,10 +12,10 @@ import numpy as np
 from gsml_sdp.comparisons import Data, Pairs
 from gsml_sdp.models import Formulation, Model
 from gsml_sdp.reductions import Reduction
-from gsml_solvers.impostors import ImpostorProblem
-from gsml_solvers.method import Budget, Method
-from gsml_solvers.metric import Iterate, Metric
-from gsml_solvers.problem import Certifiable, Problem
+from gsml_solvers.core.method import Budget, Method
+from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.problem import Certifiable, Problem
+from gsml_solvers.operators.impostors import ImpostorProblem
 from gsml_solvers.regularisers import Entrywise, Frobenius
 from gsml_solvers.special import RankingProblem, VolumeProblem, XingProblem
 

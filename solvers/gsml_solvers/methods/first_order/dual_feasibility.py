@@ -9,10 +9,10 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.core.method import Budget
+from gsml_solvers.core.metric import Metric
+from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.psd import positive_factor, whiten
-from gsml_solvers.method import Budget
-from gsml_solvers.metric import Metric
-from gsml_solvers.problem import Problem
 from gsml_solvers.regularisers import Trace
 
 _MOST_MOVED = 20_000

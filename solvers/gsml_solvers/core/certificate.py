@@ -14,11 +14,11 @@ from functools import singledispatch
 import numpy as np
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.impostors import ImpostorProblem
+from gsml_solvers.core.metric import Iterate
+from gsml_solvers.core.problem import Certifiable, Problem, Threshold
 from gsml_solvers.linalg.psd import eigenvalue_ceiling, is_positive_definite, unit_diagonal
 from gsml_solvers.losses import NegativeRoot
-from gsml_solvers.metric import Iterate
-from gsml_solvers.problem import Certifiable, Problem, Threshold
+from gsml_solvers.operators.impostors import ImpostorProblem
 from gsml_solvers.regularisers import Entrywise, Frobenius, Trace
 from gsml_solvers.special import RankingProblem, VolumeProblem, XingProblem
 

@@ -8,13 +8,18 @@ from typing import ClassVar
 import numpy as np
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.core.method import Budget, Method
+from gsml_solvers.core.metric import Iterate
+from gsml_solvers.core.problem import Certifiable, Problem
 from gsml_solvers.linalg.psd import whiten
-from gsml_solvers.method import Budget, Method
-from gsml_solvers.methods.annealing import Incumbent, check_step_size, cycles, report_interval
+from gsml_solvers.methods.first_order.cycles import (
+    Incumbent,
+    check_step_size,
+    cycles,
+    report_interval,
+)
 from gsml_solvers.methods.scope import outside_psd_form
-from gsml_solvers.methods.subgradient_walk import Walk
-from gsml_solvers.metric import Iterate
-from gsml_solvers.problem import Certifiable, Problem
+from gsml_solvers.methods.subgradient.walk import Walk
 from gsml_solvers.regularisers import Frobenius, Trace
 
 STEP_RULES = ("geometric", "sqrt", "constant")

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from gsml_solvers.arrays import Array, Indices
-from gsml_solvers.comparisons import Comparisons, PooledComparisons
+from gsml_solvers.core.metric import Iterate
+from gsml_solvers.core.problem import Problem, Threshold
 from gsml_solvers.losses import Hinge
-from gsml_solvers.methods.annealing import projected
-from gsml_solvers.metric import Iterate
-from gsml_solvers.problem import Problem, Threshold
+from gsml_solvers.methods.first_order.cycles import projected
+from gsml_solvers.operators.listed import Listed, Pooled
 from gsml_solvers.regularisers import Frobenius, Trace
 
 _LARGEST_MULTIPLIER = 1e12  # the exponential loss overflows, and the root's slope is infinite at 0
@@ -31,7 +31,7 @@ class Walk:
     ) -> None:
         self.problem, self.basis, self.threshold_unit = problem, basis, threshold_unit
         self.comparisons = self.active = problem.comparisons.mapped(basis)
-        self.pooled = isinstance(self.comparisons, PooledComparisons)
+        self.pooled = isinstance(self.comparisons, Pooled)
         self.incremental = incremental and isinstance(problem.loss, Hinge)
         self.floor = 1.0 if problem.threshold is Threshold.AT_LEAST_ONE else -math.inf
         self.metric = start.metric.mapped(np.linalg.inv(basis).T.astype(float))
@@ -65,7 +65,7 @@ class Walk:
         self.multipliers, self.moves = multipliers[self.rows], np.zeros(len(self.rows))
         active = self.active = self.comparisons.subset(self.rows)
         if 0 < len(active) < len(active.points) // 4:  # most points need no projecting
-            self.active = Comparisons.of_triplets(active.points, active.triplets, active.signs)
+            self.active = Listed.of_triplets(active.points, active.triplets, active.signs)
 
     def take_moves(self) -> tuple[Array, float]:
         """sum(alpha a) for every comparison, and sum(alpha), since the last call."""
@@ -109,7 +109,7 @@ class Walk:
         else:  # with this many changes, summing anew is cheaper
             self.scatter = self.active.scatter(multipliers)
 
-    def _margins(self, comparisons: Comparisons) -> Array:
+    def _margins(self, comparisons: Listed) -> Array:
         margins = comparisons.margins(self.metric)
         if comparisons.signs is not None:
             margins += self.threshold * comparisons.signs

@@ -1,13 +1,11 @@
 """Compiled passes over triplets. They read points by index, so nothing T x D is ever stored."""
 
 import numpy as np
-from numba import njit
 
-# Lets sums vectorise, yet keeps NaN and infinity meaningful.
-FAST_MATH = {"reassoc", "contract", "nsz"}
+from gsml_solvers.compiled import FAST_MATH, jit
 
 
-@njit(cache=True, nogil=True, fastmath=FAST_MATH)
+@jit(fastmath=FAST_MATH)
 def sweep_distances(
     points: np.ndarray, triplets: np.ndarray, near_out: np.ndarray, far_out: np.ndarray
 ) -> None:
@@ -23,7 +21,7 @@ def sweep_distances(
         near_out[t], far_out[t] = near_sum, far_sum
 
 
-@njit(cache=True, nogil=True, fastmath=FAST_MATH)
+@jit(fastmath=FAST_MATH)
 def sweep_forces(points: np.ndarray, triplets: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Half the gradient of sum_t w_t margin_t in the points: a graph Laplacian times them."""
     forces = np.zeros_like(points)
@@ -47,7 +45,7 @@ def sweep_forces(points: np.ndarray, triplets: np.ndarray, weights: np.ndarray) 
     return forces
 
 
-@njit(cache=True, nogil=True, fastmath=FAST_MATH)
+@jit(fastmath=FAST_MATH)
 def sweep_line(
     points: np.ndarray,
     moves: np.ndarray,

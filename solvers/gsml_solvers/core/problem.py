@@ -9,9 +9,9 @@ from typing import Protocol
 import numpy as np
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.comparisons import Comparisons
+from gsml_solvers.core.metric import Iterate, Metric
 from gsml_solvers.losses import Hinge, Loss
-from gsml_solvers.metric import Iterate, Metric
+from gsml_solvers.operators.listed import Listed
 from gsml_solvers.regularisers import Entrywise, Regulariser, Trace
 
 
@@ -40,7 +40,7 @@ class Threshold(Enum):
 class Problem:
     """Minimise sum_t loss(<A_t, W> + y_t mu) + regulariser(W) over W in its cone, and mu."""
 
-    comparisons: Comparisons
+    comparisons: Listed
     loss: Loss
     regulariser: Regulariser
     threshold: Threshold = Threshold.ABSENT

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from gsml_solvers.certificate import Certificate
-from gsml_solvers.impostors import ImpostorProblem
-from gsml_solvers.metric import Iterate, Metric
-from gsml_solvers.problem import Certifiable, Problem
+from gsml_solvers.core.certificate import Certificate
+from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.problem import Certifiable, Problem
+from gsml_solvers.operators.impostors import ImpostorProblem
 
 
 def truncated(problem: Certifiable, best: Certificate, tol: float) -> Iterate:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from gsml_solvers.certificate import Certificate, certify
-from gsml_solvers.method import Budget
-from gsml_solvers.metric import Iterate
-from gsml_solvers.problem import Certifiable
-from gsml_solvers.result import Record, Status
+from gsml_solvers.core.certificate import Certificate, certify
+from gsml_solvers.core.method import Budget
+from gsml_solvers.core.metric import Iterate
+from gsml_solvers.core.problem import Certifiable
+from gsml_solvers.core.result import Record, Status
 
 
 @dataclass

@@ -12,11 +12,11 @@ from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import Data
 from gsml_sdp.models import Model
 from gsml_sdp.reductions import numerical_form, presolve
-from gsml_sdp.routes.bounds import critical_gamma
-from gsml_sdp.routes.choice import Solver
-from gsml_sdp.routes.solve import Options, solve_reduced, warn_if_short
+from gsml_sdp.solving.bounds import critical_gamma
+from gsml_sdp.solving.choice import Solver
+from gsml_sdp.solving.solve import Options, solve_reduced, warn_if_short
 from gsml_sdp.text_table import text_table
-from gsml_solvers.result import Result, Status
+from gsml_solvers.core.result import Result, Status
 from gsml_solvers.threads import solver_threads
 
 _COLUMNS = {"gamma": "{:.4g}", "objective": "{:.8g}", "gap": "{:.1e}", "rank": "{}", "status": "{}"}

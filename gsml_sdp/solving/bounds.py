@@ -9,14 +9,14 @@ from gsml_sdp import checks
 from gsml_sdp.comparisons import Data
 from gsml_sdp.models import DRankingModel, Model
 from gsml_sdp.reductions import numerical_form, presolve
-from gsml_sdp.routes.conic import as_metric
-from gsml_solvers import certificate
-from gsml_solvers.impostors import ImpostorProblem
+from gsml_sdp.solving.conic import as_metric
+from gsml_solvers.core import certificate
+from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.problem import Certifiable, Problem, Threshold
+from gsml_solvers.core.result import Record, Result, Status
 from gsml_solvers.linalg.psd import top_eigenvalue
-from gsml_solvers.metric import Iterate, Metric
-from gsml_solvers.problem import Certifiable, Problem, Threshold
+from gsml_solvers.operators.impostors import ImpostorProblem
 from gsml_solvers.regularisers import Entrywise, Trace
-from gsml_solvers.result import Record, Result, Status
 from gsml_solvers.special import RankingProblem, XingProblem
 
 

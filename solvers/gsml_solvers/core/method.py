@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from gsml_solvers.metric import Iterate
-from gsml_solvers.problem import Certifiable
+from gsml_solvers.core.metric import Iterate
+from gsml_solvers.core.problem import Certifiable
 
 
 @dataclass(frozen=True)

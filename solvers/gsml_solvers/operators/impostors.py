@@ -5,15 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numba import njit
 
 from gsml_solvers.arrays import Array, Indices
-from gsml_solvers.comparisons import Comparisons
+from gsml_solvers.compiled import FAST_MATH, jit
+from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.problem import Problem
 from gsml_solvers.losses import Hinge
-from gsml_solvers.metric import Iterate, Metric
-from gsml_solvers.problem import Problem
+from gsml_solvers.operators.listed import Listed
 from gsml_solvers.regularisers import Trace
-from gsml_solvers.sweeps import FAST_MATH
 from gsml_solvers.threads import in_parallel
 
 _BLOCK_ENTRIES = 1 << 19  # distances held at once
@@ -102,7 +101,7 @@ class ImpostorProblem:
 
     def restricted(self, support: Indices) -> Problem:
         """The problem on these triplets alone; its optimum is no higher."""
-        return Problem(Comparisons(self.points, support), Hinge(), self.regulariser)
+        return Problem(Listed(self.points, support), Hinge(), self.regulariser)
 
     def contains(self, support: Indices) -> bool:
         """Whether these are triplets of the problem, with none repeated."""
@@ -148,7 +147,7 @@ class ImpostorProblem:
         return (len(self.points) - np.bincount(self.classes))[self.classes[self.targets[:, 0]]]
 
 
-@njit(cache=True, nogil=True, fastmath=FAST_MATH)
+@jit(fastmath=FAST_MATH)
 def _distance(embedded: Array, first: int, second: int) -> float:
     total = 0.0
     for column in range(embedded.shape[1]):
@@ -156,7 +155,7 @@ def _distance(embedded: Array, first: int, second: int) -> float:
     return total
 
 
-@njit(cache=True, nogil=True, inline="always")
+@jit(inline="always")
 def _count_below(values: Array, limit: float) -> int:
     count = 0
     for index in range(len(values)):
@@ -164,7 +163,7 @@ def _count_below(values: Array, limit: float) -> int:
     return count
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def _cutoff(distances: Array, wanted: int, high: float) -> float:
     """A bound below which lie `wanted` of the distances, or only a few more."""
     if not 0 < wanted < len(distances):
@@ -176,7 +175,7 @@ def _cutoff(distances: Array, wanted: int, high: float) -> float:
     return high
 
 
-@njit(cache=True, nogil=True, fastmath=FAST_MATH)
+@jit(fastmath=FAST_MATH)
 def _scan_block(
     rough: Array,
     first: int,

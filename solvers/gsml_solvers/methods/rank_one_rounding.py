@@ -4,11 +4,11 @@ import numpy as np
 from scipy.optimize import minimize
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.comparisons import Comparisons
+from gsml_solvers.core.method import Budget
+from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.psd import whiten
-from gsml_solvers.method import Budget
-from gsml_solvers.metric import Iterate, Metric
-from gsml_solvers.problem import Problem
+from gsml_solvers.operators.listed import Listed
 
 _ROUNDS = 40
 _BLOCK_ENTRIES = 1 << 18
@@ -103,7 +103,7 @@ class _Majorant:
 
     def __init__(
         self,
-        comparisons: Comparisons,
+        comparisons: Listed,
         gamma: float,
         centre: Array,
         basis: Array,

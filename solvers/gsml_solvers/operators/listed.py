@@ -9,9 +9,9 @@ from typing import Self
 import numpy as np
 
 from gsml_solvers.arrays import Array, Indices, Mask
+from gsml_solvers.core.metric import Metric
 from gsml_solvers.linalg.psd import symmetric_part
-from gsml_solvers.metric import Metric
-from gsml_solvers.sweeps import sweep_distances, sweep_forces, sweep_line
+from gsml_solvers.operators.sweeps import sweep_distances, sweep_forces, sweep_line
 from gsml_solvers.threads import in_parallel, product
 
 # A sweep waits on memory: an entry costs about as long as this many flops of a matrix product.
@@ -34,7 +34,7 @@ def embed(points: np.ndarray, factor: Array) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Comparisons:
+class Listed:
     """T matrices A_t = x_ik x_ik' - x_ij x_ij', given by `points` (N, D) and `triplets` (T, 3).
 
     A pair is a triplet with one side empty: (i, j, i) if similar and (i, i, j) if dissimilar.
@@ -133,9 +133,7 @@ class Comparisons:
         used = np.flatnonzero(weights)
         # Each side on its own is the far side of a triplet with no near one.
         sides = self.triplets[used][:, [0, 0, 1, 0, 0, 2]].reshape(-1, 3)
-        return Comparisons(self.points, np.ascontiguousarray(sides)).scatter(
-            weights[used].repeat(2)
-        )
+        return Listed(self.points, np.ascontiguousarray(sides)).scatter(weights[used].repeat(2))
 
     def differences(self) -> tuple[Array, Array]:
         """The rows x_ij and x_ik, each of shape (T, D)."""
@@ -151,7 +149,7 @@ class Comparisons:
         return replace(self, triplets=self.triplets[rows], signs=signs)
 
 
-class PooledComparisons(Comparisons):
+class Pooled(Listed):
     """One comparison, the sum of all the A_t: the constraint of Xing's squared form."""
 
     def __len__(self) -> int:

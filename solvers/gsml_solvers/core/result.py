@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.certificate import relative_gap
-from gsml_solvers.metric import Iterate
+from gsml_solvers.core.certificate import relative_gap
+from gsml_solvers.core.metric import Iterate
 
 
 class Status(StrEnum):

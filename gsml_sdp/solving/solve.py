@@ -1,7 +1,6 @@
 """`solve`: one model, one solver, one certified result."""
 
 import time
-import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,23 +8,23 @@ from numpy.typing import ArrayLike
 
 from gsml_sdp import checks
 from gsml_sdp.comparisons import Data
-from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning
+from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning, warn
 from gsml_sdp.models import DRankingModel, Model
 from gsml_sdp.reductions import Reduction, numerical_form, presolve
-from gsml_sdp.routes.bounds import critical_gamma, outside_iterate
-from gsml_sdp.routes.choice import Solver, choose
-from gsml_sdp.routes.progress import Reporter, reporter
-from gsml_solvers.certificate import relative_gap
-from gsml_solvers.driver import Run, drive
-from gsml_solvers.impostors import ImpostorProblem
-from gsml_solvers.method import Budget
-from gsml_solvers.methods.rounding import best_rank_one
-from gsml_solvers.metric import Iterate, Metric
-from gsml_solvers.problem import Problem, Threshold
-from gsml_solvers.result import Result, Status
+from gsml_sdp.solving.bounds import critical_gamma, outside_iterate
+from gsml_sdp.solving.choice import Solver, choose
+from gsml_sdp.solving.progress import Reporter, reporter
+from gsml_solvers.core.certificate import relative_gap
+from gsml_solvers.core.driver import Run, drive
+from gsml_solvers.core.method import Budget
+from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.problem import Problem, Threshold
+from gsml_solvers.core.result import Result, Status
+from gsml_solvers.core.truncation import truncated
+from gsml_solvers.methods.rank_one_rounding import best_rank_one
+from gsml_solvers.operators.impostors import ImpostorProblem
 from gsml_solvers.special import RankingProblem
 from gsml_solvers.threads import solver_threads
-from gsml_solvers.truncation import truncated
 
 _ADVICE = {
     Status.MAX_ITER: "reached max_iter; raise it, or try solver='auto'",
@@ -178,7 +177,7 @@ def _warm(reduction: Reduction, warm_start: Result | ArrayLike) -> Iterate:
 
 def warn_if_short(result: Result) -> None:
     if result.status in _ADVICE:
-        warnings.warn(
+        warn(
             f"{result.solver} stopped with a gap of {result.gap:.2e}, above the tolerance "
             f"{result.tol:g}: it {_ADVICE[result.status]}",
             ConvergenceWarning,
@@ -194,4 +193,4 @@ def warn_if_zero(model: Model, reduction: Reduction, result: Result) -> None:
     if limit is not None:
         position = "past" if model.gamma >= limit else "too near"
         cause = f"gamma = {model.gamma:g} is {position} gamma_max = {limit:.6g}"
-    warnings.warn(f"W = 0, so all distances are zero: {cause}", ZeroMetricWarning, stacklevel=3)
+    warn(f"W = 0, so all distances are zero: {cause}", ZeroMetricWarning, stacklevel=3)

@@ -10,12 +10,12 @@ from gsml_sdp.comparisons import Data
 from gsml_sdp.errors import ConvergenceWarning
 from gsml_sdp.models import Model, SMLModel
 from gsml_sdp.reductions import numerical_form, presolve
-from gsml_sdp.routes.choice import Solver, able_solvers, choose
-from gsml_sdp.routes.conic import Conic
-from gsml_sdp.routes.solve import Options, solve
+from gsml_sdp.solving.choice import Solver, able_solvers, choose
+from gsml_sdp.solving.conic import Conic
+from gsml_sdp.solving.solve import Options, solve
 from gsml_sdp.text_table import text_table
-from gsml_solvers.certificate import relative_gap
-from gsml_solvers.result import Result, Status
+from gsml_solvers.core.certificate import relative_gap
+from gsml_solvers.core.result import Result, Status
 
 _COLUMNS = {
     "solver": "{}",

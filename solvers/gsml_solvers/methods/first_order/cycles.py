@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.certificate import lower_bound
+from gsml_solvers.core.certificate import lower_bound
+from gsml_solvers.core.method import Budget
+from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.psd import positive_factor
-from gsml_solvers.method import Budget
-from gsml_solvers.methods.repair import repaired
-from gsml_solvers.metric import Iterate, Metric
-from gsml_solvers.problem import Problem
+from gsml_solvers.methods.first_order.dual_feasibility import repaired
 from gsml_solvers.regularisers import Frobenius, Trace
 from gsml_solvers.special import XingProblem
 

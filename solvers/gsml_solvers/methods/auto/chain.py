@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from gsml_solvers.impostors import ImpostorProblem
-from gsml_solvers.method import Budget, Method
-from gsml_solvers.methods.exact_generation import generate_exactly
+from gsml_solvers.core.method import Budget, Method
+from gsml_solvers.core.metric import Iterate
+from gsml_solvers.core.problem import Certifiable, Problem
+from gsml_solvers.methods.auto.exact_generation import generate_exactly
 from gsml_solvers.methods.interior_point import InteriorPoint
 from gsml_solvers.methods.interior_point.linear_system import factorisation_flops
 from gsml_solvers.methods.low_rank.control import relaxed
@@ -20,8 +21,7 @@ from gsml_solvers.methods.low_rank.minimiser import step_flops
 from gsml_solvers.methods.low_rank.rounds import rounds
 from gsml_solvers.methods.low_rank.solver import LowRank, worth_certifying
 from gsml_solvers.methods.working_set import WorkingSet, first_size, refine
-from gsml_solvers.metric import Iterate
-from gsml_solvers.problem import Certifiable, Problem
+from gsml_solvers.operators.impostors import ImpostorProblem
 
 _NEAR = 1e-2  # a gap from which the comparisons near the kink can be told
 

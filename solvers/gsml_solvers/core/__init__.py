@@ -1,0 +1,1 @@
+"""What a problem is, how an answer is certified, and the loop around every solver."""

@@ -1,0 +1,54 @@
+"""Ctrl-C, held back until the work can stop with nothing lost.
+
+Raised where it falls, a KeyboardInterrupt can tear a half-made update, and inside a compiled loop
+it turns into a SystemError. So the first Ctrl-C only sets a flag. A second is raised at once.
+"""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+
+@dataclass
+class Interruption:
+    requested: bool = False
+
+    def __call__(self, *signal_and_frame: object) -> None:
+        if self.requested:
+            raise KeyboardInterrupt
+        self.requested = True
+
+
+@contextmanager
+def noting_interrupts() -> Iterator[Interruption]:
+    """The caller must act on `requested`, after the block too. Nested blocks share one flag."""
+    handler = signal.getsignal(signal.SIGINT)
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if in_main_thread and isinstance(handler, Interruption):
+        yield handler
+        return
+    interruption = Interruption()
+    # Signals reach only the main thread, and a handler that a program has set is its own affair.
+    ours = in_main_thread and handler is signal.default_int_handler
+    try:
+        if ours:
+            signal.signal(signal.SIGINT, interruption)
+        yield interruption
+    except SystemError:
+        if not interruption.requested:
+            raise
+        raise KeyboardInterrupt from None
+    finally:
+        if ours:
+            signal.signal(signal.SIGINT, handler)
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Finish the block, then raise any Ctrl-C that came during it."""
+    with noting_interrupts() as interruption:
+        yield
+    if interruption.requested:
+        raise KeyboardInterrupt

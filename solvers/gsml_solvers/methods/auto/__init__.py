@@ -1,0 +1,1 @@
+"""The chain of solvers that `auto` runs."""

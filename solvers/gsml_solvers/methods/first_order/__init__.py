@@ -1,0 +1,1 @@
+"""What the subgradient and mirror descent solvers share."""

@@ -1,0 +1,1 @@
+"""The linear map from W to the margins, and its adjoint."""

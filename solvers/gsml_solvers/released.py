@@ -1,0 +1,28 @@
+"""The import paths that pickles of released versions name, each mapped to today's."""
+
+import sys
+from functools import partial
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+_MOVED = {
+    "gsml_sdp.routes": {},
+    "gsml_sdp.routes.path": {"GammaPath": "gsml_sdp.solving.path"},
+    "gsml_solvers.metric": dict.fromkeys(["Iterate", "Metric"], "gsml_solvers.core.metric"),
+    "gsml_solvers.result": dict.fromkeys(
+        ["Record", "Result", "Status"], "gsml_solvers.core.result"
+    ),
+}
+
+
+def _look_up(homes: dict[str, str], name: str) -> Any:
+    if name not in homes:
+        raise AttributeError(name)
+    return getattr(import_module(homes[name]), name)
+
+
+def keep_old_paths() -> None:
+    for path, homes in _MOVED.items():
+        module = sys.modules.setdefault(path, ModuleType(path))
+        vars(module)["__getattr__"] = partial(_look_up, homes)
