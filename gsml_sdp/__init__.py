@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     from gsml_sdp.estimators import SparseXing as SparseXing
     from gsml_sdp.model_file import load_model as load_model
     from gsml_sdp.model_file import save_model as save_model
-    from gsml_sdp.solving.bounds import certify as certify
-    from gsml_sdp.solving.bounds import gamma_max as gamma_max
+    from gsml_sdp.solving.certify import certify as certify
     from gsml_sdp.solving.compare import compare as compare
+    from gsml_sdp.solving.gamma_max import gamma_max as gamma_max
     from gsml_sdp.solving.path import solve_path as solve_path
     from gsml_sdp.solving.solve import solve as solve
     from gsml_solvers.core.result import Result as Result
@@ -32,14 +32,15 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that importing the package costs neither CVXPY nor Numba.
 _HOMES = {
-    "gsml_sdp.comparisons": ("Pairs", "Triplets"),
+    "gsml_sdp.comparisons": ("Pairs", "Quadruplets", "Triplets"),
     "gsml_sdp.errors": ("ConvergenceWarning", "ZeroMetricWarning"),
     "gsml_sdp.estimators": (
         *("GSML", "GSMLCV", "LMNN", "DRanking", "SML"),
         *("PairwiseSVM", "SparseXing", "SparseRCA", "COMID"),
     ),
     "gsml_sdp.model_file": ("load_model", "save_model"),
-    "gsml_sdp.solving.bounds": ("certify", "gamma_max"),
+    "gsml_sdp.solving.certify": ("certify",),
+    "gsml_sdp.solving.gamma_max": ("gamma_max",),
     "gsml_sdp.solving.compare": ("compare",),
     "gsml_sdp.solving.path": ("solve_path",),
     "gsml_sdp.solving.solve": ("solve",),

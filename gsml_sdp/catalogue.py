@@ -8,8 +8,9 @@ import numpy as np
 
 from gsml_sdp import models
 from gsml_sdp.comparisons import Triplets
-from gsml_sdp.reductions import numerical_form, presolve
+from gsml_sdp.parts import GroupSparse, LogDet
 from gsml_sdp.solving.choice import CVXPY_SOLVERS, OWN_SOLVERS, able_solvers
+from gsml_sdp.solving.preparation import prepare
 
 MODELS: dict[str, Callable[[float], models.Model]] = {
     "gsml": models.GSMLModel,
@@ -26,6 +27,9 @@ MODELS: dict[str, Callable[[float], models.Model]] = {
     "pair-margin-squared-hinge": partial(models.PairMarginModel, loss="squared_hinge"),
     "pair-margin-exponential": partial(models.PairMarginModel, loss="exponential"),
     "pair-margin-logistic": partial(models.PairMarginModel, loss="logistic"),
+    "group-sparse": partial(models.MetricModel, penalty=GroupSparse()),
+    "log-det": partial(models.MetricModel, penalty=LogDet()),
+    "diagonal": partial(models.MetricModel, cone="diagonal"),
 }
 SOLVERS = (*OWN_SOLVERS, *CVXPY_SOLVERS)
 
@@ -35,7 +39,7 @@ def solvers_by_model() -> dict[str, list[str]]:
     data = Triplets([[0.0], [1.0], [3.0]], [[0, 1, 2]])
     instances = {name: make(1.0) for name, make in MODELS.items()}
     return {
-        name: able_solvers(model, data, presolve(numerical_form(model, data)), np.inf)
+        name: able_solvers(model, data, prepare(model, data), np.inf)
         for name, model in instances.items()
     }
 

@@ -68,10 +68,52 @@ def points(X: ArrayLike) -> Array:
     return matrix
 
 
-def psd_matrix(name: str, values: ArrayLike) -> Array:
+def boolean(name: str, value: Any) -> bool:
+    if value not in (True, False):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def one_each(name: str, values: ArrayLike, count: int) -> Array:
+    """A read-only vector of `count` finite numbers. One number stands for all."""
+    vector = finite_matrix(name, np.reshape(values, (-1, 1)))[:, 0]
+    if np.ndim(values) and np.shape(values) != (count,):
+        raise ValueError(f"{name} must have shape ({count},), not {np.shape(values)}")
+    return np.broadcast_to(vector, count)
+
+
+def weights(values: ArrayLike, count: int) -> Array:
+    vector = one_each("weights", values, count)
+    if vector.min() < 0:
+        raise ValueError(
+            f"weights must not be negative, but row {vector.argmin()} has {vector.min():g}"
+        )
+    if not vector.any():
+        raise ValueError("the weights are all zero, so there is nothing to learn from")
+    return vector
+
+
+def matching_size(name: str, side: int, dimension: int) -> None:
+    if side != dimension:
+        raise ValueError(f"{name} has shape {(side, side)}, but the data have {dimension} features")
+
+
+def square_matrix(name: str, values: ArrayLike) -> Array:
     matrix = finite_matrix(name, values)
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"{name} must be square; its shape is {matrix.shape}")
+    return matrix
+
+
+def symmetric_matrix(name: str, values: ArrayLike) -> Array:
+    matrix = square_matrix(name, values)
+    if np.abs(matrix - matrix.T).max() > 1e-8 * np.abs(matrix).max():
+        raise ValueError(f"{name} must be symmetric")
+    return finite_matrix(name, (matrix + matrix.T) / 2)
+
+
+def psd_matrix(name: str, values: ArrayLike) -> Array:
+    matrix = square_matrix(name, values)
     # Judge each entry against its own row and column, since features may have any units.
     diagonal = np.abs(np.diag(matrix))
     scale = np.sqrt(np.maximum(diagonal, 1e-14 * (diagonal.max() or 1.0)))

@@ -7,14 +7,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.decomposition import KernelPCA
+from scipy.spatial.distance import cdist
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import KERNEL_PARAMS, kernel_metrics, pairwise_kernels
+from sklearn.utils.extmath import svd_flip
 
 from gsml_sdp import checks
 from gsml_sdp.checks import Array
 
 Kernel = str | Callable[..., float]
+
+_CLEAR_OF_ROUNDING = 8.0  # a weaker direction is noise, and is dropped
+_MOST_CANCELLED = 1e3  # in |x|^2 - 2 x'z + |z|^2, before the differences are taken themselves
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,16 +61,46 @@ class KernelMap:
             ).fit(X)
             projection = nystroem.normalization_.T
             return cls(kernel, params, nystroem.components_, projection, np.zeros(n_landmarks))
-        gram = pairwise_kernels(X, metric=kernel, **params)
-        pca = KernelPCA(kernel="precomputed", eigen_solver="dense", remove_zero_eig=True).fit(gram)
-        if not len(pca.eigenvalues_):
-            raise ValueError("the kernel maps all points to the same place")
-        projection = pca.eigenvectors_ / np.sqrt(pca.eigenvalues_)
+        gram = _gram(X, X, kernel, params)
+        values, vectors = np.linalg.eigh(_centred(gram))
+        noise = max(_CLEAR_OF_ROUNDING * _rounding(gram), 1e-12 * values[-1])
+        if values[0] < -max(noise, 1e-5 * values[-1]):
+            raise ValueError(
+                f"the kernel is not positive semidefinite: it has the eigenvalue {values[0]:.3g}"
+            )
+        if values[-1] <= noise:
+            raise ValueError(
+                "the kernel maps all points to the same place, up to rounding; scale the features"
+            )
+        vectors = svd_flip(vectors[:, values > noise][:, ::-1].copy(), None)[0]
+        projection = vectors / np.sqrt(values[values > noise][::-1])
         projection -= projection.mean(axis=0)  # centres the kernel row of each new point
         return cls(kernel, params, np.array(X), projection, gram.mean(axis=0) @ projection)
 
     def transform(self, X: Array) -> Array:
         if not len(X):
             return np.empty((0, len(self.offset)))
-        gram = pairwise_kernels(X, self.landmarks, metric=self.kernel, **self.params)
-        return gram @ self.projection - self.offset
+        return _gram(X, self.landmarks, self.kernel, self.params) @ self.projection - self.offset
+
+
+def gram_error(X: Array, features: Array, kernel: Kernel, params: dict[str, Any]) -> float:
+    """How far the inner products of `features` may be from the kernel's, once centred, in norm."""
+    gram = _gram(X, X, kernel, params)
+    return float(np.linalg.norm(_centred(gram - features @ features.T)) + _rounding(gram))
+
+
+def _gram(X: Array, landmarks: Array, kernel: Kernel, params: dict[str, Any]) -> Array:
+    if kernel == "rbf":
+        gamma = params.get("gamma") or 1 / X.shape[1]
+        if gamma * np.einsum("nd,nd->n", landmarks, landmarks).max() > _MOST_CANCELLED:
+            return np.exp(-gamma * cdist(X, landmarks, "sqeuclidean"))
+    return pairwise_kernels(X, landmarks, metric=kernel, **params)
+
+
+def _centred(gram: Array) -> Array:
+    gram = gram - gram.mean(axis=0)
+    return gram - gram.mean(axis=1, keepdims=True)
+
+
+def _rounding(gram: Array) -> float:
+    return float(2 * np.finfo(float).eps * np.linalg.norm(gram))

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from gsml_sdp.reductions import numerical_form
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gsml_sdp import certify, solve
 from gsml_sdp.catalogue import MODELS
 from gsml_sdp.models import GSMLModel, PairMarginModel
-from gsml_sdp.reductions import numerical_form
 from gsml_solvers.core import certificate
 from gsml_solvers.core.metric import Iterate, Metric
 from gsml_solvers.linalg.psd import eigenvalue_ceiling

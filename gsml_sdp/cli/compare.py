@@ -15,10 +15,7 @@ def compare(
     data: options.DataName = "wine",
     model: Annotated[
         str,
-        Option(
-            help="gsml, lmnn, d-ranking, linear-d-ranking, pairwise-svm[-indefinite], xing[-root], "
-            "rca, sml or pair-margin[-squared-hinge, -exponential, -logistic].".replace("[", r"\[")
-        ),
+        Option(help="Such as gsml, lmnn, xing or log-det. A wrong name lists them all."),
     ] = "gsml",
     gamma: options.Gamma = 10.0,
     triplets: options.TripletCount = 200,
@@ -67,7 +64,11 @@ def compare(
         print_json(
             {"data": data, "n_samples": len(X), "n_features": X.shape[1], "scale": scale}
             | {"model": model, "gamma": gamma, "triplets": triplets, "seed": seed, "tol": tol}
-            | {"results": comparison.rows(), "agree": comparison.agree}
+            | {
+                "results": comparison.rows(),
+                "agree": comparison.agree,
+                "reached": comparison.reached,
+            }
         )
     else:
         print(

@@ -1,8 +1,9 @@
 """Side information: which points should be close, and which far apart."""
 
 from gsml_sdp.comparisons.pairs import Pairs
+from gsml_sdp.comparisons.quadruplets import Quadruplets, Relative
 from gsml_sdp.comparisons.triplets import AllImpostors, Triplets
 
-Data = Triplets | Pairs | AllImpostors
+Data = Relative | Pairs | AllImpostors
 
-__all__ = ["AllImpostors", "Data", "Pairs", "Triplets"]
+__all__ = ["AllImpostors", "Data", "Pairs", "Quadruplets", "Relative", "Triplets"]

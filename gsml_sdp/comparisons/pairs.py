@@ -3,24 +3,30 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gsml_sdp import checks
 from gsml_sdp.checks import Array, Indices
+from gsml_sdp.comparisons.base import Listing
 
 
-class Pairs:
+class Pairs(Listing):
     """Points `X` (N, D), `indices` (T, 2) into its rows, and `labels` (T,).
 
     A label is +1 for a similar pair and -1 for a dissimilar one. 1 and 0, or True and False, are
-    read the same way.
+    read the same way. `weights` and `margins`, each (T,), are optional.
     """
 
-    def __init__(self, X: ArrayLike, indices: ArrayLike, labels: ArrayLike) -> None:
-        self.X: Array = checks.points(X)
-        self.indices: Indices = checks.row_indices(indices, 2, len(self.X))
-        self.labels: Indices = pair_labels(labels, len(self.indices))
+    width = 2
 
-    def __len__(self) -> int:
-        return len(self.indices)
+    def __init__(
+        self,
+        X: ArrayLike,
+        indices: ArrayLike,
+        labels: ArrayLike,
+        *,
+        weights: ArrayLike | None = None,
+        margins: ArrayLike | None = None,
+    ) -> None:
+        super().__init__(X, indices, weights=weights, margins=margins)
+        self.labels: Indices = pair_labels(labels, len(self.indices))
 
     def __repr__(self) -> str:
         similar = int(np.sum(self.labels > 0))

@@ -9,16 +9,18 @@ from gsml_sdp import checks
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import samplers
 from gsml_sdp.comparisons.pairs import Pairs
+from gsml_sdp.comparisons.quadruplets import Relative
 
 _MOST_LISTED = 50_000_000
 
 
-class Triplets:
-    """Points `X` (N, D) and `indices` (T, 3) into its rows: anchor, near, far."""
+class Triplets(Relative):
+    """Points `X` (N, D) and `indices` (T, 3) into its rows: anchor, near, far.
 
-    def __init__(self, X: ArrayLike, indices: ArrayLike) -> None:
-        self.X: Array = checks.points(X)
-        self.indices: Indices = checks.row_indices(indices, 3, len(self.X))
+    `weights` and `margins`, each (T,), are optional.
+    """
+
+    width, _far = 3, [0, 2]
 
     @classmethod
     def random(
@@ -49,28 +51,6 @@ class Triplets:
     def all_impostors(X: ArrayLike, y: ArrayLike, n_targets: int = 3) -> AllImpostors:
         """LMNN's full set: like `nearest`, against every point of another class. Never stored."""
         return AllImpostors(X, y, n_targets)
-
-    def __len__(self) -> int:
-        return len(self.indices)
-
-    def __repr__(self) -> str:
-        return f"Triplets({len(self)} on {len(self.X)} points with {self.X.shape[1]} features)"
-
-    def differences(self) -> tuple[Array, Array]:
-        """The vectors x_ij = x_i - x_j and x_ik = x_i - x_k, each of shape (T, D)."""
-        anchor, near, far = (self.X[column] for column in self.indices.T)
-        return anchor - near, anchor - far
-
-    @property
-    def targets(self) -> Indices:
-        """The distinct pairs (i, j): the paper's set of similar pairs."""
-        keys = np.unique(self.indices[:, 0] * len(self.X) + self.indices[:, 1])
-        return np.column_stack(np.divmod(keys, len(self.X)))
-
-    def to_pairs(self) -> Pairs:
-        """2T pairs: every (i, j) as similar, then every (i, k) as dissimilar."""
-        indices = np.concatenate([self.indices[:, [0, 1]], self.indices[:, [0, 2]]])
-        return Pairs(self.X, indices, np.repeat([1, -1], len(self)))
 
 
 class AllImpostors:

@@ -19,7 +19,7 @@ from gsml_sdp.estimators.space import Space
 from gsml_sdp.estimators.thresholds import best_threshold
 from gsml_sdp.kernels import Kernel
 from gsml_sdp.models import Model
-from gsml_sdp.solving.bounds import certify
+from gsml_sdp.solving.certify import certify
 from gsml_sdp.solving.solve import solve
 
 if TYPE_CHECKING:

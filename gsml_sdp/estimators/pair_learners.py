@@ -12,7 +12,7 @@ from gsml_sdp.estimators.inputs import Labelled, Supervision
 from gsml_sdp.estimators.triplet_learners import sampled
 from gsml_sdp.models import PairMarginModel, PairwiseSVMModel, RCAModel, XingModel
 from gsml_sdp.models.rca import chunklet_covariance
-from gsml_sdp.solving.bounds import gamma_max
+from gsml_sdp.solving.gamma_max import gamma_max
 
 SHARE = 0.01  # of the gamma at which the regulariser takes over
 _PARTNERS = 3

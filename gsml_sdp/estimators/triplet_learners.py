@@ -15,7 +15,7 @@ from gsml_sdp.estimators.base import MetricLearner, Solved
 from gsml_sdp.estimators.inputs import Labelled, Supervision
 from gsml_sdp.estimators.neighbours import leave_one_out_accuracy
 from gsml_sdp.models import DRankingModel, GSMLModel, Model
-from gsml_sdp.solving.bounds import gamma_max
+from gsml_sdp.solving.gamma_max import gamma_max
 from gsml_solvers.core.result import Status
 
 ROUGH_TOL = 2e-2  # enough to tell who a point's neighbours are

@@ -68,8 +68,8 @@ def _verdict(comparisons: dict[str, Comparison]) -> str:
     disputed = [name for name, comparison in comparisons.items() if not comparison.agree]
     return (
         f"On {len(comparisons) - len(disputed)} of {len(comparisons)} models, one value lies "
-        f"between every solver's bounds. {sum(result.converged for result in results)} of "
-        f"{len(results)} solves reached the tolerance; the status of each other one says why not."
+        f"between every solver's bounds. {sum(len(c.reached) for c in comparisons.values())} of "
+        f"{len(results)} solves ended within the tolerance of the best lower bound."
         + (f" **The solvers disagree on {', '.join(disputed)}.**" if disputed else "")
     )
 

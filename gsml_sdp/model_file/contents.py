@@ -13,7 +13,7 @@ from gsml_sdp.checks import Array
 from gsml_sdp.estimators.base import MetricLearner
 from gsml_sdp.estimators.space import Space
 from gsml_sdp.kernels import KernelMap
-from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.metric import Factored, Iterate
 from gsml_solvers.core.result import Record, Result, Status
 
 
@@ -115,7 +115,7 @@ def _rebuild_result(saved: dict[str, Any], components: Array) -> Result:
         int(saved["iterations"]),
         float(saved["seconds"]),
         tuple(Record(int(first), *map(float, rest)) for first, *rest in saved["history"]),
-        Iterate(Metric(components), threshold=float(saved["threshold"] or 0.0)),
+        Iterate(Factored(components), threshold=float(saved["threshold"] or 0.0)),
         saved["threshold"] is not None,
     )
 

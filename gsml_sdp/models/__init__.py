@@ -1,13 +1,16 @@
 """The models, each a frozen dataclass whose `formulate` writes its CVXPY program.
 
-Nothing here uses the iterative solvers' code, so their agreement with CVXPY is evidence.
+Each also says which parts it is, and the solvers see only those. The programs use none of the
+solvers' arithmetic, so their agreement is evidence.
 """
 
+from gsml_sdp.models.base import Model
 from gsml_sdp.models.d_ranking import DRankingModel
-from gsml_sdp.models.formulation import Formulation, Model
+from gsml_sdp.models.formulation import Formulation
 from gsml_sdp.models.gsml import GSMLModel
 from gsml_sdp.models.linear_d_ranking import LinearDRankingModel
 from gsml_sdp.models.lmnn import LMNNModel
+from gsml_sdp.models.metric import MetricModel
 from gsml_sdp.models.pair_margin import PairMarginModel
 from gsml_sdp.models.pairwise_svm import PairwiseSVMModel
 from gsml_sdp.models.rca import RCAModel
@@ -20,6 +23,7 @@ __all__ = [
     "GSMLModel",
     "LMNNModel",
     "LinearDRankingModel",
+    "MetricModel",
     "Model",
     "PairMarginModel",
     "PairwiseSVMModel",

@@ -1,8 +1,7 @@
-"""What every model shares: its base class, its CVXPY program, and the squared distance."""
+"""A model's CVXPY program, and what the programs share."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,7 +13,6 @@ from numpy.typing import ArrayLike
 
 from gsml_sdp import checks
 from gsml_sdp.checks import Array
-from gsml_sdp.comparisons import AllImpostors, Data, Triplets
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +21,7 @@ class Formulation:
 
     `W` is the variable that is learned, `threshold` that of a pair model, and `constraints` maps
     names to constraints. `slack` pairs the slack variable with its best value given the others.
+    `priced` is the constraint whose dual values are the comparisons' multipliers.
     """
 
     objective: cp.Expression
@@ -30,6 +29,7 @@ class Formulation:
     W: cp.Variable
     threshold: cp.Variable | None = None
     slack: tuple[cp.Variable, cp.Expression] | None = field(default=None, kw_only=True)
+    priced: cp.Constraint | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         # `problem` is built once, and would not see a later change.
@@ -56,30 +56,6 @@ class Formulation:
         return float(self.objective.value)
 
 
-@dataclass(frozen=True, eq=False)
-class Model(ABC):
-    """An optimisation problem, awaiting its data. `gamma` weighs the regulariser."""
-
-    gamma: float = 1.0
-
-    def __post_init__(self) -> None:
-        checks.positive_number("gamma", self.gamma)
-
-    @abstractmethod
-    def formulate(self, data: Data) -> Formulation:
-        """The model's CVXPY program on these comparisons."""
-
-    def _triplets(self, data: Data) -> Triplets:
-        if isinstance(data, AllImpostors):
-            return data.to_triplets()
-        if not isinstance(data, Triplets):
-            raise TypeError(
-                f"{type(self).__name__} needs Triplets, not {type(data).__name__}; the models that "
-                "take Pairs are PairwiseSVMModel, PairMarginModel, XingModel and RCAModel"
-            )
-        return data
-
-
 def squared_distances(W: cp.Expression, differences: Array) -> cp.Expression:
     """u'Wu for each row u of `differences`, as one matrix times the upper triangle of W."""
     rows, columns = np.triu_indices(differences.shape[1])
@@ -87,7 +63,7 @@ def squared_distances(W: cp.Expression, differences: Array) -> cp.Expression:
     return products @ W[rows, columns]
 
 
-def keep_checked_L(model: Model, L: ArrayLike | None) -> None:
+def keep_checked_L(model: object, L: ArrayLike | None) -> None:
     """Replace a frozen model's L by a validated copy that the caller cannot change."""
     if L is not None:
         object.__setattr__(model, "L", checks.psd_matrix("L", L))
@@ -96,6 +72,5 @@ def keep_checked_L(model: Model, L: ArrayLike | None) -> None:
 def L_or_identity(L: Array | None, dimension: int) -> Array:
     if L is None:
         return np.eye(dimension)
-    if len(L) != dimension:
-        raise ValueError(f"L has shape {L.shape}, but the data have {dimension} features")
+    checks.matching_size("L", len(L), dimension)
     return L

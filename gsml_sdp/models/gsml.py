@@ -6,13 +6,15 @@ import cvxpy as cp
 
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Data
+from gsml_sdp.models.base import Model
 from gsml_sdp.models.formulation import (
     Formulation,
     L_or_identity,
-    Model,
     keep_checked_L,
     squared_distances,
 )
+from gsml_sdp.models.metric import MetricModel
+from gsml_sdp.parts import Trace
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +31,24 @@ class GSMLModel(Model):
         keep_checked_L(self, self.L)
 
     def formulate(self, data: Data) -> Formulation:
-        x_ij, x_ik = self._triplets(data).differences()
+        triplets = self._triplets(data)
+        x_ij, x_ik = triplets.differences()
         T, D = x_ij.shape
         L = L_or_identity(self.L, D)
 
         W = cp.Variable((D, D), symmetric=True, name="W")
         xi = cp.Variable(T, name="xi")
-        shortfall = 1 + squared_distances(W, x_ij) - squared_distances(W, x_ik)
+        shortfall = triplets.margins + squared_distances(W, x_ij) - squared_distances(W, x_ik)
 
-        objective = cp.sum(xi) + self.gamma * cp.trace(L @ W)  # (2)
+        objective = triplets.weights @ xi + self.gamma * cp.trace(L @ W)  # (2)
         constraints = {
             "margin": shortfall <= xi,  # (3)
             "slack": xi >= 0,  # (4)
             "psd": W >> 0,  # (5)
         }
-        return Formulation(objective, constraints, W, slack=(xi, cp.pos(shortfall)))
+        return Formulation(
+            objective, constraints, W, slack=(xi, cp.pos(shortfall)), priced=constraints["margin"]
+        )
+
+    def parts(self, data: Data) -> tuple[MetricModel, Data]:
+        return MetricModel(self.gamma, penalty=Trace(self.L)), self._relative(data)

@@ -5,12 +5,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
 from numpy.typing import ArrayLike
 
 from gsml_sdp import checks
 from gsml_sdp.checks import Array
-from gsml_sdp.comparisons import Data, Triplets
-from gsml_sdp.models.formulation import Formulation, Model
+from gsml_sdp.comparisons import Data, Quadruplets
+from gsml_sdp.models.assembly import listed, losses_of
+from gsml_sdp.models.base import Model
+from gsml_sdp.models.formulation import Formulation
+from gsml_sdp.models.metric import MetricModel
+from gsml_sdp.parts import Frobenius
+from gsml_sdp.parts.losses import LOSSES
+from gsml_solvers.problems.ranking import RankingProblem
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,16 +42,45 @@ class LinearDRankingModel(Model):
 
     def formulate(self, data: Data) -> Formulation:
         """The program; its `W` is the vector v."""
-        x_ij, x_ik = Triplets(self.features(data), self._triplets(data).indices).differences()
+        triplets = self._triplets(data)._on(self.features(data))
+        x_ij, x_ik = triplets.differences()
         T, D = x_ij.shape
 
         v = cp.Variable(D, name="v")
         xi = cp.Variable(T, name="xi")
-        shortfall = 1 + (x_ij - x_ik) @ v
+        shortfall = triplets.margins + (x_ij - x_ik) @ v
 
-        objective = cp.sum(xi) + self.gamma * cp.sum_squares(v)  # (13)
+        objective = triplets.weights @ xi + self.gamma * cp.sum_squares(v)  # (13)
         constraints = {
             "margin": shortfall <= xi,  # (14)
             "slack": xi >= 0,
         }
-        return Formulation(objective, constraints, v, slack=(xi, cp.pos(shortfall)))
+        return Formulation(
+            objective, constraints, v, slack=(xi, cp.pos(shortfall)), priced=constraints["margin"]
+        )
+
+    def parts(self, data: Data) -> tuple[MetricModel, Data]:
+        """With one more feature e, W = (ve' + ev') / sqrt 2 has the norm of v, and the quadruplet
+        that sets u - e against u + e has the margin 2 sqrt 2 u'v."""
+        triplets = self._triplets(data)._on(self.features(data))
+        x_ij, x_ik = triplets.differences()
+        u, rows = np.pad((x_ik - x_ij) / np.sqrt(8), ((1, 0), (0, 1))), np.arange(1, len(x_ij) + 1)
+        e = np.eye(u.shape[1])[-1]
+        points = np.vstack([u, e, -e])
+        indices = np.column_stack(
+            [rows, np.full_like(rows, len(u)), rows, np.full_like(rows, len(u) + 1)]
+        )
+        model = MetricModel(self.gamma, penalty=Frobenius(), cone="symmetric")
+        return model, Quadruplets(points, indices, **triplets._repeated(1))
+
+    def _problem(self, data: Data) -> RankingProblem:
+        """Solved for v itself, which has far fewer entries than that W."""
+        triplets, error = self._triplets(data)._on(self.features(data)), 0.0
+        if self.kernel is not None:
+            from gsml_sdp.kernels import gram_error
+
+            error = gram_error(data.X, triplets.X, self.kernel, self.kernel_params or {})
+        comparisons = listed(triplets)
+        a, b, c, d = (comparisons.points[end] for end in comparisons.ends())
+        losses = losses_of(LOSSES["hinge"], triplets)
+        return RankingProblem(comparisons, (b - d) + (c - a), losses, self.gamma, error)

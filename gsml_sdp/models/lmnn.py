@@ -5,9 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from gsml_sdp import checks
-from gsml_sdp.comparisons import AllImpostors, Data
-from gsml_sdp.models.formulation import Formulation, Model
+from gsml_sdp.comparisons import Data
+from gsml_sdp.models.base import Model
+from gsml_sdp.models.formulation import Formulation
 from gsml_sdp.models.gsml import GSMLModel
+from gsml_sdp.models.metric import MetricModel
+from gsml_sdp.parts import Trace
+from gsml_solvers.core.gram import Gram, Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +30,16 @@ class LMNNModel(Model):
 
     def as_gsml(self, data: Data) -> GSMLModel:
         """The same problem, as an instance of the framework."""
-        i, j = (data if isinstance(data, AllImpostors) else self._triplets(data)).targets.T
+        i, j = self._relative(data).targets.T
         x_ij = data.X[i] - data.X[j]
         sigma_s = x_ij.T @ x_ij / len(x_ij)
         return GSMLModel(self.gamma, L=sigma_s + self.ridge * np.eye(len(sigma_s)))
 
     def formulate(self, data: Data) -> Formulation:
         return self.as_gsml(data).formulate(data)
+
+    def parts(self, data: Data) -> tuple[MetricModel, Data]:
+        """Sigma_s stays a list of differences, since forming it squares their condition number."""
+        targets = (data := self._relative(data)).targets
+        sigma_s = Gram.of(Rows.of_differences(data.X, targets)) * (1 / len(targets))
+        return MetricModel(self.gamma, penalty=Trace(sigma_s + Gram(ridge=self.ridge))), data

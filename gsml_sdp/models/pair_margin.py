@@ -6,14 +6,10 @@ import cvxpy as cp
 
 from gsml_sdp import checks
 from gsml_sdp.comparisons import Data
-from gsml_sdp.models.formulation import Formulation, Model, squared_distances
-
-LOSSES = {
-    "hinge": lambda m: cp.pos(1 - m),
-    "squared_hinge": lambda m: cp.square(cp.pos(1 - m)) / 2,  # the poster's modified least squares
-    "exponential": lambda m: cp.exp(-m),
-    "logistic": lambda m: cp.logistic(-m),
-}
+from gsml_sdp.models.base import Model
+from gsml_sdp.models.formulation import Formulation, squared_distances
+from gsml_sdp.models.metric import MetricModel
+from gsml_sdp.parts.losses import LOSSES
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +33,15 @@ class PairMarginModel(Model):
         W = cp.Variable((D, D), symmetric=True, name="W")
         mu = cp.Variable(name="mu")
         m = cp.Variable(T, name="m")
-        margin = cp.multiply(y, mu - squared_distances(W, u))
+        margin = cp.multiply(y, mu - squared_distances(W, u)) + 1 - pairs.margins
 
-        objective = cp.sum(LOSSES[self.loss](m)) + self.gamma * cp.trace(W)  # (1)
+        objective = pairs.weights @ LOSSES[self.loss].expression(m) + self.gamma * cp.trace(
+            W
+        )  # (1)
         constraints = {"margin": m <= margin, "threshold": mu >= 1, "psd": W >> 0}
-        return Formulation(objective, constraints, W, mu, slack=(m, margin))
+        return Formulation(
+            objective, constraints, W, mu, slack=(m, margin), priced=constraints["margin"]
+        )
+
+    def parts(self, data: Data) -> tuple[MetricModel, Data]:
+        return MetricModel(self.gamma, self.loss), data.to_pairs()

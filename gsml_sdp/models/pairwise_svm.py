@@ -4,8 +4,12 @@ from dataclasses import dataclass
 
 import cvxpy as cp
 
+from gsml_sdp import checks
 from gsml_sdp.comparisons import Data
-from gsml_sdp.models.formulation import Formulation, Model, squared_distances
+from gsml_sdp.models.base import Model
+from gsml_sdp.models.formulation import Formulation, squared_distances
+from gsml_sdp.models.metric import MetricModel
+from gsml_sdp.parts import Frobenius
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +24,7 @@ class PairwiseSVMModel(Model):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.psd not in (True, False):
-            raise TypeError(f"psd must be True or False, not {self.psd!r}")
+        checks.boolean("psd", self.psd)
 
     def formulate(self, data: Data) -> Formulation:
         pairs = data.to_pairs()
@@ -32,10 +35,22 @@ class PairwiseSVMModel(Model):
         rho = cp.Variable(name="rho")
         xi = cp.Variable(T, name="xi")
         # Similar: d <= rho - 1 + xi. Dissimilar: d >= rho + 1 - xi.
-        shortfall = 1 - cp.multiply(y, rho - squared_distances(W, u))
+        shortfall = pairs.margins - cp.multiply(y, rho - squared_distances(W, u))
 
-        objective = cp.sum(xi) + self.gamma * cp.sum_squares(W)
+        objective = pairs.weights @ xi + self.gamma * cp.sum_squares(W)
         constraints = {"margin": shortfall <= xi, "slack": xi >= 0}
         if self.psd:
             constraints["psd"] = W >> 0
-        return Formulation(objective, constraints, W, rho, slack=(xi, cp.pos(shortfall)))
+        return Formulation(
+            objective,
+            constraints,
+            W,
+            rho,
+            slack=(xi, cp.pos(shortfall)),
+            priced=constraints["margin"],
+        )
+
+    def parts(self, data: Data) -> tuple[MetricModel, Data]:
+        cone = "psd" if self.psd else "symmetric"
+        model = MetricModel(self.gamma, penalty=Frobenius(), cone=cone, free_threshold=True)
+        return model, data.to_pairs()

@@ -3,6 +3,7 @@
 The paper says that RCA extends like Xing's model but gives no formula; this is our reading.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cvxpy as cp
@@ -13,7 +14,15 @@ from scipy.sparse.csgraph import connected_components
 from gsml_sdp import checks
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import AllImpostors, Data, Pairs
-from gsml_sdp.models.formulation import Formulation, L_or_identity, Model, keep_checked_L
+from gsml_sdp.models.base import Model
+from gsml_sdp.models.formulation import Formulation, L_or_identity, keep_checked_L
+from gsml_sdp.models.metric import MetricModel
+from gsml_sdp.parts import LogDet
+from gsml_sdp.parts.penalties.trace import gram_of
+from gsml_solvers.core.gram import Gram, Rows
+from gsml_solvers.linalg.accurate import without_offsets
+from gsml_solvers.presolve.whitening import SUSPECT
+from gsml_solvers.problems.volume import VolumeProblem
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,21 +47,54 @@ class RCAModel(Model):
         objective = cp.trace(C @ W) + self.gamma * cp.trace(L @ W)
         return Formulation(objective, {"volume": cp.log_det(W) >= 0}, W)
 
+    def parts(self, data: Data) -> tuple[MetricModel, Data]:
+        """The constraint is homogeneous, so as a barrier it gives a multiple of the same W."""
+        prior = np.linalg.inv(self._cost(data).matrix(data.X.shape[1]))
+        return MetricModel(loss=None, penalty=LogDet((prior + prior.T) / 2)), data
+
+    def _problem(self, data: Data) -> VolumeProblem:
+        cost, dimension = self._cost(data), data.X.shape[1]
+        root = cost.root(dimension)
+        units = np.linalg.norm(root, axis=0)
+        full = len(root) == dimension and units.all()
+        if not full or np.linalg.svd(root / units, compute_uv=False)[-1] < SUSPECT:
+            raise ValueError(
+                "RCAModel has no optimum: the chunklet covariance plus gamma L is singular, so W "
+                "can grow at no cost; use a larger gamma, with a positive definite L"
+            )
+        return VolumeProblem(cost, root)
+
+    def _cost(self, data: Data) -> Gram:
+        return Gram.of(_deviations(data)) + gram_of(self.L, data.X.shape[1]) * self.gamma
+
 
 def chunklet_covariance(data: Data) -> Array:
     """The mean of (x - m)(x - m)' over the points in chunklets, m being their chunklet's mean."""
+    return _deviations(data).within(None)
+
+
+def _deviations(data: Data) -> Rows:
+    """The rows x - m, over the root of their number."""
     if isinstance(data, AllImpostors):
         links = data.targets
     else:
         pairs: Pairs = data.to_pairs()
-        links = pairs.indices[pairs.labels > 0]
+        if (pairs.margins != 1).any() or not np.isin(pairs.weights, (0, pairs.weights.max())).all():
+            raise ValueError(
+                "RCAModel takes no margins or unequal weights: a pair only links points"
+            )
+        links = pairs.indices[(pairs.labels > 0) & (pairs.weights > 0)]
     N = len(data.X)
     graph = coo_array((np.ones(len(links)), tuple(links.T)), shape=(N, N))
     chunklet = connected_components(graph, directed=False)[1]
-    sizes = np.bincount(chunklet)
+    _, firsts, sizes = np.unique(chunklet, return_index=True, return_counts=True)
     if sizes.max() < 2:
         raise ValueError("RCAModel needs a similar pair of two different points")
     membership = coo_array((1 / sizes[chunklet], (chunklet, np.arange(N))))
-    X = data.X - data.X[0]  # makes constant columns exactly zero
-    centred = (X - (membership @ X)[chunklet])[sizes[chunklet] > 1]
-    return centred.T @ centred / len(centred)
+
+    def combine(points: Array) -> Iterator[Array]:
+        points = points - points[firsts[chunklet]]  # exactly zero where a chunklet is constant
+        centred = (points - (membership @ points)[chunklet])[sizes[chunklet] > 1]
+        yield centred / np.sqrt(len(centred))
+
+    return Rows(without_offsets(data.X), combine)

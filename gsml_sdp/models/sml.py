@@ -8,7 +8,10 @@ from dataclasses import dataclass
 import cvxpy as cp
 
 from gsml_sdp.comparisons import Data
-from gsml_sdp.models.formulation import Formulation, Model, squared_distances
+from gsml_sdp.models.base import Model
+from gsml_sdp.models.formulation import Formulation, squared_distances
+from gsml_sdp.models.metric import MetricModel
+from gsml_sdp.parts import L1
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,18 +22,25 @@ class SMLModel(Model):
     """
 
     def formulate(self, data: Data) -> Formulation:
-        x_ij, x_ik = self._triplets(data).differences()
+        triplets = self._triplets(data)
+        x_ij, x_ik = triplets.differences()
         T, D = x_ij.shape
 
         W = cp.Variable((D, D), symmetric=True, name="W")
         xi = cp.Variable(T, name="xi")
-        shortfall = 1 + squared_distances(W, x_ij) - squared_distances(W, x_ik)
+        shortfall = triplets.margins + squared_distances(W, x_ij) - squared_distances(W, x_ik)
         row_norms = cp.sum(cp.abs(W), axis=1)
 
-        objective = cp.sum(xi) + self.gamma * cp.sum(row_norms)
+        objective = triplets.weights @ xi + self.gamma * cp.sum(row_norms)
         constraints = {
             "margin": shortfall <= xi,
             "slack": xi >= 0,
             "dominance": row_norms <= 2 * W[range(D), range(D)],  # W_mm >= sum of the others
         }
-        return Formulation(objective, constraints, W, slack=(xi, cp.pos(shortfall)))
+        return Formulation(
+            objective, constraints, W, slack=(xi, cp.pos(shortfall)), priced=constraints["margin"]
+        )
+
+    def parts(self, data: Data) -> tuple[MetricModel, Data]:
+        model = MetricModel(self.gamma, penalty=L1(), cone="diagonally_dominant")
+        return model, self._triplets(data)

@@ -1,19 +1,30 @@
 """Xing, Ng, Jordan and Russell's model with a trace term (the paper's section 2.2.5)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cvxpy as cp
+import numpy as np
 
 from gsml_sdp import checks
 from gsml_sdp.checks import Array
-from gsml_sdp.comparisons import Data
+from gsml_sdp.comparisons import Data, Pairs, Triplets
+from gsml_sdp.models.base import Model
 from gsml_sdp.models.formulation import (
     Formulation,
     L_or_identity,
-    Model,
     keep_checked_L,
     squared_distances,
 )
+from gsml_sdp.models.metric import MetricModel
+from gsml_sdp.parts import Trace
+from gsml_sdp.parts.cones import CONES
+from gsml_sdp.parts.losses import LOSSES
+from gsml_sdp.parts.losses.negative_root import NegativeRoot
+from gsml_sdp.parts.penalties.trace import gram_of
+from gsml_solvers.core.gram import Gram, Rows
+from gsml_solvers.core.loss import Losses
+from gsml_solvers.operators.listed import Listed, Pooled
+from gsml_solvers.problems.xing import XingProblem
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +33,7 @@ class XingModel(Model):
 
     `form="squared"`, the GSML paper's, asks for sum_dissimilar u'Wu >= 1 and always has an
     optimum of rank one. `form="root"`, the original, asks for sum_dissimilar sqrt(u'Wu) >= 1.
-    gamma = 0 gives the model without sparsity.
+    gamma = 0 gives the model without sparsity. Weights multiply the terms of both sums.
     """
 
     L: Array | None = None
@@ -34,11 +45,9 @@ class XingModel(Model):
         keep_checked_L(self, self.L)
 
     def formulate(self, data: Data) -> Formulation:
-        pairs = data.to_pairs()
+        pairs = self._pairs(data)
         u, D = pairs.differences(), pairs.X.shape[1]
         similar, dissimilar = u[pairs.labels > 0], u[pairs.labels < 0]
-        if not dissimilar.any():
-            raise ValueError("XingModel needs a dissimilar pair of two different points")
         L = L_or_identity(self.L, D)
 
         W = cp.Variable((D, D), symmetric=True, name="W")
@@ -52,4 +61,55 @@ class XingModel(Model):
         d = cp.Variable(n, name="d")
         distances = n**2 * squared_distances(W, dissimilar)
         constraints = {"margin": d <= distances, "apart": cp.sum(cp.sqrt(d)) >= n, "psd": W >> 0}
-        return Formulation(objective, constraints, W, slack=(d, cp.pos(distances)))
+        return Formulation(
+            objective, constraints, W, slack=(d, cp.pos(distances)), priced=constraints["margin"]
+        )
+
+    def parts(self, data: Data) -> tuple[MetricModel, Data]:
+        """The squared form has a limit in place of a loss. The root form's constraint is
+        homogeneous, so as a loss it gives a multiple of the same W."""
+        pairs = self._pairs(data)
+        penalty, apart = Trace(self._cost(pairs)), self._apart(pairs)
+        if self.form == "root":
+            return MetricModel(loss=NegativeRoot(), penalty=penalty), apart
+        far = apart.differences()[1]
+        return MetricModel(loss=None, penalty=penalty, limits=[(-far.T @ far, -1.0)]), apart
+
+    def _problem(self, data: Data) -> XingProblem:
+        pairs = self._pairs(data)
+        kind, loss = (Listed, NegativeRoot()) if self.form == "root" else (Pooled, LOSSES["hinge"])
+        comparisons = kind.of_triplets(pairs.X, self._apart(pairs).indices)
+        return XingProblem(comparisons, Losses(loss), 1.0, Trace(self._cost(pairs)), CONES["psd"])
+
+    def _conditioned(self, data: Data, size: float, objective: float) -> Formulation:
+        # W and the optimum shrink as pairs are added, to below the solvers' absolute tolerances.
+        # Other units bring both to order one, and change W only by a factor, which is refitted.
+        pairs = data.to_pairs()
+        program = replace(self, gamma=self.gamma * size**2).formulate(pairs._on(pairs.X * size))
+        return replace(program, objective=program.objective / objective)
+
+    def _cost(self, pairs: Pairs) -> Gram:
+        similar = Rows.of_differences(pairs.X, pairs.indices[pairs.labels > 0])
+        return Gram.of(similar) + gram_of(self.L, pairs.X.shape[1]) * self.gamma
+
+    @staticmethod
+    def _apart(pairs: Pairs) -> Triplets:
+        """Each dissimilar pair, as a triplet whose near side is empty."""
+        return Triplets(pairs.X, pairs.indices[pairs.labels < 0][:, [0, 0, 1]])
+
+    def _pairs(self, data: Data) -> Pairs:
+        """Without weights, and without the dissimilar pairs that no W can part."""
+        pairs = data.to_pairs()
+        if (pairs.margins != 1).any():
+            raise ValueError("XingModel takes no margins: it has one constraint for all the pairs")
+        if (pairs.weights != 1).any():  # a weight is a longer difference
+            powers = np.where((pairs.labels < 0) & (self.form == "root"), 1.0, 0.5)
+            u = np.pad(pairs.differences() * (pairs.weights**powers)[:, None], ((0, 1), (0, 0)))
+            pairs = Pairs(u, [(t, len(pairs)) for t in range(len(pairs))], pairs.labels)
+        first, second = np.unique(pairs.X + 0.0, axis=0, return_inverse=True)[1].ravel()[
+            pairs.indices.T
+        ]
+        kept = (pairs.labels > 0) | (first != second)
+        if not (pairs.labels[kept] < 0).any():
+            raise ValueError("XingModel needs a dissimilar pair of two different points")
+        return Pairs(pairs.X, pairs.indices[kept], pairs.labels[kept])

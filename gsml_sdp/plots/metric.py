@@ -1,4 +1,4 @@
-"""Pictures of a learned metric, given as a `Result` or a fitted estimator."""
+"""Pictures of a learned metric, given as a `Result`, a fitted estimator or a matrix W."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,8 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
+from gsml_sdp import checks
 from gsml_sdp.checks import Array
 from gsml_sdp.plots.figures import axes_or_new, plain
+from gsml_solvers.core.metric import Explicit, Iterate
+from gsml_solvers.core.result import Result, Status
 
 _MOST_NAMED = 30  # legend entries or tick labels
 
@@ -25,7 +28,7 @@ def plot_embedding(
     if hasattr(learned, "transform"):
         embedded = np.asarray(learned.transform(X))
     else:
-        embedded = np.asarray(X, dtype=float) @ learned.components.T
+        embedded = np.asarray(X, dtype=float) @ _solved(learned).components.T
     if not embedded.shape[1]:
         raise ValueError("the metric is zero, so there is no direction to draw")
     flat = embedded.shape[1] == 1
@@ -65,7 +68,7 @@ def plot_spectrum(learned: Any, *, ax: Axes | None = None) -> Axes:
     values = np.linalg.eigvalsh(W)[::-1]
     ax = axes_or_new(ax)
     ax.bar(np.arange(1, len(W) + 1), values)
-    rank = learned.rank_ if hasattr(learned, "transform") else learned.rank
+    rank = learned.rank_ if hasattr(learned, "transform") else _solved(learned).rank
     ax.set(xlabel="direction", ylabel="eigenvalue of W", title=f"rank {rank} of {len(W)}")
     ax.set_xlim(0.4, len(W) + 0.6)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -99,4 +102,12 @@ def plot_metric(
 def _matrix(learned: Any) -> Array:
     if hasattr(learned, "transform"):
         return learned.scaled_components_.T @ learned.scaled_components_
-    return np.asarray(learned.W)
+    return np.asarray(_solved(learned).W)
+
+
+def _solved(learned: Any) -> Any:
+    """A result as it is, and a bare matrix with the same `W`, `rank` and `components`."""
+    if hasattr(learned, "W") and hasattr(learned, "converged"):
+        return learned
+    metric = Explicit(checks.symmetric_matrix("W", learned))
+    return Result(np.nan, np.nan, Status.UNPROVEN, 0.0, "", 0, 0.0, (), Iterate(metric))

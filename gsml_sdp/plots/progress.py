@@ -57,7 +57,10 @@ def plot_path(
     ax = axes_or_new(ax)
     spectra = np.full((len(path), max(1, *path.ranks)), np.nan)
     for spectrum, result in zip(spectra, path, strict=True):
-        spectrum[: result.rank] = np.sum(result.components**2, axis=1)
+        factor = result._iterate.metric.factor[
+            : result.rank
+        ]  # of an indefinite W, its positive part
+        spectrum[: len(factor)] = np.sum(factor**2, axis=1)
     order = np.argsort(path.gammas)
     gammas = path.gammas[order]
     ax.plot(gammas, spectra[order], color="C0", marker=".", linewidth=1)

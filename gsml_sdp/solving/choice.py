@@ -1,24 +1,30 @@
 """Which solver takes a problem: by name, by settings object, or by the problem's shape."""
 
+from collections.abc import Callable, Iterable
+from typing import Any
+
 import cvxpy as cp
 
 from gsml_sdp.comparisons import Data
 from gsml_sdp.models import Model
-from gsml_sdp.reductions import Reduction
 from gsml_sdp.solving.conic import Conic
+from gsml_sdp.solving.outside import OutsideSolver
+from gsml_solvers.core.certificate import Certifiable
 from gsml_solvers.core.method import Method
-from gsml_solvers.core.problem import Certifiable, Problem
 from gsml_solvers.methods.auto.chain import Chain, interior_point_flops
 from gsml_solvers.methods.closed_form import ClosedForm
 from gsml_solvers.methods.interior_point import InteriorPoint
 from gsml_solvers.methods.low_rank import LowRank
 from gsml_solvers.methods.mirror_descent import MirrorDescent
 from gsml_solvers.methods.ray_generation import RayGeneration
+from gsml_solvers.methods.splitting import Splitting
 from gsml_solvers.methods.subgradient import Subgradient
 from gsml_solvers.methods.working_set import WorkingSet
-from gsml_solvers.regularisers import Entrywise
+from gsml_solvers.presolve import Reduction
 
-Solver = str | Method
+Solver = str | Method | Callable[[Any], Iterable[Any]]
+
+_SMALL = 6e8  # flops; up to here an exact solve costs no more than the low-rank solver's overheads
 
 OWN_SOLVERS: dict[str, Method] = {
     method.name: method
@@ -28,6 +34,7 @@ OWN_SOLVERS: dict[str, Method] = {
         WorkingSet(),
         LowRank(),
         RayGeneration(),
+        Splitting(),
         Subgradient(),
         MirrorDescent(),
     )
@@ -40,7 +47,7 @@ def choose(
 ) -> Method:
     """The solver asked for, or an error that says why not and names those that would do."""
     if isinstance(solver, str) and solver.lower() == "auto":
-        solver = _best_for(reduction.problem)
+        solver = _best_for(reduction.problem, memory_limit)
     method = _named(solver, model, data, reduction)
     reason = _objection(method, reduction.problem, memory_limit)
     if reason is not None:
@@ -58,12 +65,14 @@ def able_solvers(model: Model, data: Data, reduction: Reduction, memory_limit: f
 
 
 def _named(solver: Solver, model: Model, data: Data, reduction: Reduction) -> Method:
-    if not isinstance(solver, str):
-        if not isinstance(solver, Method):
-            raise TypeError(
-                f"solver must be a name, or settings like Subgradient(); not {solver!r}"
-            )
+    if isinstance(solver, Method):
         return solver
+    if callable(solver) and not isinstance(solver, type):
+        return OutsideSolver(solver, reduction.original)
+    if not isinstance(solver, str):
+        raise TypeError(
+            f"solver must be a name, settings like Subgradient(), or a function; not {solver!r}"
+        )
     name = solver.lower()
     if name in OWN_SOLVERS:
         return OWN_SOLVERS[name]
@@ -85,15 +94,11 @@ def _objection(method: Method, problem: Certifiable, memory_limit: float) -> str
     return None
 
 
-def _best_for(problem: Certifiable) -> Solver:
-    if ClosedForm().refusal(problem) is None:
-        return "closed_form"
-    if isinstance(problem, Problem) and isinstance(problem.regulariser, Entrywise):
-        return "ray_generation"
-    if LowRank().refusal(problem) is not None:
+def _best_for(problem: Certifiable, memory_limit: float) -> Solver:
+    if not problem.provable:
         return "clarabel"
-    if not isinstance(problem, Problem):
-        return Chain()
-    # Up to here an exact solve costs no more than the low-rank solver's overheads.
-    small = interior_point_flops(len(problem.comparisons), problem.dimension) < 6e8
-    return "interior_point" if small else Chain()
+    methods = [ClosedForm(), RayGeneration(), Chain(), InteriorPoint(), Splitting()]
+    if interior_point_flops(problem.count, problem.dimension) < _SMALL:
+        methods.insert(1, InteriorPoint())
+    able = [method for method in methods if method.refusal(problem) is None]
+    return next((m for m in able if _objection(m, problem, memory_limit) is None), able[0])

@@ -1,21 +1,19 @@
 """`compare`: one problem, many solvers, side by side."""
 
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import MISSING, dataclass, fields, replace
 from typing import Any
 
 from gsml_sdp.comparisons import Data
-from gsml_sdp.errors import ConvergenceWarning
-from gsml_sdp.models import Model, SMLModel
-from gsml_sdp.reductions import numerical_form, presolve
+from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning, quietly
+from gsml_sdp.models import Model
 from gsml_sdp.solving.choice import Solver, able_solvers, choose
-from gsml_sdp.solving.conic import Conic
-from gsml_sdp.solving.solve import Options, solve
+from gsml_sdp.solving.preparation import prepare
+from gsml_sdp.solving.solve import Options, as_interrupted, solve
 from gsml_sdp.text_table import text_table
-from gsml_solvers.core.certificate import relative_gap
-from gsml_solvers.core.result import Result, Status
+from gsml_solvers.core.interrupts import noting_interrupts
+from gsml_solvers.core.result import Result, Status, relative_gap
 
 _COLUMNS = {
     "solver": "{}",
@@ -57,41 +55,65 @@ class Comparison:
         return max(result.lower_bound for result in self)
 
     @property
+    def _own(self) -> list[Result]:
+        """What each solver reached itself: for D-ranking, before the rounding that all share."""
+        return [result.relaxation or result for result in self]
+
+    @property
+    def _least(self) -> float:
+        return min(result.objective for result in self._own)
+
+    @property
     def agree(self) -> bool:
-        """Whether one value lies between every solver's bounds, as the optimum must."""
-        return self.lower_bound <= self.objective * (1 + 1e-9)
+        """Whether the bounds are consistent: one value lies within them all, as the optimum must.
+
+        That is true of wide bounds too; `reached` names the solvers that got there.
+        """
+        return self.lower_bound <= self._least + 1e-9 * abs(self._least)
+
+    @property
+    def reached(self) -> list[str]:
+        """The solvers whose objective is within the tolerance of the best lower bound."""
+        pairs = zip(self, self._own, strict=True)
+        return [
+            r.solver for r, own in pairs if relative_gap(own.objective, self.lower_bound) <= r.tol
+        ]
 
     @property
     def verdict(self) -> str:
         if not self.agree:
             return (
                 "The solvers disagree: one proves the optimum is at least "
-                f"{self.lower_bound:.10g}, another reaches {self.objective:.10g}. That is a bug; "
+                f"{self.lower_bound:.10g}, another reaches {self._least:.10g}. That is a bug; "
                 "please report it."
             )
-        gap = relative_gap(self.objective, self.lower_bound)
-        verdict = (
-            f"The solvers agree: every pair of bounds contains the optimum, "
-            f"which is {self.objective:.8g} to within {gap:.1e}."
-        )
-        if any(result.status is Status.RELAXATION_GAP for result in self):
-            verdict += " The rest is the gap between rank one and its relaxation."
-        short = [
-            r.solver for r in self if r.status not in (Status.CONVERGED, Status.RELAXATION_GAP)
+        relaxed = any(result.relaxation for result in self)
+        lines = [
+            f"The bounds are consistent: the {'relaxed ' * relaxed}optimum lies in "
+            f"[{self.lower_bound:.9g}, {self._least:.9g}].",
+            f"Reached it to within {self.results[0].tol:g}: {', '.join(self.reached) or 'none'}.",
         ]
-        if short:
-            verdict += f"\nShort of the tolerance {self.results[0].tol:g}: {', '.join(short)}."
-        return verdict
+        if short := [row for row in self.rows() if row["solver"] not in self.reached]:
+            errors = ", ".join(f"{row['solver']} ({row['error']:.2g})" for row in short)
+            lines.append(f"Not shown to reach it, with their excess over the best: {errors}.")
+        if relaxed:
+            lines.append(f"Rounded to rank one, the best objective is {self.objective:.9g}.")
+        return "\n".join(lines)
 
     def rows(self) -> list[dict[str, Any]]:
-        """One dictionary a solver. `error` is the relative excess over the least objective."""
+        """One dictionary a solver. `error` is (objective - least objective) / |least objective|."""
+        least = self._least
         return [
-            {name: getattr(result, name) for name in _COLUMNS if name != "error"}
+            {name: getattr(own, name) for name in _COLUMNS if name != "error"}
+            | {"solver": result.solver, "status": str(own.status)}
             | {
-                "error": relative_gap(result.objective, self.objective),
-                "status": str(result.status),
+                "error": 0.0
+                if own.objective == least
+                else (own.objective - least) / abs(least)
+                if least
+                else math.inf
             }
-            for result in self
+            for result, own in zip(self, self._own, strict=True)
         ]
 
     def __repr__(self) -> str:
@@ -116,29 +138,30 @@ def compare(
     """
     options = vars(Options(tol, max_iter, time_limit, progress, memory_limit))
     memory_limit = memory_limit or math.inf
-    reduction = presolve(numerical_form(model, data))
+    reduction = prepare(model, data)
     if solvers is None:
         solvers = able_solvers(model, data, reduction, memory_limit) or ["auto"]
-        if not isinstance(model, SMLModel):  # HiGHS is there for the linear program
+        if "ray_generation" not in solvers:  # HiGHS is there for SML's linear program
             solvers = [name for name in solvers if name != "highs"]
     elif isinstance(solvers, str) or not len(solvers):
         raise ValueError("solvers must be a list of one or more solvers")
     methods = [choose(solver, model, data, reduction, memory_limit) for solver in solvers]
 
     results = []
-    for solver, method in zip(solvers, methods, strict=True):
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            result = None
-            if not isinstance(method, Conic):  # load its compiled loops off the clock
-                result = solve(model, data, solver, max_iter=1, memory_limit=memory_limit)
-            if result is None or result.status is not Status.INTERRUPTED:
+    with noting_interrupts() as interruption, quietly(ConvergenceWarning):
+        for solver, method in zip(solvers, methods, strict=True):
+            if method.presolved:  # one of ours: load its compiled loops off the clock
+                with quietly(ZeroMetricWarning):
+                    result = solve(model, data, solver, max_iter=1, memory_limit=memory_limit)
+            if not (method.presolved and interruption.requested):
                 result = solve(model, data, solver, **options)
-        if sum(other.name == method.name for other in methods) > 1:
-            result = replace(result, solver=method.name + _own_settings(method))
-        results.append(result)
-        if result.status is Status.INTERRUPTED:
-            break
+            if sum(other.name == method.name for other in methods) > 1:
+                result = replace(result, solver=method.name + _own_settings(method))
+            results.append(result)
+            if result.status is Status.INTERRUPTED:
+                break
+    if interruption.requested:
+        results[-1] = as_interrupted(results[-1])
     return Comparison(tuple(results))
 
 
@@ -148,5 +171,8 @@ def _own_settings(method: Any) -> str:
         f"{field.name}={getattr(method, field.name)}"
         for field in fields(method)
         if field.default is not MISSING and field.default != getattr(method, field.name)
+    ]
+    changed += [
+        f"{k}={v}" for k, v in getattr(getattr(method, "function", None), "keywords", {}).items()
     ]
     return f"({', '.join(changed)})" if changed else ""

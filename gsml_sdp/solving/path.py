@@ -11,12 +11,14 @@ from gsml_sdp import checks
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import Data
 from gsml_sdp.models import Model
-from gsml_sdp.reductions import numerical_form, presolve
-from gsml_sdp.solving.bounds import critical_gamma
 from gsml_sdp.solving.choice import Solver
-from gsml_sdp.solving.solve import Options, solve_reduced, warn_if_short
+from gsml_sdp.solving.gamma_max import NoGammaMax, critical_gamma
+from gsml_sdp.solving.preparation import prepare
+from gsml_sdp.solving.solve import Options, as_interrupted, solve_reduced, warn_if_short
 from gsml_sdp.text_table import text_table
+from gsml_solvers.core.interrupts import noting_interrupts
 from gsml_solvers.core.result import Result, Status
+from gsml_solvers.presolve import Reduction
 from gsml_solvers.threads import solver_threads
 
 _COLUMNS = {"gamma": "{:.4g}", "objective": "{:.8g}", "gap": "{:.1e}", "rank": "{}", "status": "{}"}
@@ -79,11 +81,10 @@ def solve_path(
     the gammas reached.
     """
     options = Options(tol, max_iter, time_limit, progress, memory_limit)
-    with solver_threads():
-        reduction = presolve(numerical_form(model, data))
+    with noting_interrupts() as interruption, solver_threads():
+        reduction = prepare(model, data)
         if isinstance(gammas, Integral):
-            limit = None if reduction.free is not None else critical_gamma(reduction.problem)
-            values = _grid(model, limit, checks.positive_integer("gammas", gammas), min_ratio)
+            values = _grid(model, reduction, checks.positive_integer("gammas", gammas), min_ratio)
         else:
             values = np.array(gammas, dtype=float)
             if values.ndim != 1 or not len(values):
@@ -93,26 +94,33 @@ def solve_path(
         results, start = {}, None
         for index in np.argsort(-values, kind="stable"):
             started, instance = time.perf_counter(), instances[index]
-            reweighted = reduction.reweighted(instance.gamma)
-            if reweighted is None:
-                reweighted, start = presolve(numerical_form(instance, data)), None
-            result, start = solve_reduced(
-                instance, data, reweighted, solver, options, start, started
+            reweighted = (
+                reduction.reweighted(instance.gamma) if model._only_weighs_by_gamma() else None
             )
-            results[index] = result
+            if reweighted is None:
+                reweighted, start = prepare(instance, data), None
+            result, best = solve_reduced(
+                instance, data, reweighted, solver, options, start, started, interruption
+            )
+            results[index], start = result, best()
             warn_if_short(result)
             if result.status is Status.INTERRUPTED:
                 break
+    if interruption.requested:
+        results[index] = as_interrupted(results[index])
     reached = sorted(results)
     return GammaPath(values[reached], tuple(results[index] for index in reached))
 
 
-def _grid(model: Model, limit: float | None, count: int, min_ratio: float) -> Array:
+def _grid(model: Model, reduction: Reduction, count: int, min_ratio: float) -> Array:
     if not checks.positive_number("min_ratio", min_ratio) < 1:
         raise ValueError(f"min_ratio must be less than 1, not {min_ratio}")
-    if limit is None or not 0 < limit < np.inf:
+    try:
+        if not 0 < (limit := critical_gamma(reduction)) < np.inf:
+            raise NoGammaMax(f"it is {limit:g}")
+    except NoGammaMax as reason:
         raise ValueError(
             f"{type(model).__name__} has no finite, positive gamma_max on these data for the path "
-            "to start from; pass the values of gamma"
-        )
+            f"to start from ({reason}); pass the values of gamma"
+        ) from None
     return limit * np.geomspace(1, min_ratio, count)

@@ -1,6 +1,7 @@
 """`solve`: one model, one solver, one certified result."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,21 +10,18 @@ from numpy.typing import ArrayLike
 from gsml_sdp import checks
 from gsml_sdp.comparisons import Data
 from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning, warn
-from gsml_sdp.models import DRankingModel, Model
-from gsml_sdp.reductions import Reduction, numerical_form, presolve
-from gsml_sdp.solving.bounds import critical_gamma, outside_iterate
+from gsml_sdp.models import Model
 from gsml_sdp.solving.choice import Solver, choose
+from gsml_sdp.solving.finishing import finished, rounded_to_rank_one
+from gsml_sdp.solving.gamma_max import NoGammaMax, critical_gamma
+from gsml_sdp.solving.preparation import point_of, prepare
 from gsml_sdp.solving.progress import Reporter, reporter
-from gsml_solvers.core.certificate import relative_gap
-from gsml_solvers.core.driver import Run, drive
+from gsml_solvers.core.driver import Run
+from gsml_solvers.core.interrupts import Interruption, noting_interrupts
 from gsml_solvers.core.method import Budget
-from gsml_solvers.core.metric import Iterate, Metric
-from gsml_solvers.core.problem import Problem, Threshold
+from gsml_solvers.core.metric import Iterate
 from gsml_solvers.core.result import Result, Status
-from gsml_solvers.core.truncation import truncated
-from gsml_solvers.methods.rank_one_rounding import best_rank_one
-from gsml_solvers.operators.impostors import ImpostorProblem
-from gsml_solvers.special import RankingProblem
+from gsml_solvers.presolve import Reduction
 from gsml_solvers.threads import solver_threads
 
 _ADVICE = {
@@ -32,6 +30,8 @@ _ADVICE = {
     Status.INTERRUPTED: "was interrupted",
     Status.STALLED: "could get no closer; try scaled features, a larger gamma or another solver",
 }
+# The way back to the user's coordinates rounds. Where that opens the gap, the solver goes on.
+_SHARES_OF_TOL = (1.0, 0.3, 0.01)
 
 
 def solve(
@@ -48,7 +48,7 @@ def solve(
 ) -> Result:
     """Solve `model` on `data`, exactly as given, until the certified gap is at most `tol`.
 
-    solver        a name, or settings such as `MirrorDescent(divergence="burg")`
+    solver        a name, settings such as `MirrorDescent(divergence="burg")`, or a function
     max_iter      the most iterations, in the solver's own unit; None is its default
     time_limit    seconds, checked between the solver's steps
     warm_start    an earlier `Result`, or a matrix W, to start from
@@ -59,13 +59,17 @@ def solve(
     """
     options = Options(tol, max_iter, time_limit, progress, memory_limit)
     started = time.perf_counter()
-    with solver_threads():
-        reduction = presolve(numerical_form(model, data))
-        start = None if warm_start is None else _warm(reduction, warm_start)
-        result, _ = solve_reduced(model, data, reduction, solver, options, start, started)
+    with noting_interrupts() as interruption, solver_threads():
+        reduction = prepare(model, data)
+        start = (
+            None if warm_start is None else point_of(reduction.original, warm_start, "warm_start")
+        )
+        result, _ = solve_reduced(
+            model, data, reduction, solver, options, start, started, interruption
+        )
         warn_if_zero(model, reduction, result)
-    warn_if_short(result)
-    return result
+        warn_if_short(result)
+    return as_interrupted(result) if interruption.requested else result
 
 
 @dataclass(frozen=True)
@@ -95,102 +99,64 @@ def solve_reduced(
     options: Options,
     start: Iterate | None,
     started: float,
-) -> tuple[Result, Iterate]:
-    """The result, and the solver's best point in the reduced coordinates."""
-    problem = reduction.problem
-    method = choose(solver, model, data, reduction, options.memory_limit or np.inf)
+    interruption: Interruption,
+) -> tuple[Result, Callable[[], Iterate]]:
+    """The result, and a way to the best point before truncation. Like `start`, that is a point of
+    the original problem."""
+    memory, tol = options.memory_limit or np.inf, options.tol
+    method = choose(solver, model, data, reduction, memory)
+    working = reduction if method.presolved else reduction.unreduced()
+    problem, start = working.problem, start and working.forward(start)
+    max_iter = options.max_iter or method.max_iter_for(problem)
     deadline = started + (options.time_limit or np.inf)
-    budget = Budget(
-        options.tol,
-        options.max_iter or method.max_iter_for(problem),
-        deadline,
-        1e9 * (options.memory_limit or np.inf),
-    )
+    budget = Budget(tol, max_iter, deadline, 1e9 * memory, interruption)
+    run = Run(problem, method.iterates(problem, budget, start), budget, started, start)
     with reporter(options.progress, method.name, budget) as report:
-        run = drive(
-            problem, method.iterates(problem, budget, start), budget, started, report, start
-        )
-    answer = truncated(problem, run.best, options.tol)
-    result = _result(reduction, run, answer, method.name, options.tol)
-    if isinstance(model, DRankingModel):
-        assert isinstance(problem, Problem)
-        if result.rank > 1:
-            answer = replace(answer, metric=best_rank_one(problem, answer.metric, budget))
-        rounded = _result(reduction, run, answer, method.name, options.tol)
-        if result.converged and not rounded.converged:
-            rounded = replace(rounded, status=Status.RELAXATION_GAP)
-        result = replace(rounded, relaxation=result)
-    return result, run.best.iterate
+        for share in _SHARES_OF_TOL:
+            run.advance(share * tol, report)
+            result = finished(working, run, method.name)
+            if result.converged or run.status is not Status.CONVERGED:
+                break
+    if model._rank_one and problem.provable:
+        result = rounded_to_rank_one(reduction, run, result)
+    result = as_interrupted(result) if interruption.requested else result
+    return result, lambda: working.back(run.best.iterate)
 
 
-def _result(reduction: Reduction, run: Run, answer: Iterate, solver: str, tol: float) -> Result:
-    original = reduction.original
-    answer = reduction.back(answer)
-    objective, lower_bound = original.objective(answer), run.best.lower_bound
-    if objective < lower_bound <= objective * (1 + 1e-10):  # the two have met, up to rounding
-        lower_bound = objective
-    elif objective < lower_bound:
-        # Only rounding can cross the bounds, and then neither is good to better than the overlap.
-        lower_bound = max(2 * objective - lower_bound, 0.0)
-    status = Status.STALLED if run.status is Status.CONVERGED else run.status
-    return Result(
-        objective,
-        lower_bound,
-        Status.CONVERGED if relative_gap(objective, lower_bound) <= tol else status,
-        tol,
-        solver,
-        run.history[-1].iteration,
-        time.perf_counter() - run.started,
-        tuple(run.history),
-        answer,
-        isinstance(original, Problem) and original.threshold is not Threshold.ABSENT,
-    )
-
-
-def _warm(reduction: Reduction, warm_start: Result | ArrayLike) -> Iterate:
-    original = reduction.original
-    if not isinstance(warm_start, Result):
-        return reduction.forward(outside_iterate(original, warm_start, name="warm_start"))
-    earlier, fresh = warm_start._iterate, original.origin()
-    if earlier.metric.dimension != fresh.metric.dimension:
-        raise ValueError(
-            f"warm_start has {earlier.metric.dimension} features, "
-            f"but the data have {fresh.metric.dimension}"
-        )
-    metric = earlier.metric
-    if isinstance(original, RankingProblem):  # its variable is one row
-        metric = Metric(metric.factor[:1]) if len(metric.factor) else fresh.metric
-    elif metric.negative is not None or metric.entries is not None:
-        metric = outside_iterate(original, metric.matrix()).metric
-    if earlier.support is None:
-        same_comparisons = (
-            np.asarray(earlier.multipliers).shape == np.asarray(fresh.multipliers).shape
-        )
-    else:
-        same_comparisons = isinstance(original, ImpostorProblem) and original.contains(
-            earlier.support
-        )
-    if not same_comparisons:
-        earlier = replace(earlier, multipliers=None, support=None)
-    return reduction.forward(replace(earlier, metric=metric))
+def as_interrupted(result: Result) -> Result:
+    """Even if the gap closed first, so that no caller goes on after Ctrl-C."""
+    return replace(result, status=Status.INTERRUPTED)
 
 
 def warn_if_short(result: Result) -> None:
-    if result.status in _ADVICE:
-        warn(
-            f"{result.solver} stopped with a gap of {result.gap:.2e}, above the tolerance "
-            f"{result.tol:g}: it {_ADVICE[result.status]}",
-            ConvergenceWarning,
-            stacklevel=3,
+    if result.status not in _ADVICE or result.converged:
+        return
+    message = (
+        f"{result.solver} stopped with a gap of {result.gap:.2e}, above the tolerance "
+        f"{result.tol:g}: it {_ADVICE[result.status]}"
+    )
+    if result.objective == np.inf:
+        message += ". It found no feasible point"
+    elif result.history[-1].gap <= result.tol:
+        message += (
+            ". Precision ran out: some columns are so nearly combinations of others, or so unequal "
+            "in size, that floating-point numbers cannot hold a better W"
         )
+    elif result.lower_bound == -np.inf:
+        message += (
+            ". No lower bound was found: the model may be unbounded, or its penalty may not grow in "
+            "every direction of the cone, which adding a small Trace() or Frobenius() mends"
+        )
+    warn(message, ConvergenceWarning, stacklevel=3)
 
 
 def warn_if_zero(model: Model, reduction: Reduction, result: Result) -> None:
     if result.rank or not result.converged:
         return
-    limit = critical_gamma(reduction.problem)
-    cause = f"at gamma = {model.gamma:g} no metric does better"
-    if limit is not None:
+    try:
+        limit = critical_gamma(reduction)
         position = "past" if model.gamma >= limit else "too near"
         cause = f"gamma = {model.gamma:g} is {position} gamma_max = {limit:.6g}"
+    except NoGammaMax:
+        cause = f"at gamma = {model.gamma:g} no metric does better"
     warn(f"W = 0, so all distances are zero: {cause}", ZeroMetricWarning, stacklevel=3)

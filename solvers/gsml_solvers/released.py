@@ -9,11 +9,24 @@ from typing import Any
 _MOVED = {
     "gsml_sdp.routes": {},
     "gsml_sdp.routes.path": {"GammaPath": "gsml_sdp.solving.path"},
-    "gsml_solvers.metric": dict.fromkeys(["Iterate", "Metric"], "gsml_solvers.core.metric"),
+    "gsml_solvers.metric": {"Iterate": "gsml_solvers.core.metric", "Metric": __name__},
     "gsml_solvers.result": dict.fromkeys(
         ["Record", "Result", "Status"], "gsml_solvers.core.result"
     ),
 }
+
+
+class Metric:
+    """Once one class with three fields. Unpickling makes it whichever of today's two it was."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from gsml_solvers.core.metric import Explicit, Factored
+
+        factor, negative, entries = state["factor"], state["negative"], state["entries"]
+        if negative is not None:
+            entries = factor.T @ factor - negative.T @ negative
+        vars(self).update(factor=factor, entries=entries)
+        self.__class__ = Factored if entries is None else Explicit  # type: ignore[assignment]
 
 
 def _look_up(homes: dict[str, str], name: str) -> Any:

@@ -4,12 +4,12 @@ from itertools import islice
 
 import numpy as np
 import pytest
+from gsml_sdp.reductions import numerical_form
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gsml_sdp import Triplets, gamma_max, solve, solve_path
 from gsml_sdp.models import GSMLModel, LMNNModel
-from gsml_sdp.reductions import numerical_form
 from gsml_solvers.core.certificate import certify
 from gsml_solvers.core.metric import Iterate, Metric
 from gsml_solvers.methods.low_rank import generation

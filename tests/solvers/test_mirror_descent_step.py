@@ -3,10 +3,10 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+from gsml_solvers.losses import LOSSES
 from scipy.linalg import logm
 
 from gsml_solvers.core.metric import Iterate, Metric
-from gsml_solvers.losses import LOSSES
 from gsml_solvers.methods.mirror_descent.divergences import DIVERGENCES
 from gsml_solvers.methods.mirror_descent.learner import Learner
 from gsml_solvers.operators.listed import Listed

@@ -2,6 +2,8 @@ import warnings
 
 import numpy as np
 import pytest
+from gsml_sdp.reductions import numerical_form
+from gsml_solvers.losses import LOSSES
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,9 +18,7 @@ from gsml_sdp.models import (
     SMLModel,
     XingModel,
 )
-from gsml_sdp.reductions import numerical_form
 from gsml_solvers.core.method import Budget
-from gsml_solvers.losses import LOSSES
 from gsml_solvers.methods.subgradient import STEP_RULES, Subgradient
 from problems import cvxpy_optimum, error, triplets
 

@@ -2,67 +2,83 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
-from gsml_solvers.core.certificate import Certificate, certify
+from gsml_solvers.core.certificate import Certifiable, Certificate, certify
 from gsml_solvers.core.method import Budget
 from gsml_solvers.core.metric import Iterate
-from gsml_solvers.core.problem import Certifiable
 from gsml_solvers.core.result import Record, Status
 
+_FAR, _FURTHER = 1e6, 1e12  # lengths, in steps, at which a ray is tested
 
-@dataclass
+
 class Run:
     """The best primal point and the best multipliers so far, often from different iterations."""
 
-    best: Certificate
-    started: float
-    status: Status = Status.STALLED
-    history: list[Record] = field(default_factory=list)
+    def __init__(
+        self,
+        problem: Certifiable,
+        iterates: Iterator[Iterate],
+        budget: Budget,
+        started: float,
+        start: Iterate | None = None,
+    ) -> None:
+        self.problem, self.iterates, self.budget, self.started = problem, iterates, budget, started
+        self.status, self.history = Status.STALLED, list[Record]()
+        with np.errstate(all="ignore"):
+            self.best = _first_certificate(problem, start)
+        self._absorb(self.best)
 
-    def absorb(self, new: Certificate) -> Record:
+    def advance(self, tol: float, report: Callable[[Record], None] | None = None) -> None:
+        """Certify each iterate until the gap closes, a limit is reached or the solver gives up."""
+        # Overflow in a solver shows as a non-finite iterate, which the certificate disregards.
+        with np.errstate(all="ignore"):
+            try:
+                while (status := self._verdict(tol)) is None:
+                    iterate = next(self.iterates, None)
+                    if iterate is None:
+                        status = self._out_of_time() or Status.STALLED
+                        break
+                    self._absorb(certify(self.problem, iterate))
+                    if report:
+                        report(self.history[-1])
+            except np.linalg.LinAlgError:
+                status = self._out_of_time() or Status.STALLED
+            except (KeyboardInterrupt, SystemError) as error:
+                # A second Ctrl-C leaves a compiled loop as a SystemError.
+                if isinstance(error, SystemError) and not self.budget.interruption.requested:
+                    raise
+                status, self.budget.interruption.requested = Status.INTERRUPTED, True
+        self.status = status
+
+    def _absorb(self, new: Certificate) -> None:
         primal = new if new.objective < self.best.objective else self.best
         dual = new if new.lower_bound > self.best.lower_bound else self.best
+        if dual.lower_bound == -np.inf and primal is not self.best:
+            _check_bounded(self.problem, self.best.iterate, new.iterate)
+        guess = dual.iterate
         point = replace(
-            primal.iterate, multipliers=dual.iterate.multipliers, support=dual.iterate.support
+            primal.iterate, multipliers=guess.multipliers, support=guess.support, duals=guess.duals
         )
         best = self.best = Certificate(point, primal.objective, dual.lower_bound)
         seconds = time.perf_counter() - self.started
-        record = Record(new.iterate.iteration, seconds, best.objective, best.lower_bound, best.gap)
-        self.history.append(record)
-        return record
+        self.history.append(
+            Record(new.iterate.iteration, seconds, best.objective, best.lower_bound, best.gap)
+        )
 
+    def _verdict(self, tol: float) -> Status | None:
+        if self.best.gap <= tol:
+            return Status.CONVERGED
+        if self.history[-1].iteration >= self.budget.max_iter:
+            return Status.MAX_ITER
+        return self._out_of_time()
 
-def drive(
-    problem: Certifiable,
-    iterates: Iterator[Iterate],
-    budget: Budget,
-    started: float,
-    report: Callable[[Record], None] | None = None,
-    start: Iterate | None = None,
-) -> Run:
-    """Certify each iterate until the gap closes, a limit is reached or the solver gives up."""
-    # Overflow in a solver shows as a non-finite iterate, which the certificate disregards.
-    with np.errstate(all="ignore"):
-        run = Run(_first_certificate(problem, start), started)
-        record = run.absorb(run.best)
-        try:
-            while (status := _verdict(record, budget)) is None:
-                iterate = next(iterates, None)
-                if iterate is None:
-                    status = Status.TIME_LIMIT if budget.expired() else Status.STALLED
-                    break
-                record = run.absorb(certify(problem, iterate))
-                if report:
-                    report(record)
-        except np.linalg.LinAlgError:
-            status = Status.STALLED
-        except KeyboardInterrupt:
-            status = Status.INTERRUPTED
-    run.status = status
-    return run
+    def _out_of_time(self) -> Status | None:
+        if self.budget.interruption.requested:
+            return Status.INTERRUPTED
+        return Status.TIME_LIMIT if self.budget.expired() else None
 
 
 def _first_certificate(problem: Certifiable, start: Iterate | None) -> Certificate:
@@ -75,9 +91,18 @@ def _first_certificate(problem: Certifiable, start: Iterate | None) -> Certifica
     return certify(problem, origin)
 
 
-def _verdict(record: Record, budget: Budget) -> Status | None:
-    if record.gap <= budget.tol:
-        return Status.CONVERGED
-    if record.iteration >= budget.max_iter:
-        return Status.MAX_ITER
-    return Status.TIME_LIMIT if budget.expired() else None
+def _check_bounded(problem: Certifiable, before: Iterate, after: Iterate) -> None:
+    """Follow the last step far out. A convex objective that still falls in proportion has no end."""
+    W, step = after.metric.matrix(), after.metric.matrix() - before.metric.matrix()
+    rise, values = after.threshold - before.threshold, []
+    for length in (0.0, _FAR, _FURTHER):
+        if not np.isfinite(far := W + length * step).all():
+            return
+        point = Iterate(problem.held(far), threshold=after.threshold + length * rise)
+        values.append(problem.upper_bound(problem.feasible(point)))
+    here, far_out, further = values
+    if far_out < here - abs(here) and further - here < 0.5 * _FURTHER / _FAR * (far_out - here):
+        raise ValueError(
+            "the model is unbounded: its objective falls without end as W grows; "
+            "use a penalty that grows in every direction of the cone, or a limit"
+        )

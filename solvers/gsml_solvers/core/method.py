@@ -3,11 +3,12 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from gsml_solvers.core.certificate import Certifiable
+from gsml_solvers.core.interrupts import Interruption
 from gsml_solvers.core.metric import Iterate
-from gsml_solvers.core.problem import Certifiable
 
 
 @dataclass(frozen=True)
@@ -18,9 +19,11 @@ class Budget:
     max_iter: int
     deadline: float = float("inf")  # on the clock of time.perf_counter
     memory: float = 4e9  # bytes
+    interruption: Interruption = field(default_factory=Interruption)
 
     def expired(self) -> bool:
-        return time.perf_counter() >= self.deadline
+        """Whether the time is up, or the user has pressed Ctrl-C."""
+        return self.interruption.requested or time.perf_counter() >= self.deadline
 
 
 class Method(ABC):
@@ -36,6 +39,11 @@ class Method(ABC):
     @abstractmethod
     def iterates(self, problem: Any, budget: Budget, start: Iterate | None) -> Iterator[Iterate]:
         """Yield guesses worth certifying, one of them at `budget.max_iter` if that is reached."""
+
+    @property
+    def presolved(self) -> bool:
+        """Whether it works on the reduced problem. If not, its points are in the user's terms."""
+        return True
 
     def max_iter_for(self, problem: Any) -> int:
         """The limit on iterations when the user gives none."""

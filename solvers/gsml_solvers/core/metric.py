@@ -1,89 +1,161 @@
-"""The matrix W, held as a factor, and the primal-dual point that solvers exchange."""
+"""The matrix W, held as a factor or entry by entry, and the point that solvers exchange."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from gsml_solvers.arrays import Array, Indices
-from gsml_solvers.linalg.psd import EPSILON, positive_factor, symmetric_part, unit_diagonal
+from gsml_solvers.linalg.psd import EPSILON, exact_factor, positive_factor, symmetric_part
+
+
+class Metric(ABC):
+    """A symmetric W. `factor`, of shape (r, D), is the F with F'F = W, if W is `definite`."""
+
+    factor: Array
+
+    @property
+    def definite(self) -> bool:
+        """Whether W is positive semidefinite, up to rounding."""
+        return True
+
+    @property
+    @abstractmethod
+    def dimension(self) -> int: ...
+
+    @property
+    def rank(self) -> int:
+        return len(self.factor)
+
+    @abstractmethod
+    def matrix(self) -> Array: ...
+
+    @abstractmethod
+    def is_finite(self) -> bool: ...
+
+    @abstractmethod
+    def scaled(self, multiple: float) -> Metric:
+        """`multiple` times W."""
+
+    @abstractmethod
+    def mapped(self, matrix: Array) -> Metric:
+        """M'WM."""
+
+    def plus(self, other: Metric) -> Metric:
+        return Explicit(self.matrix() + other.matrix())
+
+    def principal(self) -> Metric:
+        """The same W, with a factor whose rows are orthogonal, longest first."""
+        return self
 
 
 @dataclass(frozen=True, eq=False)
-class Metric:
-    """W = F'F with F = `factor`, of shape (r, D), so W is PSD by construction.
-
-    Two models need more. Without the PSD constraint W = F'F - G'G, with G = `negative`.
-    Where the zeros of W matter, `entries` holds W exactly.
-    """
+class Factored(Metric):
+    """W = F'F, which is PSD by construction and keeps the digits of its small directions."""
 
     factor: Array
-    negative: Array | None = None
-    entries: Array | None = None
 
     @classmethod
-    def zero(cls, dimension: int) -> Metric:
+    def zero(cls, dimension: int) -> Factored:
         return cls(np.zeros((0, dimension)))
 
     @classmethod
-    def projected(cls, matrix: Array) -> Metric:
+    def projected(cls, matrix: Array) -> Factored:
         """`matrix` itself if it is PSD up to rounding, else the nearest PSD matrix."""
-        matrix = symmetric_part(matrix)
-        correlation, scale = unit_diagonal(matrix)
-        values, vectors = np.linalg.eigh(correlation)
-        rounding = 16 * len(matrix) * EPSILON * abs(values[-1])
-        if values[0] < -rounding:
-            return cls(positive_factor(matrix))
-        kept = values > rounding
-        return cls((vectors[:, kept] * np.sqrt(values[kept])).T * scale)
-
-    @classmethod
-    def indefinite(cls, matrix: Array) -> Metric:
-        matrix = symmetric_part(matrix)
-        negative = positive_factor(-matrix)
-        return cls(positive_factor(matrix), negative if len(negative) else None)
+        factor = exact_factor(matrix := symmetric_part(matrix))
+        return cls(positive_factor(matrix) if factor is None else factor)
 
     @property
     def dimension(self) -> int:
         return self.factor.shape[1]
 
-    @property
-    def rank(self) -> int:
-        return len(self.factor) + (0 if self.negative is None else len(self.negative))
-
     def matrix(self) -> Array:
-        if self.entries is not None:
-            return self.entries.copy()
-        positive = self.factor.T @ self.factor
-        return positive if self.negative is None else positive - self.negative.T @ self.negative
+        return self.factor.T @ self.factor
 
     def is_finite(self) -> bool:
         return bool(np.isfinite(self.factor).all())
 
-    def scaled(self, multiple: float) -> Metric:
-        """The metric `multiple` * W."""
-        root = np.sqrt(multiple)
-        return Metric(
-            self.factor * root,
-            None if self.negative is None else self.negative * root,
-            None if self.entries is None else self.entries * multiple,
-        )
+    def scaled(self, multiple: float) -> Factored:
+        return Factored(self.factor * np.sqrt(multiple))
 
-    def mapped(self, matrix: Array) -> Metric:
-        """The metric M'WM."""
-        negative = None if self.negative is None else self.negative @ matrix
-        return Metric(self.factor @ matrix, negative)
+    def mapped(self, matrix: Array) -> Factored:
+        return Factored(self.factor @ matrix)
 
-    def principal(self) -> Metric:
-        """The same W with orthogonal rows, longest first: F = sqrt(eigenvalues) eigenvectors'."""
+    def plus(self, other: Metric) -> Metric:
+        if isinstance(other, Factored):
+            return Factored(np.vstack([self.factor, other.factor]))
+        return super().plus(other)
+
+    def principal(self) -> Factored:
         if len(self.factor) < 2:
             return self
         rotation = np.linalg.svd(self.factor, full_matrices=False)[0]
         # Rotating the rows keeps small columns accurate; rebuilding F from the SVD would not.
         factor = rotation.T @ self.factor
         largest = factor[np.arange(len(factor)), np.abs(factor).argmax(axis=1)]
-        return replace(self, factor=factor * np.where(largest < 0, -1.0, 1.0)[:, None])
+        return Factored(factor * np.where(largest < 0, -1.0, 1.0)[:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class Explicit(Metric):
+    """W by its symmetric `entries`: where its zeros matter, or it need not be PSD."""
+
+    entries: Array
+
+    @cached_property
+    def _exact_factor(self) -> Array | None:
+        return exact_factor(self.entries)
+
+    @cached_property
+    def factor(self) -> Array:  # type: ignore[override]
+        if self._exact_factor is None:
+            return positive_factor(self.entries)
+        return Factored(self._exact_factor).principal().factor
+
+    @property
+    def definite(self) -> bool:
+        return self._exact_factor is not None
+
+    @property
+    def dimension(self) -> int:
+        return len(self.entries)
+
+    @property
+    def rank(self) -> int:
+        if self._exact_factor is not None:
+            return len(self._exact_factor)
+        sizes = np.abs(np.linalg.eigvalsh(self.entries))
+        return int(np.sum(sizes > len(sizes) * EPSILON * sizes.max()))
+
+    def matrix(self) -> Array:
+        return self.entries.copy()
+
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.entries).all())
+
+    def scaled(self, multiple: float) -> Explicit:
+        return Explicit(self.entries * multiple)
+
+    def mapped(self, matrix: Array) -> Explicit:
+        return Explicit(symmetric_part(matrix.T @ self.entries @ matrix))
+
+
+@dataclass(frozen=True, eq=False)
+class Duals:
+    """The dual guess beyond the comparisons' multipliers.
+
+    probes  for each term of the penalty that has no closed form, a (V, step) at which to take its
+            prox; the certificate makes a subgradient of it
+    prices  a multiplier for each limit
+    slack   a member of the dual cone
+    """
+
+    probes: tuple[tuple[Array, float], ...] = ()
+    prices: Array | None = None
+    slack: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +164,7 @@ class Iterate:
 
     `multipliers` has one entry a comparison. Where the comparisons are too many to list, it has
     one for each row of `support` (anchor, near, far), and the others are zero.
-    `stiffness` is the low-rank solver's penalty parameter, kept for a warm start.
+    `state` is whatever the solver wants back in a warm start; nothing else reads it.
     """
 
     metric: Metric
@@ -100,4 +172,5 @@ class Iterate:
     threshold: float = 0.0
     iteration: int = 0
     support: Indices | None = None
-    stiffness: float | None = None
+    duals: Duals | None = None
+    state: object = None

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.core.certificate import relative_gap
 from gsml_solvers.core.metric import Iterate
+
+
+def relative_gap(objective: float, lower_bound: float) -> float:
+    """The distance between the bounds, over the larger of their sizes."""
+    if objective <= lower_bound:
+        return 0.0
+    size = max(abs(objective), abs(lower_bound))
+    return (objective - lower_bound) / size if size < math.inf else math.inf
 
 
 class Status(StrEnum):
@@ -20,7 +28,7 @@ class Status(StrEnum):
     TIME_LIMIT = "time_limit"
     INTERRUPTED = "interrupted"
     STALLED = "stalled"  # the solver ended, or could go no further, with the gap still open
-    UNPROVEN = "unproven"  # from `certify`: the guess does not close the gap
+    UNPROVEN = "unproven"  # a guess does not close the gap, or the model has no certificate
     RELAXATION_GAP = "relaxation_gap"  # the relaxation is solved; the rank-one answer lies above
 
 
@@ -53,10 +61,11 @@ class Result:
     _iterate: Iterate
     _has_threshold: bool = False
     relaxation: Result | None = field(default=None, kw_only=True)
+    _unlisted: Any = field(default=None, kw_only=True)
 
     @property
     def gap(self) -> float:
-        """(objective - lower_bound) / |objective|."""
+        """(objective - lower_bound) / max(|objective|, |lower_bound|)."""
         return relative_gap(self.objective, self.lower_bound)
 
     @property
@@ -72,8 +81,10 @@ class Result:
     @property
     def components(self) -> Array:
         """The (rank, D) map with W = components' components, strongest direction first."""
-        if self._iterate.metric.negative is not None:
-            raise ValueError("this W has negative eigenvalues, so no components; use psd=True")
+        if not self._iterate.metric.definite:
+            raise ValueError(
+                'this W has negative eigenvalues, so no components; use psd=True or cone="psd"'
+            )
         return self._iterate.metric.factor
 
     @property
@@ -87,8 +98,11 @@ class Result:
 
     @property
     def multipliers(self) -> Array | None:
-        """The dual guess behind `lower_bound`, one a comparison; None if they are not listed."""
-        return self._iterate.multipliers if self._iterate.support is None else None
+        """The dual guess behind `lower_bound`, one a comparison.
+
+        For `Triplets.all_impostors` it is a SciPy sparse array, in the order of `to_triplets()`.
+        """
+        return self._iterate.multipliers if self._iterate.support is None else self._unlisted
 
     def __repr__(self) -> str:
         return (

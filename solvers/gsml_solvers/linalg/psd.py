@@ -26,6 +26,33 @@ def positive_factor(matrix: Array) -> Array:
     return (vectors[:, positive] * np.sqrt(values[positive])).T[::-1].copy()
 
 
+def exact_factor(matrix: Array) -> Array | None:
+    """F with F'F = `matrix` in the units of each feature; None unless PSD up to rounding.
+
+    A zero row of the matrix gives an exactly zero column.
+    """
+    active = np.flatnonzero(matrix.any(axis=0))
+    block = matrix[np.ix_(active, active)]
+    if np.count_nonzero(block) == len(block) and (np.diag(block) > 0).all():
+        return np.sqrt(matrix[active])
+    correlation, scale = unit_diagonal(block)
+    values, vectors = np.linalg.eigh(correlation)
+    rounding = 16 * len(block) * EPSILON * abs(values[-1])
+    if values[0] < -rounding:
+        return None
+    kept = values > rounding
+    factor = np.zeros((kept.sum(), len(matrix)))
+    factor[:, active] = (vectors[:, kept] * np.sqrt(values[kept])).T * scale
+    return factor
+
+
+def log_determinant(matrix: Array) -> float:
+    """Of a symmetric matrix; -inf unless it is positive definite."""
+    factor, failure = lapack.dpotrf(matrix, lower=True, clean=False)
+    value = -np.inf if failure else 2 * float(np.log(factor.diagonal()).sum())
+    return value if np.isfinite(value) else -np.inf
+
+
 def is_positive_definite(matrix: Array) -> bool:
     """Decided by Cholesky, whose accuracy does not depend on the scales of the features."""
     factor, failure = lapack.dpotrf(matrix, lower=True, clean=False)
@@ -36,6 +63,9 @@ def top_eigenvalue(matrix: Array, base: Array | None = None) -> float:
     """The largest x'Sx / x'Bx, for S = `matrix` and B = `base` (None is the identity)."""
     if base is None:
         return float(np.linalg.eigvalsh(matrix)[-1])
+    if np.count_nonzero(base) == len(base):
+        root = np.sqrt(np.diag(base))
+        return top_eigenvalue(matrix / np.outer(root, root))
     return float(eigh(matrix, base, eigvals_only=True, check_finite=False)[-1])
 
 
@@ -45,7 +75,7 @@ def eigenvalue_ceiling(matrix: Array, base: Array | None = None) -> float:
     An eigensolver errs in proportion to the largest entry, which on ill-scaled data can dwarf
     the answer. So its estimate is raised until Cholesky agrees.
     """
-    if not np.isfinite(matrix).all():
+    if not (np.isfinite(matrix).all() and (base is None or is_positive_definite(base))):
         return np.inf
     estimate = top_eigenvalue(matrix, base)
     base = np.eye(len(matrix)) if base is None else base

@@ -4,13 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-
+from gsml_solvers.core.certificate import Certifiable
 from gsml_solvers.core.method import Budget, Method
-from gsml_solvers.core.metric import Iterate, Metric
-from gsml_solvers.core.problem import Certifiable
-from gsml_solvers.operators.listed import Pooled
-from gsml_solvers.special import VolumeProblem, XingProblem
+from gsml_solvers.core.metric import Iterate
 
 
 @dataclass(frozen=True)
@@ -19,17 +15,10 @@ class ClosedForm(Method):
     default_max_iter: ClassVar[int] = 1
 
     def refusal(self, problem: Certifiable) -> str | None:
-        match problem:
-            case VolumeProblem() | XingProblem(comparisons=Pooled()):
-                return None
-        return "it has no closed form"
+        return "it has no closed form" if problem.closed_form() is None else None
 
     def iterates(
-        self, problem: VolumeProblem | XingProblem, budget: Budget, start: Iterate | None
+        self, problem: Certifiable, budget: Budget, start: Iterate | None
     ) -> Iterator[Iterate]:
-        if isinstance(problem, VolumeProblem):
-            yield Iterate(problem.minimiser().metric, iteration=1)
-        else:
-            # The reduction has whitened the cost, so the eigenproblem is an ordinary one.
-            top = np.linalg.eigh(problem.comparisons.scatter(np.ones(1)))[1][:, -1]
-            yield Iterate(Metric(top[None]), iteration=1)
+        if (optimum := problem.closed_form()) is not None:
+            yield Iterate(optimum, iteration=1)

@@ -5,10 +5,9 @@ from scipy.optimize import minimize
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.core.method import Budget
-from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.metric import Factored, Iterate, Metric
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.psd import whiten
-from gsml_solvers.operators.listed import Listed
 
 _ROUNDS = 40
 _BLOCK_ENTRIES = 1 << 18
@@ -22,13 +21,13 @@ def best_rank_one(problem: Problem, relaxed: Metric, budget: Budget) -> Metric:
     """
     count = len(problem.comparisons)
     draws, starts = np.clip(200_000 // count, 200, 4000), np.clip(2000 // count, 3, 8)
-    spread = problem.comparisons.spread() + problem.regulariser.gamma * np.eye(problem.dimension)
+    spread = problem.comparisons.spread() + problem.gamma * np.eye(problem.dimension)
     directions = _directions(relaxed.principal().factor, spread, draws)
     ranked = directions[np.argsort(_line_minima(problem, directions, budget), kind="stable")]
     basis = whiten(spread)[0]
     polished = [_polished(problem, v, basis, budget) for v in _distinct(ranked, spread, starts)]
     v = min(polished, key=lambda candidate: candidate[0])[1]
-    return Metric(v[None]) if v.any() else Metric.zero(len(v))
+    return Factored(v[None]) if v.any() else Factored.zero(len(v))
 
 
 def _directions(factor: Array, spread: Array, draws: int) -> Array:
@@ -44,18 +43,25 @@ def _unit_rows(rows: Array, spread: Array) -> Array:
 
 def _line_minima(problem: Problem, directions: Array, budget: Budget) -> Array:
     """The least objective along each direction, or along the first few if time runs out."""
-    comparisons, gamma = problem.comparisons, problem.regulariser.gamma
-    i, j, k = np.ascontiguousarray(comparisons.triplets.T)
-    step, minima = max(1, _BLOCK_ENTRIES // len(i)), []
+    comparisons, gamma = problem.comparisons, problem.gamma
+    ends, count = comparisons.ends(), len(comparisons)
+    weights, kinks = (np.full(count, part) for part in (problem.loss.weights, problem.loss.kinks))
+    step, minima, at_zero = max(1, _BLOCK_ENTRIES // count), [], weights @ kinks.clip(0)
     for start in range(0, len(directions), step):
         block = directions[start : start + step]
-        scores = block @ comparisons.points.T
-        anchor, near, far = (scores.take(column, axis=1) for column in (i, j, k))
-        margins = np.sort((anchor - far) ** 2 - (anchor - near) ** 2, axis=1)
-        # Scaled so that the t-th smallest margin is met exactly, only those before it are violated.
-        slopes = gamma * np.sum(block**2, axis=1, keepdims=True) - margins.cumsum(axis=1)
-        at_kinks = np.arange(1, len(i) + 1) + slopes / np.where(margins > 0, margins, np.nan)
-        minima.append(np.fmin.reduce(at_kinks, axis=1, initial=len(i)))
+        a, b, c, d = ((block @ comparisons.points.T).take(end, axis=1) for end in ends)
+        margins = (c - d) ** 2 - (a - b) ** 2
+        # Along s vv' the objective is piecewise linear, and bends where a margin meets its kink.
+        bends = np.divide(
+            kinks, margins, out=np.full_like(margins, np.inf), where=kinks * margins > 0
+        )
+        violated = np.where(kinks == 0, margins < 0, kinks > 0)
+        first = gamma * np.sum(block**2, axis=1) - (violated * margins) @ weights
+        order = np.argsort(bends, axis=1)
+        bends, rises = (np.take_along_axis(x, order, 1) for x in (bends, np.abs(margins) * weights))
+        bends[bends == np.inf] = np.nan
+        values = at_zero + bends * (first[:, None] + rises.cumsum(1)) - (rises * bends).cumsum(1)
+        minima.append(np.fmin.reduce(values, axis=1, initial=at_zero))
         if budget.expired():
             break
     return np.concatenate(minima)
@@ -72,7 +78,7 @@ def _distinct(ranked: Array, spread: Array, count: int) -> list[Array]:
 
 def _scored(problem: Problem, direction: Array) -> tuple[float, Array]:
     """The best vector along a direction, after its objective."""
-    best = problem.rescaled(Iterate(Metric(direction[None])))
+    best = problem.rescaled(Iterate(Factored(direction[None])))
     return problem.objective(best), best.metric.factor[0]
 
 
@@ -82,13 +88,12 @@ def _polished(problem: Problem, start: Array, basis: Array, budget: Budget) -> t
     Each round solves an augmented Lagrangian of that convex problem, and passes its multipliers on.
     Steps are taken in the columns of `basis`, which whiten the data.
     """
-    comparisons, gamma = problem.comparisons, problem.regulariser.gamma
     best = _scored(problem, start)
-    v, multipliers = best[1], np.zeros(len(comparisons))
+    v, multipliers = best[1], np.zeros(len(problem.comparisons))
     for stiffness in np.geomspace(3, 3000, _ROUNDS):
         if budget.expired():
             break
-        majorant = _Majorant(comparisons, gamma, v, basis, multipliers, stiffness)
+        majorant = _Majorant(problem, v, basis, multipliers, stiffness)
         step = minimize(
             majorant, np.zeros(basis.shape[1]), jac=True, method="L-BFGS-B", options={"maxiter": 25}
         ).x
@@ -103,31 +108,38 @@ class _Majorant:
 
     def __init__(
         self,
-        comparisons: Listed,
-        gamma: float,
+        problem: Problem,
         centre: Array,
         basis: Array,
         multipliers: Array,
         stiffness: float,
     ) -> None:
-        self.points, self.gamma, self.centre, self.basis = comparisons.points, gamma, centre, basis
-        self.i, self.j, self.k = np.ascontiguousarray(comparisons.triplets.T)
+        self.points, self.gamma, self.centre, self.basis = (
+            problem.comparisons.points,
+            problem.gamma,
+            centre,
+            basis,
+        )
+        self.i, self.j, self.h, self.k = problem.comparisons.ends()
         self.multipliers = self.next_multipliers = multipliers
-        self.stiffness = stiffness
+        self.loss, self.stiffness = problem.loss, stiffness * problem.loss.weights
         scores = self.points @ centre
-        self.tangent = scores[self.i] - scores[self.k]
+        self.tangent = scores[self.h] - scores[self.k]
 
     def __call__(self, step: Array) -> tuple[float, Array]:
         v = self.centre + self.basis @ step
         scores = self.points @ v
-        near, far = scores[self.i] - scores[self.j], scores[self.i] - scores[self.k]
-        shortfall = 1 + near**2 - self.tangent * (2 * far - self.tangent)
-        a = self.next_multipliers = (self.multipliers + self.stiffness * shortfall).clip(0, 1)
+        near, far = scores[self.i] - scores[self.j], scores[self.h] - scores[self.k]
+        shortfall = self.loss.kinks + near**2 - self.tangent * (2 * far - self.tangent)
+        a = self.next_multipliers = (self.multipliers + self.stiffness * shortfall).clip(
+            0, self.loss.cap
+        )
         change = a - self.multipliers
-        value = a @ shortfall - change @ change / (2 * self.stiffness) + self.gamma * v @ v
+        value = a @ shortfall - change @ (change / self.stiffness) / 2 + self.gamma * v @ v
         pull, push, count = 2 * a * near, 2 * a * self.tangent, len(scores)
         slopes = (
-            np.bincount(self.i, pull - push, count)
+            np.bincount(self.i, pull, count)
+            - np.bincount(self.h, push, count)
             - np.bincount(self.j, pull, count)
             + np.bincount(self.k, push, count)
         )

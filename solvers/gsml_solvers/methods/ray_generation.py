@@ -9,17 +9,19 @@ import highspy
 import numpy as np
 
 from gsml_solvers.arrays import Array, Indices
+from gsml_solvers.core.certificate import Certifiable
+from gsml_solvers.core.cone import ray_loads
 from gsml_solvers.core.method import Budget, Method
-from gsml_solvers.core.metric import Iterate, Metric
-from gsml_solvers.core.problem import Certifiable, Problem
-from gsml_solvers.regularisers import Entrywise
+from gsml_solvers.core.metric import Explicit, Factored, Iterate
+from gsml_solvers.core.problem import Problem
+from gsml_solvers.methods.needs import hinge, no_limits, unmet
 
 
 @dataclass(frozen=True)
 class RayGeneration(Method):
     """A diagonally dominant W is a positive sum of rr', each ray r being e_i or (e_i +- e_j) / 2.
 
-    Each rr' has entrywise norm one, so the dual is: maximise sum_t a_t over 0 <= a <= 1, subject
+    Each rr' has entrywise norm one, so the dual is: maximise sum_t k_t a_t over 0 <= a <= w, subject
     to sum_t a_t r'A_t r <= gamma for each ray. Few rays are active. An iteration adds the most
     violated and lets HiGHS continue from its basis; the rows' multipliers are the weights in W.
     """
@@ -28,9 +30,7 @@ class RayGeneration(Method):
     default_max_iter: ClassVar[int] = 1000
 
     def refusal(self, problem: Certifiable) -> str | None:
-        if isinstance(problem, Problem) and isinstance(problem.regulariser, Entrywise):
-            return None
-        return "it solves only the linear program of SML"
+        return unmet(problem, _entrywise_on_pair_rays, hinge, no_limits)
 
     def memory(self, problem: Problem) -> float:
         """HiGHS holds several sparse copies of the rows, of which there are about ten a feature."""
@@ -51,15 +51,17 @@ class RayGeneration(Method):
     def _vertices(
         self, problem: Problem, budget: Budget, start: Iterate | None
     ) -> Iterator[Iterate]:
-        comparisons, gamma = problem.comparisons, problem.regulariser.gamma
+        comparisons, gamma = problem.comparisons, problem.other_terms[0][0]
         count, dimension = len(comparisons), problem.dimension
-        highs, columns = _program(count), np.arange(count, dtype=np.int32)
+        highs, columns = _program(problem), np.arange(count, dtype=np.int32)
         used, rays = np.zeros(0, dtype=np.intp), np.zeros((0, dimension))
         multipliers = (
-            np.ones(count) if start is None or start.multipliers is None else start.multipliers
+            np.full(count, problem.loss.cap)
+            if start is None or start.multipliers is None
+            else start.multipliers
         )
         for iteration in range(1, budget.max_iter + 1):
-            loads = _loads(comparisons.scatter(multipliers))
+            loads = ray_loads(comparisons.scatter(multipliers)).ravel()
             loads[used] = -np.inf
             new = np.argsort(-loads, kind="stable")[: max(dimension, 10)]
             if len(used):
@@ -69,7 +71,7 @@ class RayGeneration(Method):
             used, rays = np.append(used, new), np.vstack([rays, _rays(new, dimension)])
             for ray in rays[-len(new) :]:
                 # Each row is divided by gamma, since HiGHS's tolerances are absolute.
-                row = comparisons.margins(Metric(ray[None])) / gamma
+                row = comparisons.margins(Factored(ray[None])) / gamma
                 if highs.addRow(-np.inf, 1.0, count, columns, row) == highspy.HighsStatus.kError:
                     return  # its entries are too large for HiGHS
             seconds = max(budget.deadline - time.perf_counter(), 0.0)
@@ -80,15 +82,17 @@ class RayGeneration(Method):
             solution = highs.getSolution()
             multipliers = np.array(solution.col_value)
             W = (rays.T * np.maximum(-np.array(solution.row_dual) / gamma, 0)) @ rays
-            yield Iterate(Metric(np.zeros((0, dimension)), entries=W), multipliers, 0.0, iteration)
+            yield Iterate(Explicit((W + W.T) / 2), multipliers, 0.0, iteration)
 
 
-def _loads(scatter: Array) -> Array:
-    """r'Sr for all D^2 rays. Entry (i, j) is for e_i + e_j if i <= j, else for e_i - e_j."""
-    diagonal = np.diag(scatter)
-    return (
-        diagonal[:, None] + diagonal + 2 * (np.triu(scatter) - np.tril(scatter, -1))
-    ).ravel() / 4
+def _entrywise_on_pair_rays(problem: Problem) -> str | None:
+    terms, form = problem.other_terms, problem.form
+    entrywise = (
+        len(terms) == 1 and terms[0][1].entrywise and not (form.curved or problem.cost.any())
+    )
+    if entrywise and problem.cone.pair_rays and not problem.has_threshold:
+        return None
+    return "it solves only the linear program of SML"
 
 
 def _rays(entries: Indices, dimension: int) -> Array:
@@ -97,14 +101,15 @@ def _rays(entries: Indices, dimension: int) -> Array:
     return (unit[first] + np.where(first <= second, 1, -1)[:, None] * unit[second]) / 2
 
 
-def _program(count: int) -> highspy.Highs:
-    """Minimise -sum a over the unit box, with no ray yet."""
+def _program(problem: Problem) -> highspy.Highs:
+    """Minimise -sum_t k_t a_t over the box, for the kinks k_t, with no ray yet."""
+    count, loss = len(problem.comparisons), problem.loss
     highs = highspy.Highs()
     highs.setOptionValue("output_flag", False)
     highs.setOptionValue("presolve", "off")
     highs.setOptionValue("small_matrix_value", 1e-12)
     for side in ("primal", "dual"):
         highs.setOptionValue(f"{side}_feasibility_tolerance", 1e-10)
-    highs.addVars(count, np.zeros(count), np.ones(count))
-    highs.changeColsCost(count, np.arange(count, dtype=np.int32), -np.ones(count))
+    highs.addVars(count, np.zeros(count), np.full(count, loss.cap))
+    highs.changeColsCost(count, np.arange(count, dtype=np.int32), -np.full(count, loss.kinks))
     return highs

@@ -3,33 +3,53 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy.sparse import coo_array
 
 from gsml_solvers.arrays import Array, Indices
 from gsml_solvers.compiled import FAST_MATH, jit
-from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.certificate import Certifiable
+from gsml_solvers.core.duality import rounding
+from gsml_solvers.core.metric import Factored, Iterate, Metric
 from gsml_solvers.core.problem import Problem
-from gsml_solvers.losses import Hinge
+from gsml_solvers.linalg.accurate import accurate_product
+from gsml_solvers.linalg.psd import EPSILON
 from gsml_solvers.operators.listed import Listed
-from gsml_solvers.regularisers import Trace
 from gsml_solvers.threads import in_parallel
 
 _BLOCK_ENTRIES = 1 << 19  # distances held at once
-_CHUNK = 64
+_CHUNK = 64  # distances ruled out by one vectorised test
 
 
 @dataclass(frozen=True, eq=False)
-class ImpostorProblem:
+class ImpostorProblem(Certifiable):
     """The hinge and trace problem on all (i, j, k) with (i, j) a target and k of another class.
 
+    `star` has the points and the parts. Its comparisons, each point against the first, stand in
+    for the real ones in the presolve, since their differences span the same space.
     `targets` (P, 2) is sorted by i. An iterate's multipliers live on its `support`.
     """
 
-    points: Array
+    star: Problem
     targets: Indices
     classes: Indices
-    regulariser: Trace
+
+    unlike_the_rest = "it needs the triplets listed, which data.to_triplets() does"
+    obvious_bound = 0.0
+    semidefinite = True
+
+    @staticmethod
+    def star_of(count: int) -> Indices:
+        triplets = np.zeros((count, 3), dtype=np.intp)
+        triplets[:, 2] = np.arange(count)
+        return triplets
+
+    @property
+    def points(self) -> Array:
+        return self.star.comparisons.points
 
     @property
     def dimension(self) -> int:
@@ -39,17 +59,44 @@ class ImpostorProblem:
     def count(self) -> int:
         return int(self._impostor_counts().sum())
 
+    @property
+    def parts(self) -> Problem:
+        return self.star
+
+    def at_gamma(self, gamma: float) -> ImpostorProblem:
+        return replace(self, star=replace(self.star, gamma=gamma))
+
     def origin(self) -> Iterate:
-        return Iterate(Metric.zero(self.dimension))
+        return Iterate(Factored.zero(self.dimension))
 
     def feasible(self, iterate: Iterate) -> Iterate:
-        return iterate
+        return replace(iterate, metric=Factored(self.star.cone.member(iterate.metric).factor))
 
     def objective(self, iterate: Iterate) -> float:
         if not iterate.metric.rank:
             return float(self.count)
-        penalty = self.regulariser.gamma * self.regulariser.norm(iterate.metric)
-        return self.scan(iterate.metric)[0] + penalty
+        return self.scan(iterate.metric)[0] + self.star.regulariser(iterate.metric)
+
+    def upper_bound(self, iterate: Iterate) -> float:
+        if not iterate.metric.rank:
+            return float(self.count)
+        embedded = accurate_product(self.points, iterate.metric.factor.T)
+        radius = np.linalg.norm(embedded[self.targets[:, 0]] - embedded[self.targets[:, 1]], axis=1)
+        # Asking for a margin wider by the rounding is the same as shrinking the metric.
+        wider = 1 + 16 * EPSILON * np.linalg.norm(embedded, axis=1).max() * (1 + radius.max())
+        loss = wider * self._scan(embedded / np.sqrt(wider), 1.0, 0, np.inf)[0]
+        return float(loss + self.star.regulariser(iterate.metric))
+
+    def lower_bound(self, iterate: Iterate) -> float:
+        """Triplets outside the support get the multiplier zero. With no support, all get the same."""
+        if iterate.support is None:
+            star = self.star
+            doubt = rounding(star, np.full(len(self.points), self.count / len(self.points)))
+            ceiling = star.cone.ceiling(self.total_scatter() + np.diag(doubt), star.cost)
+            return self.count / max(1.0, ceiling)
+        if not self.contains(iterate.support):
+            return 0.0
+        return self.restricted(iterate.support).lower_bound(iterate)
 
     def scan(
         self, metric: Metric, widen: float = 1.0, most: int = 0, room: float = np.inf
@@ -59,7 +106,9 @@ class ImpostorProblem:
         Keys are returned for the `most` nearest impostors of each anchor, until there are about
         `room` of them.
         """
-        embedded = self.points @ metric.factor.T
+        return self._scan(self.points @ metric.factor.T, widen, most, room)
+
+    def _scan(self, embedded: Array, widen: float, most: int, room: float) -> tuple[float, Indices]:
         count = len(embedded)
         squares = np.einsum("nr,nr->n", embedded, embedded)
         # With a column for the squares, one product gives each distance less the anchor's square.
@@ -89,31 +138,64 @@ class ImpostorProblem:
         return float(np.sum(losses)), np.concatenate(keys)
 
     def keys(self, triplets: Indices) -> Indices:
-        """One integer a triplet, ordered as (i, j, k) are."""
+        """One integer a triplet: the number of its target pair, times N, plus k."""
         count = len(self.points)
-        return (triplets[:, 0] * count + triplets[:, 1]) * count + triplets[:, 2]
+        pairs, order = self._sorted_pairs
+        places = np.searchsorted(pairs, triplets[:, 0] * count + triplets[:, 1])
+        return order[places.clip(0, len(order) - 1)] * count + triplets[:, 2]
+
+    @cached_property
+    def _sorted_pairs(self) -> tuple[Indices, Indices]:
+        pairs = self.targets[:, 0] * len(self.points) + self.targets[:, 1]
+        return np.sort(pairs), np.argsort(pairs)
 
     def triplets(self, keys: Indices) -> Indices:
-        triplets = np.empty((len(keys), 3), dtype=np.intp)
-        pairs, triplets[:, 2] = np.divmod(keys, len(self.points))
-        triplets[:, 0], triplets[:, 1] = np.divmod(pairs, len(self.points))
-        return triplets
+        targets, far = np.divmod(keys, len(self.points))
+        return np.column_stack([self.targets[targets], far])
+
+    def at_places(self, places: Indices) -> Indices:
+        """The triplets at these places in the full list, which is by target pair and then by k."""
+        ends = np.cumsum(self._impostor_counts())
+        targets = np.searchsorted(ends, places, side="right")
+        far, classes = places - np.append(0, ends)[targets], self.classes[self.targets[targets, 0]]
+        for code in np.unique(classes):
+            far[classes == code] = np.flatnonzero(self.classes != code)[far[classes == code]]
+        return np.column_stack([self.targets[targets], far])
+
+    def with_multipliers(self, iterate: Iterate, multipliers: Any) -> Iterate:
+        if multipliers is None:
+            return replace(iterate, multipliers=None, support=None)
+        sparse = coo_array(multipliers)
+        support = self.at_places(sparse.coords[-1].astype(np.intp))
+        return replace(iterate, multipliers=sparse.data.astype(float), support=support)
+
+    def with_own_multipliers(self, iterate: Iterate) -> Iterate:
+        if iterate.support is None:
+            return super().with_own_multipliers(iterate)
+        return iterate if self.contains(iterate.support) else self.with_multipliers(iterate, None)
+
+    def unlisted(self, iterate: Iterate) -> Any:
+        if iterate.support is None:
+            return None
+        targets, far = np.divmod(self.keys(iterate.support), len(self.points))
+        classes = self.classes[self.targets[targets, 0]]
+        for code in np.unique(classes):
+            far[classes == code] = np.cumsum(self.classes != code)[far[classes == code]] - 1
+        places = np.append(0, np.cumsum(self._impostor_counts()))[targets] + far
+        return coo_array((iterate.multipliers, (places,)), shape=(self.count,))
 
     def restricted(self, support: Indices) -> Problem:
         """The problem on these triplets alone; its optimum is no higher."""
-        return Problem(Listed(self.points, support), Hinge(), self.regulariser)
+        return replace(self.star, comparisons=Listed(self.points, support))
 
     def contains(self, support: Indices) -> bool:
         """Whether these are triplets of the problem, with none repeated."""
-        count = len(self.points)
-        if support.min(initial=0) < 0 or support.max(initial=0) >= count:
+        if support.min(initial=0) < 0 or support.max(initial=0) >= len(self.points):
             return False
-        keys = np.sort(self.keys(support))
-        pairs = keys // count
-        pairs = pairs[np.diff(pairs, prepend=-1) > 0]
+        keys = self.keys(support)
         return bool(
-            np.diff(keys).all()
-            and np.isin(pairs, self.targets[:, 0] * count + self.targets[:, 1]).all()
+            np.diff(np.sort(keys)).all()
+            and np.array_equal(self.triplets(keys), support)
             and (self.classes[support[:, 0]] != self.classes[support[:, 2]]).all()
         )
 
@@ -131,17 +213,6 @@ class ImpostorProblem:
         as_impostor = (len(anchors) - np.bincount(classes, uses))[classes]
         cross = (X.T * uses) @ (X.sum(axis=0) - class_sums)[classes]
         return (X.T * (as_anchor + as_impostor)) @ X - cross - cross.T - pulled
-
-    def star(self) -> Problem:
-        """A small stand-in whose differences span the same space: every point against the first."""
-        triplets = np.zeros((len(self.points), 3), dtype=np.intp)
-        triplets[:, 2] = np.arange(len(self.points))
-        return self.restricted(triplets)
-
-    def like(self, star: Problem) -> ImpostorProblem:
-        """This problem in the coordinates to which its `star` was moved."""
-        assert isinstance(star.regulariser, Trace)
-        return replace(self, points=star.comparisons.points, regulariser=star.regulariser)
 
     def _impostor_counts(self) -> Indices:
         return (len(self.points) - np.bincount(self.classes))[self.classes[self.targets[:, 0]]]
@@ -213,6 +284,6 @@ def _scan_block(
             full = found + most
             for hit in range(hits):
                 if found < full and distances[hit] < min(widen * reach, cutoff):
-                    keys[found] = (i * count + near[target]) * count + impostors[hit]
+                    keys[found] = target * count + impostors[hit]
                     found += 1
     return loss, keys[:found].copy()

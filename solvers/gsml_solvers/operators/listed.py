@@ -3,26 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
 
 from gsml_solvers.arrays import Array, Indices, Mask
-from gsml_solvers.core.metric import Metric
-from gsml_solvers.linalg.psd import symmetric_part
+from gsml_solvers.core.metric import Explicit, Metric
+from gsml_solvers.linalg.accurate import accurate_product, column_sizes, without_offsets
+from gsml_solvers.linalg.psd import EPSILON, symmetric_part
 from gsml_solvers.operators.sweeps import sweep_distances, sweep_forces, sweep_line
 from gsml_solvers.threads import in_parallel, product
 
 # A sweep waits on memory: an entry costs about as long as this many flops of a matrix product.
 _SWEEP_COST = 30.0
-
-
-def centred(X: Array) -> Array:
-    """A copy with mean zero, so that large offsets cost no precision."""
-    points = X - X[0]  # makes constant columns exactly zero
-    points -= points.mean(axis=0)
-    return points
+_BLOCK_ENTRIES = 1 << 20  # of differences held at once
 
 
 def embed(points: np.ndarray, factor: Array) -> np.ndarray:
@@ -39,21 +34,28 @@ class Listed:
 
     A pair is a triplet with one side empty: (i, j, i) if similar and (i, i, j) if dissimilar.
     `signs` is then +1 or -1, the coefficient of the threshold in the margin.
+    A quadruplet measures its far side from a point h of its own, in `far_anchors`.
     """
 
     points: Array
     triplets: Indices
     signs: Array | None = None
+    far_anchors: Indices | None = None
     _last_scatter: list[tuple[Array, Array]] = field(default_factory=list, init=False, repr=False)
 
+    pooled = False
+
     @classmethod
-    def of_triplets(cls, X: Array, triplets: Indices, signs: Array | None = None) -> Self:
-        """Keep only the points in use."""
+    def of_triplets(cls, X: Array, rows: Indices, signs: Array | None = None) -> Self:
+        """From rows (i, j, k), or (i, j, h, k) of quadruplets. Keeps only the points in use."""
         used = np.zeros(len(X), dtype=bool)
-        used[triplets] = True
-        if not used.all():
-            X, triplets = X[used], (np.cumsum(used) - 1)[triplets]
-        return cls(centred(X), np.require(triplets, np.intp, ["C", "W"]), signs)
+        used[rows] = True
+        if used.any() and not used.all():
+            X, rows = X[used], (np.cumsum(used) - 1)[rows]
+        far_anchors = None
+        if rows.shape[1] == 4:
+            rows, far_anchors = rows[:, [0, 1, 3]], rows[:, 2].astype(np.intp)
+        return cls(without_offsets(X), np.require(rows, np.intp, ["C", "W"]), signs, far_anchors)
 
     @classmethod
     def of_pairs(cls, X: Array, pairs: Indices, signs: Array) -> Self:
@@ -68,18 +70,72 @@ class Listed:
     def dimension(self) -> int:
         return self.points.shape[1]
 
+    def ends(self) -> Indices:
+        """The rows i, j, h and k, as (4, T)."""
+        i, j, k = self.triplets.T
+        return np.array([i, j, i if self.far_anchors is None else self.far_anchors, k])
+
+    def _rows(self, rows: Indices | Mask | slice) -> tuple[Indices, Indices | None]:
+        return self.triplets[rows], None if self.far_anchors is None else self.far_anchors[rows]
+
     def margins(self, metric: Metric) -> Array:
         """<A_t, W> for every t, in O(NDr + Tr)."""
+        if isinstance(metric, Explicit):
+            return self.along_line(self.points, product(self.points, metric.entries))[0] / 2
         near, far = self.distances(metric.factor)
         far -= near
-        return far if metric.negative is None else far - self.margins(Metric(metric.negative))
+        return far
+
+    def checked_margins(self, metric: Metric) -> tuple[Array, Array]:
+        """The margins in spite of ill-conditioned points, and how far rounding may have moved each."""
+        if isinstance(metric, Explicit):
+            W, step = metric.entries, max(1, _BLOCK_ENTRIES // self.dimension)
+            margins, sizes = np.zeros((2, len(self.triplets)))
+            for start in range(0, len(margins), step):
+                rows = slice(start, start + step)
+                for sign, side in zip((-1, 1), self.subset(rows).differences(), strict=True):
+                    margins[rows] += sign * np.einsum("td,td->t", side @ W, side)
+                    sizes[rows] += np.einsum("td,td->t", np.abs(side) @ np.abs(W), np.abs(side))
+            return margins, 2 * EPSILON * sizes
+        embedded = accurate_product(self.points, metric.factor.T)
+        near, far = self._distances(embedded)
+        error = (
+            4
+            * EPSILON
+            * np.linalg.norm(column_sizes(embedded))
+            * np.sqrt(len(self.triplets) / max(len(near), 1))
+        )
+        return far - near, 2 * error * (np.sqrt(near) + np.sqrt(far))
+
+    def term_sizes(self, weights: Array, negligible: float = 0.0) -> Array:
+        """For each feature, the size of the terms that `scatter` sums on its diagonal.
+
+        A quick overestimate is returned if even that is `negligible`.
+        """
+        weights = np.broadcast_to(np.abs(weights), len(self.triplets))
+        quick = 4 * weights.sum() * self._largest_squares
+        if quick.max() <= negligible:
+            return quick
+        loads = sum(np.bincount(end, weights, len(self.points)) for end in self.ends())
+        return np.einsum("n,nd,nd->d", loads, self.points, self.points)
+
+    @cached_property
+    def _largest_squares(self) -> Array:
+        return column_sizes(self.points) ** 2
+
+    def packed(self, rows: Indices, columns: Indices) -> Array:
+        """These entries of each A_t, as (T, n)."""
+        near, far = self.differences()
+        return far[:, rows] * far[:, columns] - near[:, rows] * near[:, columns]
 
     def distances(self, factor: Array) -> tuple[Array, Array]:
         """x_ij'W x_ij and x_ik'W x_ik for every t, with W = factor' factor."""
-        embedded = embed(self.points, factor)
+        return self._distances(embed(self.points, factor))
+
+    def _distances(self, embedded: np.ndarray) -> tuple[Array, Array]:
         near, far = np.empty(len(self.triplets)), np.empty(len(self.triplets))
         in_parallel(
-            lambda rows: sweep_distances(embedded, self.triplets[rows], near[rows], far[rows]),
+            lambda rows: sweep_distances(embedded, *self._rows(rows), near[rows], far[rows]),
             len(self.triplets),
             _SWEEP_COST * len(self.triplets) * embedded.shape[1],
         )
@@ -110,9 +166,7 @@ class Listed:
         """(p, q) such that the margins at embedded + s moves change by s p + s^2 q."""
         linear, square = np.empty((2, len(self.triplets)))
         in_parallel(
-            lambda rows: sweep_line(
-                embedded, moves, self.triplets[rows], linear[rows], square[rows]
-            ),
+            lambda rows: sweep_line(embedded, moves, *self._rows(rows), linear[rows], square[rows]),
             len(self.triplets),
             _SWEEP_COST * len(self.triplets) * embedded.shape[1],
         )
@@ -121,7 +175,7 @@ class Listed:
     def forces(self, embedded: np.ndarray, weights: Array) -> np.ndarray:
         """G such that points' G = scatter(weights) F', given embedded = points F'."""
         parts = in_parallel(
-            lambda rows: sweep_forces(embedded, self.triplets[rows], weights[rows]),
+            lambda rows: sweep_forces(embedded, *self._rows(rows), weights[rows]),
             len(self.triplets),
             _SWEEP_COST * np.count_nonzero(weights) * embedded.shape[1],
         )
@@ -132,31 +186,35 @@ class Listed:
         weights = np.broadcast_to(1.0 if weights is None else weights, len(self.triplets))
         used = np.flatnonzero(weights)
         # Each side on its own is the far side of a triplet with no near one.
-        sides = self.triplets[used][:, [0, 0, 1, 0, 0, 2]].reshape(-1, 3)
+        sides = self.subset(used).ends()[[0, 0, 1, 2, 2, 3]].T.reshape(-1, 3)
         return Listed(self.points, np.ascontiguousarray(sides)).scatter(weights[used].repeat(2))
 
     def differences(self) -> tuple[Array, Array]:
         """The rows x_ij and x_ik, each of shape (T, D)."""
         anchor, near, far = (self.points.take(column, axis=0) for column in self.triplets.T)
-        return anchor - near, anchor - far
+        far_anchor = anchor if self.far_anchors is None else self.points[self.far_anchors]
+        return anchor - near, far_anchor - far
 
     def mapped(self, basis: Array) -> Self:
         """The same comparisons in the coordinates points @ basis."""
-        return replace(self, points=product(self.points, basis))
+        return replace(self, points=accurate_product(self.points, basis))
 
     def subset(self, rows: Indices | Mask | slice) -> Self:
         signs = None if self.signs is None else self.signs[rows]
-        return replace(self, triplets=self.triplets[rows], signs=signs)
+        triplets, far_anchors = self._rows(rows)
+        return replace(self, triplets=triplets, signs=signs, far_anchors=far_anchors)
 
 
 class Pooled(Listed):
     """One comparison, the sum of all the A_t: the constraint of Xing's squared form."""
 
+    pooled = True
+
     def __len__(self) -> int:
         return 1
 
-    def distances(self, factor: Array) -> tuple[Array, Array]:
-        near, far = super().distances(factor)
+    def _distances(self, embedded: np.ndarray) -> tuple[Array, Array]:
+        near, far = super()._distances(embedded)
         return near.sum(keepdims=True), far.sum(keepdims=True)
 
     def scatter(self, weights: Array) -> Array:

@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from gsml_solvers.core.certificate import Certifiable
 from gsml_solvers.core.method import Budget, Method
 from gsml_solvers.core.metric import Iterate
-from gsml_solvers.core.problem import Certifiable, Problem
+from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.auto.exact_generation import generate_exactly
 from gsml_solvers.methods.interior_point import InteriorPoint
 from gsml_solvers.methods.interior_point.linear_system import factorisation_flops
@@ -24,12 +25,18 @@ from gsml_solvers.methods.working_set import WorkingSet, first_size, refine
 from gsml_solvers.operators.impostors import ImpostorProblem
 
 _NEAR = 1e-2  # a gap from which the comparisons near the kink can be told
+# An interior-point iteration, fitted to timings: Python's share, the passes over vectors of length
+# T, those over T x D arrays, and the factorisation.
+_INTERPRETER, _PER_COMPARISON, _PER_ENTRY, _SLOWER_THAN_A_PRODUCT = 1e7, 4000, 500, 1.5
+_ITERATIONS = 15  # of a typical solve
+_PATIENCE = 6  # the most exact finishes' worth of work that a crawl may waste
 
 
 def interior_point_flops(count: int, dimension: int) -> float:
-    """A whole solve, of about fifteen iterations. The constant is the interpreter's share."""
-    entrywise = count * (4000 + 500 * dimension)
-    return 15 * (1e7 + entrywise + 1.5 * min(factorisation_flops(count, dimension)))
+    """A whole solve, as the flops of a matrix product that takes as long."""
+    passes = count * (_PER_COMPARISON + _PER_ENTRY * dimension)
+    factorisation = _SLOWER_THAN_A_PRODUCT * min(factorisation_flops(count, dimension))
+    return _ITERATIONS * (_INTERPRETER + passes + factorisation)
 
 
 @dataclass(frozen=True)
@@ -50,12 +57,16 @@ class Chain(Method):
             if rough is not None:
                 yield from generate_exactly(problem, budget, rough)
             return
-        for rough in worth_certifying(_while_cheaper(problem, budget, relaxed(start)), budget):
+        for rough in worth_certifying(
+            _while_cheaper(problem, budget, relaxed(problem, start)), budget
+        ):
             yield problem.rescaled(rough)
         if rough is not None and WorkingSet().refusal(problem) is None:
-            yield from refine(problem, budget, rough)
-        elif InteriorPoint().memory(problem) <= budget.memory:
-            spent = 0 if rough is None else rough.iteration
+            for rough in refine(problem, budget, rough):  # noqa: B020
+                yield rough
+        # Whatever has stalled so far, the whole problem with room for rounding may not.
+        spent = 0 if rough is None else rough.iteration
+        if InteriorPoint().memory(problem) <= budget.memory:
             for point in InteriorPoint().iterates(problem, budget, None):
                 yield replace(point, iteration=spent + point.iteration)
 
@@ -78,7 +89,7 @@ def _while_cheaper(
             size = min(count, first_size(problem, point)) if can_select else count
             left = spent * math.log(gap / budget.tol) / -math.log(gap)
         # The guess vanishes near the tolerance, where a crawl must still end in a hand-over.
-        if max(left, spent / 6) > interior_point_flops(size, dimension):
-            subset = replace(problem, comparisons=problem.comparisons.subset(slice(size)))
+        if max(left, spent / _PATIENCE) > interior_point_flops(size, dimension):
+            subset = problem.subset(slice(size))
             if InteriorPoint().memory(subset) <= budget.memory:
                 return

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.core.certificate import lower_bound
 from gsml_solvers.core.method import Budget
-from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.metric import Explicit, Factored, Iterate, Metric
 from gsml_solvers.core.problem import Problem
-from gsml_solvers.linalg.psd import positive_factor
+from gsml_solvers.linalg.psd import positive_factor, symmetric_part
 from gsml_solvers.methods.first_order.dual_feasibility import repaired
-from gsml_solvers.regularisers import Frobenius, Trace
-from gsml_solvers.special import XingProblem
+from gsml_solvers.methods.needs import CLOSED_FORMS, unmet
+from gsml_solvers.methods.splitting.completion import completed
 
 _CYCLE_GROWTH = 3
 _REPORTS = 16  # in a cycle
@@ -53,9 +52,9 @@ def report_interval(cycle: range, shortest: int) -> int:
 
 def projected(problem: Problem, matrix: Array) -> Metric:
     """The nearest W in the problem's cone."""
-    if isinstance(problem.regulariser, Frobenius) and not problem.regulariser.psd:
-        return Metric.indefinite(matrix)
-    return Metric(positive_factor(matrix))
+    if problem.cone.factored:
+        return Factored(positive_factor(matrix))
+    return Explicit(problem.cone.project(symmetric_part(matrix)))
 
 
 class Incumbent:
@@ -65,9 +64,15 @@ class Incumbent:
     a_t are nearly dual feasible. A long memory averages more noise away and a short one has less
     bias, so several are kept. Each is smoothed twice, since a window with a sharp edge keeps the
     noise of its last step.
+
+    With `line_search`, each point is replaced by its best multiple. That is for a solver that goes
+    on from there; any other would get credit for a point that it never reached.
     """
 
-    def __init__(self, problem: Problem, budget: Budget, start: Iterate) -> None:
+    def __init__(
+        self, problem: Problem, budget: Budget, start: Iterate, line_search: bool = False
+    ) -> None:
+        self._adjusted = problem.rescaled if line_search else problem.nudged
         self.problem, self.budget = problem, budget
         self.point, self._objective = start, math.inf
         # The columns are the multipliers, W, mu and 1, each weighted by the step.
@@ -78,9 +83,9 @@ class Incumbent:
     def offer(self, point: Iterate) -> None:
         if not (point.metric.is_finite() and math.isfinite(point.threshold)):
             return
-        point = self.problem.rescaled(point)
+        point = self._adjusted(point)
         # The objective that the steps descend, which for Xing's model is not the one certified.
-        objective = Problem.objective(self.problem, point)
+        objective = self.problem.summed(point)
         if objective < self._objective:
             self.point, self._objective = point, objective
 
@@ -104,9 +109,7 @@ class Incumbent:
                 metric = projected(problem, means[count:-2].reshape(problem.dimension, -1))
                 self.offer(Iterate(metric, threshold=float(means[-2])))
                 guesses.append(means[:count])
-        constrained = isinstance(problem.regulariser, Trace) and not isinstance(
-            problem, XingProblem
-        )
+        constrained = problem.literal and not (problem.form.curved or unmet(problem, *CLOSED_FORMS))
         if constrained and (passes := min(spare_passes, _MOST_REPAIRS)):
             guesses += [
                 repaired(problem, guess, self.point.threshold, passes, self.budget)
@@ -115,5 +118,7 @@ class Incumbent:
             ]
         guesses.append(problem.loss.multipliers(problem.margins(self.point)))
         candidates = [replace(self.point, multipliers=a, iteration=iteration) for a in guesses]
-        bounds = [lower_bound(problem, candidate) for candidate in candidates]
+        if spare_passes:
+            candidates = [completed(problem, guess, self.budget) for guess in candidates]
+        bounds = [problem.lower_bound(candidate) for candidate in candidates]
         return candidates[np.nan_to_num(bounds, nan=-np.inf).argmax()]

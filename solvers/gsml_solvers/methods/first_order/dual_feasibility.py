@@ -10,10 +10,9 @@ from scipy.optimize import Bounds, minimize
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.core.method import Budget
-from gsml_solvers.core.metric import Metric
+from gsml_solvers.core.metric import Factored
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.psd import positive_factor, whiten
-from gsml_solvers.regularisers import Trace
 
 _MOST_MOVED = 20_000
 
@@ -22,13 +21,12 @@ def repaired(
     problem: Problem, multipliers: Array, threshold: float, evaluations: int, budget: Budget
 ) -> Array:
     """Lower |[S - gamma L]+|^2 + (sum a y)^2 by L-BFGS. W plays no part and does not change."""
-    assert isinstance(problem.regulariser, Trace)
     comparisons, cap = problem.comparisons, problem.loss.cap
     multipliers = multipliers.clip(0, cap)
     room = np.minimum(multipliers, cap - multipliers)
     rows = np.argsort(-room)[:_MOST_MOVED]
     rows = rows[room[rows] > 1e-6 * room.max()]
-    cost = problem.regulariser.weight(problem.dimension)
+    cost = problem.cost
     basis = whiten(comparisons.spread(room) + cost)[0]
     excess = basis.T @ (comparisons.scatter(multipliers) - cost) @ basis
     first = np.linalg.norm(np.linalg.eigvalsh(excess).clip(0))
@@ -43,7 +41,7 @@ def repaired(
     def violation(shift: Array) -> tuple[float, Array]:
         change = scale * shift
         factor = positive_factor(excess + loose.scatter(change))
-        square, slope = np.sum((factor @ factor.T) ** 2), loose.margins(Metric(factor))
+        square, slope = np.sum((factor @ factor.T) ** 2), loose.margins(Factored(factor))
         if loose.signs is not None:
             surplus = balance_weight * (imbalance + change @ loose.signs)
             square += surplus**2
@@ -59,7 +57,7 @@ def repaired(
         np.zeros(len(rows)),
         method="L-BFGS-B",
         jac=True,
-        bounds=Bounds(-multipliers[rows] / scale, (cap - multipliers[rows]) / scale),
+        bounds=Bounds(-multipliers[rows] / scale, (cap - multipliers)[rows] / scale),
         callback=stop_if_expired,
         options={"maxfun": evaluations, "ftol": 0.0, "gtol": 0.0},
     ).x

@@ -1,4 +1,4 @@
-"""Listed as explicit difference vectors, in the coordinates of the current scaling."""
+"""Comparisons as explicit difference vectors, in the coordinates of the current scaling."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from gsml_solvers.arrays import Array, Indices
 from gsml_solvers.compiled import FAST_MATH, jit
-from gsml_solvers.operators.listed import Listed, Pooled
+from gsml_solvers.operators.listed import Listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,7 @@ class Differences:
     @classmethod
     def of(cls, comparisons: Listed) -> Differences:
         near, far = (np.ascontiguousarray(side.T) for side in comparisons.differences())
-        return cls(near, far, isinstance(comparisons, Pooled))
+        return cls(near, far, comparisons.pooled)
 
     @property
     def dimension(self) -> int:

@@ -1,11 +1,11 @@
 """Newton's method on the optimality conditions
 
-    Z = C + q W - sum_t a_t A_t             W Z = 0
+    Z = C + q W - sum_t a_t A_t             W Z = b I
     <A_t, W> + y_t mu = h'(a_t) + s - xi    s a = 0,  xi (cap - a) = 0
     nu = c - sum_t a_t y_t                  (mu - 1) nu = 0, or nu = 0 for a free mu
 
-of: minimise sum_t loss(<A_t, W> + y_t mu) + <C, W> + q |W|^2 / 2 + c mu. Since the loss enters
-through its dual term h, one iteration serves them all; for the hinge h' = 1.
+of: minimise sum_t loss(<A_t, W> + y_t mu) + <C, W> + q |W|^2 / 2 - b log det W + c mu. Since
+the loss enters through its dual term h, one iteration serves them all; for the hinge h' = 1.
 """
 
 from __future__ import annotations
@@ -15,8 +15,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.core.loss import Losses
 from gsml_solvers.core.problem import Threshold
-from gsml_solvers.losses import Hinge, Loss
 from gsml_solvers.methods.interior_point.differences import Differences
 from gsml_solvers.methods.interior_point.linear_system import LinearSystem
 from gsml_solvers.methods.interior_point.state import Direction, State
@@ -26,20 +26,21 @@ from gsml_solvers.methods.interior_point.state import Direction, State
 class Program:
     differences: Differences
     signs: Array | None
-    loss: Loss
+    loss: Losses
     threshold: Threshold
     cost: Array  # C
     curvature: float  # q
+    barrier: float  # b
     threshold_cost: float  # c
 
     @property
     def capped(self) -> bool:
-        return self.loss.cap < np.inf
+        return self.loss.each.cap < np.inf
 
     @property
     def linear(self) -> bool:
         """Whether primal and dual variables may take steps of different lengths."""
-        return isinstance(self.loss, Hinge) and not self.curvature
+        return self.loss.kinks is not None and not self.curvature
 
 
 class Newton:

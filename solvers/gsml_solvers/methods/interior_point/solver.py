@@ -8,19 +8,21 @@ from typing import ClassVar
 import numpy as np
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.core.certificate import Certifiable
+from gsml_solvers.core.duality import rounding
 from gsml_solvers.core.method import Budget, Method
-from gsml_solvers.core.metric import Iterate, Metric
-from gsml_solvers.core.problem import Certifiable, Problem, Threshold
+from gsml_solvers.core.metric import Factored, Iterate
+from gsml_solvers.core.problem import Problem, Threshold
 from gsml_solvers.linalg.psd import symmetric_part, whiten
 from gsml_solvers.methods.interior_point.differences import Differences
 from gsml_solvers.methods.interior_point.linear_system import factorisation_flops
 from gsml_solvers.methods.interior_point.newton import Newton, Program
 from gsml_solvers.methods.interior_point.state import Direction, State
-from gsml_solvers.methods.scope import outside_psd_form
-from gsml_solvers.regularisers import Frobenius, Trace
+from gsml_solvers.methods.needs import CLOSED_FORMS, unmet
 
 _STEP_SHARE = 0.98  # of the way to the boundary
 _FINEST_RETRIED = 1e-8  # short of a finer tolerance, a stall is no surprise
+_ROOM = ((1e-7, 4.0), (1e-5, 1e2), (1e-3, 1e4))  # shares of the cost, and multiples of rounding
 _FIRST_PRODUCT = 3.0  # primal times dual at the start; a hinge loss is of order one
 
 
@@ -32,7 +34,7 @@ class InteriorPoint(Method):
     default_max_iter: ClassVar[int] = 200
 
     def refusal(self, problem: Certifiable) -> str | None:
-        return outside_psd_form(problem)
+        return unmet(problem, *CLOSED_FORMS)
 
     def memory(self, problem: Problem) -> float:
         """Peak bytes, roughly."""
@@ -40,7 +42,7 @@ class InteriorPoint(Method):
         entries = dimension * (dimension + 1) / 2
         by_entries, by_multipliers = factorisation_flops(count, dimension)
         system = 4 * min(entries, count) ** 2
-        if by_entries > by_multipliers and isinstance(problem.regulariser, Frobenius):
+        if by_entries > by_multipliers and problem.form.square:
             system += count * entries
         return 8.0 * (system + len(problem.comparisons.triplets) * (6 * dimension + 40))
 
@@ -55,14 +57,14 @@ class InteriorPoint(Method):
                 shown = remaining
                 yield iterate
         yield problem.rescaled(iterate)
-        if not isinstance(problem.regulariser, Trace) or budget.tol < _FINEST_RETRIED:
+        if problem.form.curved or budget.tol < _FINEST_RETRIED or iterate.multipliers is None:
             return
         # Rounding may have left the multipliers just infeasible, which costs the whole bound that
-        # share. Those for a smaller gamma have room to spare, and cost only the penalty's share.
-        for spare in (1e-5, 1e-3):
-            lighter = replace(problem.regulariser, gamma=problem.regulariser.gamma * (1 - spare))
+        # share. Those for a smaller cost have room to spare, and cost only the penalty's share.
+        doubt = np.diag(rounding(problem, iterate.multipliers))
+        for share, times in _ROOM:
             spent = iterate.iteration
-            for step, _ in central_path(replace(problem, regulariser=lighter)):
+            for step, _ in central_path(problem, share * problem.cost + times * doubt):
                 iterate = replace(step, iteration=spent + step.iteration)
                 if iterate.iteration >= budget.max_iter:
                     return  # the solve has stalled; more iterations are not the remedy
@@ -77,27 +79,26 @@ def central_path(
     Comparisons left out of `problem`, with multipliers held fixed, enter through their
     sum a_t A_t and sum a_t y_t.
     """
-    regulariser, dimension = problem.regulariser, problem.dimension
-    cost = np.zeros((dimension, dimension))
-    if isinstance(regulariser, Trace):
-        cost = regulariser.weight(dimension)
+    form, cost, dimension = problem.form, problem.cost, problem.dimension
     program = Program(
         Differences.of(problem.comparisons),
         problem.comparisons.signs,
         problem.loss,
         problem.threshold,
         cost - held_scatter,
-        2 * regulariser.gamma if isinstance(regulariser, Frobenius) else 0.0,
+        2 * form.square,
+        form.barrier,
         -held_signs,
     )
     size = len(program.differences)
     # A heavier barrier on the cone keeps the many scalar ones from flattening W too early.
     weight = max(1.0, 0.1 * size / dimension)
-    state = _starting_state(program, cost + np.sqrt(program.curvature) * np.eye(dimension), weight)
-    first = state.complementarity()
+    floor = form.gram.matrix(dimension) + np.sqrt(program.curvature) * np.eye(dimension)
+    state = _starting_state(program, floor, weight)
+    first = state.complementarity(program.barrier)
     for iteration in count():
-        metric = Metric((state.basis * np.sqrt(state.spectrum)).T)
-        remaining = state.complementarity()
+        metric = Factored((state.basis * np.sqrt(state.spectrum)).T)
+        remaining = state.complementarity(program.barrier)
         yield Iterate(metric, state.dual[:size], state.threshold, iteration), remaining
         if not remaining > 1e-30 * first:
             return
@@ -110,27 +111,34 @@ def central_path(
 def _starting_state(program: Program, floor: Array, weight: float) -> State:
     """A centred point at which distances are of order one, whatever the units."""
     size = len(program.differences)
-    spread = program.differences.spread() * (5 / size)
+    spread = program.differences.spread() * (5 / max(size, 1))
+    worth = float(np.mean(program.loss.weights)) if size else 1.0
+    floor = floor / worth
     # The second term keeps the sum definite where rounding in the first would hide `floor`.
     basis = whiten(spread + floor + 1e-12 * np.diag(np.diag(spread)))[0]
     if basis.shape[1] < len(basis):
         basis = np.linalg.inv(np.linalg.cholesky(spread + floor + np.eye(len(basis)))).T
-    level = _FIRST_PRODUCT * weight
+    level = _FIRST_PRODUCT * weight + program.barrier / worth
     bounded = program.threshold is Threshold.AT_LEAST_ONE
-    dual = np.full(size * (1 + program.capped) + bounded, 0.5)
-    primal = _FIRST_PRODUCT / dual
+    halves = np.tile(np.full(size, program.loss.weights / 2), 1 + program.capped)
+    dual = np.append(halves, [worth / 2] * bounded)
+    primal = _FIRST_PRODUCT * worth / dual
     threshold = 1 + primal[-1] if bounded else 0.0
-    return State(basis * level**0.25, np.full(len(basis), np.sqrt(level)), primal, dual, threshold)
+    spectrum = np.full(len(basis), np.sqrt(level * worth))
+    return State(basis * (level / worth) ** 0.25, spectrum, primal, dual, threshold)
 
 
 def _advance(program: Program, state: State, weight: float) -> State:
     newton = Newton(program, state)
-    squares, products = np.diag(state.spectrum**2), state.primal * state.dual
+    # A log det in the objective is a barrier that stays, so only the excess over it must vanish.
+    barrier = program.barrier
+    squares, products = np.diag(state.spectrum**2 - barrier), state.primal * state.dual
     identity = np.eye(len(squares))
 
     predictor = newton.direction(-squares, -products)
-    now = state.complementarity()
+    now = state.complementarity(barrier)
     reachable = state.complementarity_after(predictor, *_lengths(program, state, predictor, 1.0))
+    reachable -= barrier * len(squares)
     level = now / (len(products) + weight * len(squares))
     target = level * min(1.0, max(reachable, 0) / now) ** 3
 
@@ -149,7 +157,9 @@ def _advance(program: Program, state: State, weight: float) -> State:
         values, vectors = np.linalg.eigh(
             symmetric_part((centre + primal * step.W) @ (centre + dual * step.Z))
         )
-        matrix_change = matrix_change + (vectors * _recentring(values, weight * target)) @ vectors.T
+        matrix_change = (
+            matrix_change + (vectors * _recentring(values, weight * target + barrier)) @ vectors.T
+        )
         centred = newton.direction(matrix_change, scalar_change)
         longer = _lengths(program, state, centred, _STEP_SHARE)
         if sum(longer) < 1.01 * sum(lengths):

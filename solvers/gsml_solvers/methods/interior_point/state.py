@@ -40,8 +40,9 @@ class State:
     dual: Array
     threshold: float
 
-    def complementarity(self) -> float:
-        return float(self.spectrum @ self.spectrum + self.primal @ self.dual)
+    def complementarity(self, barrier: float) -> float:
+        """How far WZ is from `barrier` times I, and the scalar products from zero."""
+        return float(np.abs(self.spectrum**2 - barrier).sum() + self.primal @ self.dual)
 
     def complementarity_after(self, step: Direction, primal: float, dual: float) -> float:
         centre = np.diag(self.spectrum)
@@ -82,4 +83,4 @@ def _lowest(matrix: Array) -> float:
 
 
 def _fastest_fall(values: Array, changes: Array) -> float:
-    return -float((changes / values).min())
+    return -float((changes / values).min(initial=0.0))

@@ -9,10 +9,21 @@ import numpy as np
 from gsml_solvers.arrays import Array
 from gsml_solvers.core.metric import Iterate
 from gsml_solvers.core.problem import Problem
-from gsml_solvers.losses import Hinge
 from gsml_solvers.methods.low_rank.slack import Slack
 
 FIRST_STIFFNESS = 0.3  # a band a few margins wide
+_STIFFER = 3.0  # a round's change; more leaves the last round's minimiser a poor start
+_SEPARATED = 0.1  # with no multiplier above this share of its cap, no comparison is violated
+_NARROWEST = 30.0  # a band under 1/30 of a margin for a typical multiplier is too hard to minimise
+_BAND_PER_UNKNOWN = 6  # comparisons that a warm start's band should hold
+
+
+class Stiffness(float):
+    """What this solver keeps in an iterate's `state`: one over the width of the hinge's band."""
+
+
+def stiffness_of(point: Iterate) -> float:
+    return float(point.state) if isinstance(point.state, Stiffness) else FIRST_STIFFNESS
 
 
 @dataclass(frozen=True)
@@ -27,13 +38,14 @@ class GapEstimate:
     def at(cls, problem: Problem, point: Iterate, slack: Slack) -> GapEstimate:
         assert point.multipliers is not None
         margins, factor = problem.margins(point), point.metric.factor
-        loss, penalty = problem.loss.value(margins).sum(), problem.penalty(point.metric)
+        loss, penalty = problem.loss.value(margins).sum(), problem.regulariser(point.metric)
         mismatch = loss + point.multipliers @ margins - problem.loss.dual(point.multipliers).sum()
         overlap = abs(np.vdot(factor @ (slack.gradient - slack.scatter), factor))
         objective = abs(loss + penalty)
         if classes_separate(problem, point):
             stretched = problem.objective(problem.rescaled(point))
             mismatch, objective = abs(mismatch - (objective - stretched)), stretched
+        objective = abs(objective)
         return cls(mismatch / (objective or 1.0), slack.infeasibility, overlap / (objective or 1.0))
 
     @property
@@ -44,7 +56,9 @@ class GapEstimate:
 def classes_separate(problem: Problem, point: Iterate) -> bool:
     """If so, stretching W a little removes a hinge loss that may dwarf the regulariser."""
     assert point.multipliers is not None
-    return isinstance(problem.loss, Hinge) and point.multipliers.max() < 0.1
+    return problem.loss.kinks is not None and bool(
+        np.all(point.multipliers < _SEPARATED * problem.loss.cap)
+    )
 
 
 def adapted(
@@ -55,28 +69,32 @@ def adapted(
     settled: bool,
     growing: bool,
 ) -> float:
-    """A stiffer band closes the mismatch sooner, but makes each round harder."""
+    """A stiffer band closes the mismatch sooner, but makes each round harder.
+
+    `multipliers` are per unit of weight.
+    """
     active = multipliers[multipliers > 0]
     if not len(active):
         return stiffness / 10
-    if not settled and stiffness > 30 * active.mean():
+    if not settled and stiffness > _NARROWEST * active.mean():
         # Where the classes separate the multipliers are tiny, and the stiffness must be in scale.
-        return max(stiffness / 100, 30 * active.mean())
+        return max(stiffness / 100, _NARROWEST * active.mean())
+    # Stiffen for a smaller share of the gap the easier the last round was.
     if lagging and gap.mismatch > gap.infeasibility * (
         3.0 if not settled else 1.0 if growing else 0.2
     ):
-        return 3 * stiffness
+        return _STIFFER * stiffness
     if not settled and not growing and gap.mismatch < 0.3 * gap.infeasibility:
-        return stiffness / 3
+        return stiffness / _STIFFER
     return stiffness
 
 
-def relaxed(start: Iterate | None) -> Iterate | None:
+def relaxed(problem: Problem, start: Iterate | None) -> Iterate | None:
     """A warm start from another solve, whose final stiffness is too great to begin with."""
-    if start is None or start.stiffness is None or start.multipliers is None:
+    if start is None or not isinstance(start.state, Stiffness) or start.multipliers is None:
         return start
     # Widen the band until it would hold several comparisons for each unknown.
-    kinks = int(np.sum((start.multipliers > 0) & (start.multipliers < 1)))
-    widening = np.clip(6 * start.metric.factor.size / max(kinks, 1), 1, 30)
-    softest = min(start.stiffness, FIRST_STIFFNESS)
-    return replace(start, stiffness=max(start.stiffness / float(widening), softest))
+    kinks = int(np.sum((start.multipliers > 0) & (start.multipliers < problem.loss.weights)))
+    widening = np.clip(_BAND_PER_UNKNOWN * start.metric.factor.size / max(kinks, 1), 1, _NARROWEST)
+    softest = min(start.state, FIRST_STIFFNESS)
+    return replace(start, state=Stiffness(max(start.state / float(widening), softest)))

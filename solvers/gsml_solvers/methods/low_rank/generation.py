@@ -7,7 +7,7 @@ import numpy as np
 
 from gsml_solvers.arrays import Array, Indices
 from gsml_solvers.core.method import Budget
-from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.metric import Factored, Iterate, Metric
 from gsml_solvers.methods.low_rank.control import classes_separate
 from gsml_solvers.methods.low_rank.rounds import rounds
 from gsml_solvers.operators.impostors import ImpostorProblem
@@ -50,7 +50,7 @@ def generate(
             answer = listed.rescaled(point) if classes_separate(listed, point) else point
             loss, found = problem.scan(answer.metric, _WIDEN, most, room / 2)
             # The share of the objective that comes from triplets not yet listed.
-            missing = 1 - listed.objective(answer) / (loss + listed.penalty(answer.metric))
+            missing = 1 - listed.objective(answer) / (loss + listed.regulariser(answer.metric))
             yield replace(answer, support=support, iteration=spent), gap + missing
             if missing > max(0.3 * gap, 1e-12):
                 break
@@ -81,4 +81,4 @@ def _typical_metric(problem: ImpostorProblem) -> Metric:
     """The identity, scaled so that target pairs are a margin apart on average."""
     anchors, near = problem.targets.T
     typical = np.sum((problem.points[anchors] - problem.points[near]) ** 2) / len(anchors)
-    return Metric(np.eye(problem.dimension) / np.sqrt(typical or 1.0))
+    return Factored(np.eye(problem.dimension) / np.sqrt(typical or 1.0))

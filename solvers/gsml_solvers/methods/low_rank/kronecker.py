@@ -16,6 +16,11 @@ from gsml_solvers.methods.low_rank.slack import Slack
 from gsml_solvers.operators.listed import Listed
 from gsml_solvers.threads import product
 
+# Z vanishes on the span of W, so this share of its scale is added to keep its inverse in bounds.
+SLACK_SHIFT = 0.1
+# c: were the differences Gaussian it would be near two, but they are short on the kink.
+_COUPLING = 0.6
+
 
 @dataclass(frozen=True, eq=False)
 class FeatureBasis:
@@ -30,7 +35,7 @@ class FeatureBasis:
         cls, comparisons: Listed, slack: Slack, curvatures: Array, dtype: np.dtype
     ) -> FeatureBasis:
         spread = comparisons.spread(curvatures / (curvatures.sum() or 1.0))
-        whitening = slack.vectors / np.sqrt(np.abs(slack.values) + 0.1 * slack.unit)
+        whitening = slack.vectors / np.sqrt(np.abs(slack.values) + SLACK_SHIFT * slack.unit)
         spreads, rotation = np.linalg.eigh(product(whitening.T, product(spread, whitening)))
         return cls(product(whitening, rotation).astype(dtype), spreads.clip(0), spread)
 
@@ -42,7 +47,7 @@ class Kronecker:
         """`curvature` sums the loss's second derivatives; `quartic` weighs |W|^2."""
         self.columns, self.shape = basis.columns, factor.shape
         embedded, self.rows = np.linalg.eigh(factor @ basis.spread @ factor.T)
-        hessian = 2 + 0.6 * curvature * np.outer(embedded.clip(0), basis.spreads)
+        hessian = 2 + _COUPLING * curvature * np.outer(embedded.clip(0), basis.spreads)
         if quartic:
             row_squares = np.sum((self.rows.T @ factor) ** 2, axis=1)
             hessian += 4 * quartic * np.outer(row_squares, np.sum(self.columns**2, axis=0))

@@ -8,11 +8,9 @@ import numpy as np
 
 from gsml_solvers.arrays import Array, Indices
 from gsml_solvers.core.problem import Problem
-from gsml_solvers.losses import Hinge
-from gsml_solvers.methods.low_rank.line_search import line_search
-from gsml_solvers.methods.low_rank.smoothing import Floor, Smoothing
-from gsml_solvers.operators.listed import Listed, Pooled, embed
-from gsml_solvers.regularisers import Frobenius, Trace
+from gsml_solvers.linalg.line_search import line_search
+from gsml_solvers.methods.low_rank.smoothing import Smoothing, Wall
+from gsml_solvers.operators.listed import Listed, embed
 from gsml_solvers.threads import product
 
 _FEWEST_SCREENED = 4000  # below this many comparisons, screening costs more than it saves
@@ -55,21 +53,18 @@ class Lagrangian:
         problem: Problem,
         points: np.ndarray,
         smoothing: Smoothing,
-        floor: Floor,
+        wall: Wall,
         scatter: Array,
         factor: Array,
         threshold: float,
     ) -> None:
         """`scatter` is sum_t a_t A_t at the smoothing's centre."""
-        self.problem, self.points, self.smoothing, self.floor = problem, points, smoothing, floor
+        self.problem, self.points, self.smoothing, self.wall = problem, points, smoothing, wall
         self.factor, self.threshold = factor, threshold
-        regulariser, signs = problem.regulariser, problem.comparisons.signs
-        self.slack = -scatter
-        if isinstance(regulariser, Trace):
-            self.slack += regulariser.weight(problem.dimension)
-        self.quartic = regulariser.gamma if isinstance(regulariser, Frobenius) else 0.0
+        signs = problem.comparisons.signs
+        self.slack, self.quartic = problem.cost - scatter, problem.form.square
         self.threshold_cost = 0.0 if signs is None else -float(smoothing.centre @ signs)
-        self.screens = isinstance(problem.loss, Hinge) and len(smoothing.centre) > _FEWEST_SCREENED
+        self.screens = problem.loss.kinks is not None and len(smoothing.centre) > _FEWEST_SCREENED
         self.embedded, self.pressed = embed(points, factor), product(factor, self.slack)
         self._screen(np.inf)
 
@@ -85,7 +80,7 @@ class Lagrangian:
     def kinks(self) -> tuple[Listed, Array]:
         """The comparisons at which the loss is curved, and by how much."""
         curvatures, comparisons = self.curvatures(), self.screen.comparisons
-        if isinstance(comparisons, Pooled):
+        if comparisons.pooled:
             return comparisons, curvatures
         rows = np.flatnonzero(curvatures)
         return comparisons.subset(rows), curvatures[rows]
@@ -96,7 +91,7 @@ class Lagrangian:
         in_factor = self.pressed - product(self.points.T, forces).T[: len(self.factor)]
         if self.quartic:
             in_factor += 2 * self.quartic * (self.factor @ self.factor.T) @ self.factor
-        in_threshold = self.threshold_cost - self.floor.multiplier(self.threshold)
+        in_threshold = self.threshold_cost - self.wall.multiplier(self.threshold)
         if comparisons.signs is not None:
             in_threshold -= float(self.departures @ comparisons.signs)
         return np.append(2 * in_factor, in_threshold)
@@ -141,10 +136,10 @@ class Lagrangian:
             nonlocal margins, departures
             margins = self.margins + step * (linear + step * square)
             departures = smoothing.multipliers(margins) - smoothing.centre
-            wall = self.floor.multiplier(self.threshold + step * threshold_change)
+            push = self.wall.multiplier(self.threshold + step * threshold_change)
             swept = departures @ linear + 2 * step * (departures @ square)
             unswept = cubic[0] + step * (cubic[1] + step * (cubic[2] + step * cubic[3]))
-            return float(unswept - swept - wall * threshold_change)
+            return float(unswept - swept - push * threshold_change)
 
         return line_search(slope_at, slope), margins, departures
 

@@ -12,7 +12,6 @@ from gsml_solvers.methods.low_rank.lagrangian import Lagrangian
 from gsml_solvers.methods.low_rank.lbfgs import descend
 from gsml_solvers.methods.low_rank.slack import Slack
 from gsml_solvers.methods.low_rank.woodbury import Woodbury, woodbury_flops
-from gsml_solvers.operators.listed import Pooled
 
 _STEPS_PER_ROUND = 100
 _STEPS_PER_WOODBURY = 25  # by then other comparisons lie on the kink
@@ -65,7 +64,7 @@ class Minimiser:
         comparisons, (rank, dimension) = lagrangian.problem.comparisons, lagrangian.factor.shape
         kinks = int(np.count_nonzero(lagrangian.curvatures()))
         # With more kinks than unknowns their terms blend, and the Kronecker form is close.
-        if not 0 < kinks < 1.5 * rank * dimension or isinstance(comparisons, Pooled):
+        if not 0 < kinks < 1.5 * rank * dimension or comparisons.pooled:
             return False
         step = step_flops(len(comparisons.points), len(lagrangian.margins), dimension, rank)
         affordable = 8 * kinks * (4 * kinks + 6 * dimension) < self.budget.memory / 16

@@ -8,20 +8,20 @@ import numpy as np
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.core.method import Budget
-from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.metric import Factored, Iterate
 from gsml_solvers.core.problem import Problem, Threshold
-from gsml_solvers.losses import Exponential, Hinge
 from gsml_solvers.methods.low_rank.control import (
     FIRST_STIFFNESS,
     GapEstimate,
+    Stiffness,
     adapted,
     classes_separate,
+    stiffness_of,
 )
 from gsml_solvers.methods.low_rank.lagrangian import Lagrangian
 from gsml_solvers.methods.low_rank.minimiser import Minimiser
 from gsml_solvers.methods.low_rank.slack import Slack, grown
-from gsml_solvers.methods.low_rank.smoothing import Floor, Smoothing
-from gsml_solvers.special import XingProblem
+from gsml_solvers.methods.low_rank.smoothing import Smoothing, Wall
 
 _PATIENCE = 40  # rounds without progress before giving up
 _ROUGH_ROUNDS = 8  # in which the rank may still be far too low
@@ -34,7 +34,9 @@ def rounds(
     point, smoothing = _starting_point(problem, start or _from_a_sample(problem, budget))
     assert point.multipliers is not None
     bounded = problem.threshold is Threshold.AT_LEAST_ONE
-    floor = Floor(float(len(problem.comparisons))) if bounded else Floor()
+    wall = (
+        Wall(len(problem.comparisons) * float(np.mean(problem.loss.weights))) if bounded else Wall()
+    )
     points = _working_precision(problem.comparisons.points)
     slack = Slack.at(problem, point.metric.factor, problem.comparisons.scatter(point.multipliers))
     scatter = slack.scatter if smoothing.centre.any() else np.zeros_like(slack.scatter)
@@ -43,8 +45,10 @@ def rounds(
     for number in count():
         factor = slack.pruned(point.metric.factor)
         if growing := len(wanted := slack.wanted(factor)) > 0:
-            factor = grown(problem, smoothing, slack, replace(point, metric=Metric(factor)), wanted)
-        lagrangian = Lagrangian(problem, points, smoothing, floor, scatter, factor, point.threshold)
+            factor = grown(
+                problem, smoothing, slack, replace(point, metric=Factored(factor)), wanted
+            )
+        lagrangian = Lagrangian(problem, points, smoothing, wall, scatter, factor, point.threshold)
 
         # There is no use in a dual slack more accurate than the multipliers that it is made of.
         pull = 0.7 * min(0.3, max(gap.mismatch, budget.tol)) * slack.unit
@@ -55,7 +59,7 @@ def rounds(
         )
         spent += max(1, steps)
         multipliers = lagrangian.multipliers()
-        point = Iterate(Metric(lagrangian.factor), multipliers, lagrangian.threshold, spent)
+        point = Iterate(Factored(lagrangian.factor), multipliers, lagrangian.threshold, spent)
         if not (point.metric.is_finite() and np.isfinite(multipliers).all()):
             return
 
@@ -63,32 +67,32 @@ def rounds(
         slack = Slack.at(problem, lagrangian.factor, scatter)
         earlier, gap = gap, GapEstimate.at(problem, point, slack)
         lagging = gap.mismatch > 0.3 * max(earlier.mismatch, budget.tol)
-        stiffness = adapted(smoothing.stiffness, multipliers, gap, lagging, settled, growing)
-        yield replace(point, stiffness=stiffness), gap.total
+        shares = multipliers if problem.loss.plain else multipliers / problem.loss.weights
+        stiffness = adapted(smoothing.stiffness, shares, gap, lagging, settled, growing)
+        yield replace(point, state=Stiffness(stiffness)), gap.total
 
         if gap.total < 0.9 * best:
             best, best_round = gap.total, number
         if number > best_round + _PATIENCE or spent >= budget.max_iter:
             return
         smoothing = Smoothing(problem.loss, stiffness, multipliers)
-        floor = replace(floor, centre=floor.multiplier(point.threshold))
+        wall = replace(wall, centre=wall.multiplier(point.threshold))
 
 
 def _from_a_sample(problem: Problem, budget: Budget) -> Iterate | None:
     """Where comparisons far outnumber the unknowns, a random eighth of them shows the way."""
     count = len(problem.comparisons)
-    if count < 1000 * max(40, problem.dimension) or not isinstance(problem.loss, Hinge):
+    if count < 1000 * max(40, problem.dimension) or problem.loss.kinks is None:
         return None
     rows = np.sort(np.random.default_rng(0).choice(count, count // 8, replace=False))
-    regulariser = replace(problem.regulariser, gamma=problem.regulariser.gamma / 8)
-    sample = replace(problem, comparisons=problem.comparisons.subset(rows), regulariser=regulariser)
+    sample = replace(problem.subset(rows), gamma=problem.gamma / 8)
     for point, gap in rounds(sample, replace(budget, max_iter=min(budget.max_iter, 200)), None):
         if gap < 5e-3 or budget.expired():
             if not point.metric.rank or classes_separate(sample, point):
                 return None  # the few comparisons that matter then are mostly not in the sample
-            stiffness = 3 * (point.stiffness or FIRST_STIFFNESS)
-            centre = (0.5 + stiffness * (1 - problem.margins(point))).clip(0, 1)
-            return replace(point, multipliers=centre, stiffness=stiffness)
+            stiffness = 3 * stiffness_of(point)
+            centre = (0.5 + stiffness * (problem.loss.kinks - problem.margins(point))).clip(0, 1)
+            return replace(point, multipliers=centre * problem.loss.cap, state=Stiffness(stiffness))
     return None
 
 
@@ -96,20 +100,21 @@ def _starting_point(problem: Problem, start: Iterate | None) -> tuple[Iterate, S
     """A point whose multipliers show where to grow, and the smoothing to begin with."""
     smoothing = Smoothing(problem.loss, FIRST_STIFFNESS, np.zeros(len(problem.comparisons)))
     if start is None or not start.metric.rank or _far_up_the_loss(problem, start):
-        return replace(problem.origin(), metric=Metric.zero(problem.dimension)), smoothing
-    if start.multipliers is None or isinstance(problem, XingProblem):
+        return replace(problem.origin(), metric=Factored.zero(problem.dimension)), smoothing
+    start = replace(start, metric=Factored(start.metric.factor))
+    if start.multipliers is None or not problem.literal:
         start = problem.rescaled(problem.feasible(start))
         return replace(start, multipliers=smoothing.multipliers(problem.margins(start))), smoothing
     centre = start.multipliers.clip(0, problem.loss.cap)
-    smoothing = Smoothing(problem.loss, start.stiffness or FIRST_STIFFNESS, centre)
+    smoothing = Smoothing(problem.loss, stiffness_of(start), centre)
     return replace(start, multipliers=centre), smoothing
 
 
 def _far_up_the_loss(problem: Problem, start: Iterate) -> bool:
     """From there the exponential loss has slopes so steep that no line search comes back."""
-    if not isinstance(problem.loss, Exponential):
+    if not problem.loss.each.steep:
         return False
-    return not problem.objective(start) < 100 * len(problem.comparisons)
+    return not problem.objective(start) < 100 * abs(problem.objective(problem.origin()))
 
 
 def _working_precision(points: Array) -> np.ndarray:

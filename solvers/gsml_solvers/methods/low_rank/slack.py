@@ -11,11 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.metric import Factored, Iterate
 from gsml_solvers.core.problem import Problem
-from gsml_solvers.methods.low_rank.line_search import line_search
+from gsml_solvers.linalg.line_search import line_search
 from gsml_solvers.methods.low_rank.smoothing import Smoothing
-from gsml_solvers.regularisers import Trace
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,15 +27,13 @@ class Slack:
 
     @classmethod
     def at(cls, problem: Problem, factor: Array, scatter: Array) -> Slack:
-        regulariser = problem.regulariser
-        if isinstance(regulariser, Trace):
-            gradient = regulariser.weight(problem.dimension)
-        else:
-            gradient = 2 * regulariser.gamma * factor.T @ factor
+        square, gradient = problem.form.square, problem.cost
+        if square:
+            gradient = gradient + 2 * square * factor.T @ factor
         values, vectors = np.linalg.eigh(gradient - scatter)
-        unit = regulariser.gamma
-        if not isinstance(regulariser, Trace):
-            unit = max(float(np.linalg.norm(gradient)), -values[0]) or unit
+        unit = float(np.diag(problem.cost).max()) or problem.gamma
+        if square:
+            unit = max(float(np.linalg.norm(gradient)), -values[0]) or problem.gamma
         return cls(scatter, gradient, values, vectors, unit)
 
     @property
@@ -46,7 +43,7 @@ class Slack:
 
     def pruned(self, factor: Array) -> Array:
         """The factor with orthogonal rows, less those that have withered and are pressed on."""
-        factor = Metric(factor).principal().factor
+        factor = Factored(factor).principal().factor
         weights = np.sum(factor**2, axis=1)
         pressure = (factor @ self.vectors) ** 2 @ self.values
         withered = (weights < 1e-5 * weights.max(initial=0)) & (
@@ -79,11 +76,11 @@ def grown(
     rows = (
         wanted * (np.sqrt(slopes) / np.mean((comparisons.points @ wanted.T) ** 2, axis=0))[:, None]
     )
-    gains = comparisons.margins(Metric(rows))
+    gains = comparisons.margins(Factored(rows))
     typical = np.abs(gains).mean() or 1.0
     rows, gains, margins = rows / np.sqrt(typical), gains / typical, problem.margins(point)
     cost = float(np.vdot(rows @ slack.gradient, rows))
-    bend = 0.0 if isinstance(problem.regulariser, Trace) else 2 * problem.penalty(Metric(rows))
+    bend = 2 * problem.form.square * float(np.sum((rows @ rows.T) ** 2))
 
     def slope_at(weight: float) -> float:
         return float(cost + weight * bend - smoothing.multipliers(margins + weight * gains) @ gains)

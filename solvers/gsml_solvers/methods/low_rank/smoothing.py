@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from gsml_solvers.arrays import Array, Indices
-from gsml_solvers.losses import Hinge, Loss
+from gsml_solvers.core.loss import Losses
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,41 +18,43 @@ class Smoothing:
     `centre` holds the last round's multipliers. A smooth loss stands for itself.
     """
 
-    loss: Loss
+    loss: Losses
     stiffness: float
     centre: Array
 
     def multipliers(self, margins: Array) -> Array:
         """Minus the slope in each margin."""
-        if not isinstance(self.loss, Hinge):
+        if self.loss.kinks is None:
             return self.loss.multipliers(margins)
-        multipliers = 1 - margins
-        multipliers *= self.stiffness
+        multipliers = self.loss.kinks - margins
+        multipliers *= self.stiffness * self.loss.weights
         multipliers += self.centre
-        return multipliers.clip(0, 1, out=multipliers)
+        return multipliers.clip(0, self.loss.cap, out=multipliers)
 
     def curvatures(self, multipliers: Array) -> Array:
         """The second derivative in each margin."""
-        inside = (multipliers > 1e-12) & (multipliers < self.loss.cap - 1e-12)
-        if isinstance(self.loss, Hinge):
-            return np.where(inside, self.stiffness, 0.0)
+        inside = (multipliers > (edge := 1e-12 * self.loss.weights)) & (
+            multipliers < self.loss.cap - edge
+        )
+        if self.loss.kinks is not None:
+            return np.where(inside, self.stiffness * self.loss.weights, 0.0)
         flatness = self.loss.dual_derivatives(multipliers, self.loss.cap - multipliers)[1]
         return np.where(inside, 1 / flatness, 0)
 
     def clearances(self, margins: Array) -> Array:
         """How far each margin of the hinge can move while its multiplier stays at the centre."""
-        return (margins - 1) * self._sides
+        return (margins - self.loss.kinks) * self._sides
 
     @cached_property
     def _sides(self) -> Array:
-        return (self.centre == 0).astype(float) - (self.centre == 1)
+        return (self.centre == 0).astype(float) - (self.centre == self.loss.cap)
 
     def subset(self, rows: Indices) -> Smoothing:
-        return replace(self, centre=self.centre[rows])
+        return replace(self, loss=self.loss.subset(rows), centre=self.centre[rows])
 
 
 @dataclass(frozen=True)
-class Floor:
+class Wall:
     """A quadratic wall below mu = 1. With no stiffness there is no wall."""
 
     stiffness: float = 0.0

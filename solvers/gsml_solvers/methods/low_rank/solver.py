@@ -6,13 +6,14 @@ from typing import ClassVar
 
 import numpy as np
 
+from gsml_solvers.core.certificate import Certifiable
 from gsml_solvers.core.method import Budget, Method
 from gsml_solvers.core.metric import Iterate
-from gsml_solvers.core.problem import Certifiable, Problem
+from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.low_rank.control import relaxed
 from gsml_solvers.methods.low_rank.generation import generate
 from gsml_solvers.methods.low_rank.rounds import rounds
-from gsml_solvers.methods.scope import outside_psd_form
+from gsml_solvers.methods.needs import CLOSED_FORMS, no_barrier, unmet
 from gsml_solvers.operators.impostors import ImpostorProblem
 
 
@@ -24,12 +25,13 @@ class LowRank(Method):
     default_max_iter: ClassVar[int] = 50_000
 
     def refusal(self, problem: Certifiable) -> str | None:
-        return None if isinstance(problem, ImpostorProblem) else outside_psd_form(problem)
+        listed = problem.star if isinstance(problem, ImpostorProblem) else problem
+        return unmet(listed, *CLOSED_FORMS, no_barrier)
 
     def iterates(
         self, problem: Problem | ImpostorProblem, budget: Budget, start: Iterate | None
     ) -> Iterator[Iterate]:
-        start = relaxed(start)
+        start = relaxed(problem.parts, start)
         if isinstance(problem, ImpostorProblem):
             yield from worth_certifying(generate(problem, budget, start), budget)
         else:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.methods.low_rank.kronecker import SLACK_SHIFT
 from gsml_solvers.methods.low_rank.lagrangian import Lagrangian
 from gsml_solvers.methods.low_rank.slack import Slack
 from gsml_solvers.threads import product
@@ -23,7 +24,9 @@ class Woodbury:
     def __init__(self, lagrangian: Lagrangian, slack: Slack) -> None:
         factor = lagrangian.factor
         kinks, curvatures = lagrangian.kinks()
-        shift = 0.1 * slack.unit + 2 * lagrangian.quartic * np.vdot(factor, factor) / len(factor)
+        shift = SLACK_SHIFT * slack.unit + 2 * lagrangian.quartic * np.vdot(factor, factor) / len(
+            factor
+        )
         self.basis = slack.vectors / np.sqrt(2 * (np.abs(slack.values) + shift))
         # The gradient of margin t is the sum over its two sides of embedded_t whitened_t'.
         sides = np.concatenate(kinks.differences())
@@ -37,7 +40,7 @@ class Woodbury:
         gram += self._products(near, near)
         gram += self._products(far, far)
         self.signs = np.zeros(count) if kinks.signs is None else kinks.signs
-        wall = lagrangian.floor.stiffness * (lagrangian.floor.multiplier(lagrangian.threshold) > 0)
+        wall = lagrangian.wall.stiffness * (lagrangian.wall.multiplier(lagrangian.threshold) > 0)
         self.threshold_softness = 1 / (wall + 0.01 * curvatures.mean())
         if kinks.signs is not None:
             gram += self.threshold_softness * np.outer(self.signs, self.signs)

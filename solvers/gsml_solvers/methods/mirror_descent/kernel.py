@@ -56,7 +56,10 @@ def sweep(
     vectors: Array,
     points: Array,
     triplets: Indices,
+    far_anchors: Indices,
     signs: Array,
+    weights: Array,
+    offsets: Array,
     rates: Array,
     adaptive: bool,
     work: Workspace,
@@ -70,15 +73,16 @@ def sweep(
     losses, multipliers = np.empty(len(triplets)), np.zeros(len(triplets))
     near, far, values = np.empty(dimension), np.empty(dimension), np.empty(dimension)
     for t in range(len(triplets)):
-        near_near, far_far, near_far = _differences(points, triplets[t], near, far)
+        near_near, far_far, near_far = _differences(points, triplets[t], far_anchors[t], near, far)
         if adaptive:
             learn_unit(state, max(near_near, far_far))
         rest, trace, square = _spectrum(state, images, values)
         d_near, d_far, d_both = _excess(values, rest, vectors, state.count, near, far)
         d_near, d_far = max(d_near + rest * near_near, 0.0), max(d_far + rest * far_far, 0.0)
-        margin = d_far - d_near + signs[t] * (state.threshold + state.offset)
+        margin = d_far - d_near + signs[t] * (state.threshold + state.offset) + offsets[t]
         loss, multiplier = loss_and_multiplier(state.loss, margin)
-        losses[t] = loss + state.linear * trace + state.quadratic * square
+        multiplier *= weights[t]
+        losses[t] = weights[t] * loss + state.linear * trace + state.quadratic * square
 
         unit, threshold = abs(signs[t]) * state.unit, abs(signs[t]) * state.threshold
         sides = response(divergence, near_near, d_near) + response(divergence, far_far, d_far)
@@ -144,13 +148,13 @@ def _spectrum(state: Any, images: Array, values: Array) -> tuple[float, float, f
 
 @jit(fastmath=FAST_MATH)
 def _differences(
-    points: Array, triplet: Indices, near: Array, far: Array
+    points: Array, triplet: Indices, far_anchor: int, near: Array, far: Array
 ) -> tuple[float, float, float]:
     """Write u = x_ij and v = x_ik. Returns u'u, v'v and u'v."""
     near_near = far_far = near_far = 0.0
     for c in range(len(near)):
         near[c] = points[triplet[0], c] - points[triplet[1], c]
-        far[c] = points[triplet[0], c] - points[triplet[2], c]
+        far[c] = points[far_anchor, c] - points[triplet[2], c]
         near_near += near[c] * near[c]
         far_far += far[c] * far[c]
         near_far += near[c] * far[c]

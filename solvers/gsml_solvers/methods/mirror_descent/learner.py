@@ -1,11 +1,12 @@
 """The point (M, mu) of mirror descent, held as the eigendecomposition of psi'(M)."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.metric import Factored, Iterate, Metric
 from gsml_solvers.linalg.rank_one import Workspace, make_workspace
 from gsml_solvers.methods.mirror_descent.divergences import FROBENIUS, from_mirror, to_mirror
 from gsml_solvers.methods.mirror_descent.kernel import STATE, shrink, sweep
@@ -66,11 +67,18 @@ class Learner:
         return (slice(first, first + size) for first in range(0, count, size))
 
     def learn(
-        self, comparisons: Listed, rates: Array, work: Workspace, adaptive: bool = False
+        self,
+        comparisons: Listed,
+        rates: Array,
+        work: Workspace,
+        adaptive: bool = False,
+        weights: Any = 1.0,
+        offsets: Any = 0.0,
     ) -> tuple[Array, Array]:
         """One step for each comparison, in order; see `sweep`."""
         signs = np.zeros(len(rates)) if comparisons.signs is None else comparisons.signs
-        data = comparisons.points, comparisons.triplets, signs
+        each = (np.full(len(rates), part, dtype=float) for part in (weights, offsets))
+        data = comparisons.points, comparisons.triplets, comparisons.ends()[2], signs, *each
         return sweep(self._states, self.images, self.vectors, *data, rates, adaptive, work)
 
     def natural_step(self, noise: float, linear: float, quadratic: float = 0.0) -> float:
@@ -85,7 +93,7 @@ class Learner:
             others = np.linalg.qr(vectors.T, mode="complete")[0].T[len(values) :]
             values = np.append(values, np.full(len(others), rest))
             vectors = np.vstack([vectors, others])
-        return Metric(np.sqrt(values)[:, None] * vectors)
+        return Factored(np.sqrt(values)[:, None] * vectors)
 
     def image(self) -> Array:
         """psi'(M), of shape (D, D)."""

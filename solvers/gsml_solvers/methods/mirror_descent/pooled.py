@@ -21,8 +21,8 @@ def pooled_iterates(
 ) -> Iterator[Iterate]:
     """Implicit steps on [1 - <S, M>]+ + gamma tr M."""
     scatter = problem.comparisons.scatter(np.ones(1))
-    pull = problem.regulariser.gamma * np.eye(problem.dimension)
-    first = learner.natural_step(0.0, problem.regulariser.gamma)
+    pull = problem.gamma * np.eye(problem.dimension)
+    first = learner.natural_step(0.0, problem.gamma)
     for done in range(budget.max_iter if step_size else min(budget.max_iter, _STEPS)):
         step = step_size / np.sqrt(done + 1) if step_size else first * _GROWTH**done
         terms = learner.divergence, learner.image() - step * pull, step, scatter

@@ -1,4 +1,4 @@
-"""The losses of `gsml_solvers.losses` for one margin m, compiled and chosen by a code."""
+"""The built-in losses for one margin m, compiled and chosen by a code."""
 
 import math
 

@@ -7,10 +7,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from gsml_solvers.arrays import Array
+from gsml_solvers.core.certificate import Certifiable
 from gsml_solvers.core.method import Budget, Method
 from gsml_solvers.core.metric import Iterate
-from gsml_solvers.core.problem import Certifiable, Problem, Threshold
+from gsml_solvers.core.penalty import Form
+from gsml_solvers.core.problem import Problem, Threshold
+from gsml_solvers.linalg.psd import symmetric_part
 from gsml_solvers.methods.first_order.cycles import (
     Incumbent,
     check_step_size,
@@ -20,9 +22,8 @@ from gsml_solvers.methods.first_order.cycles import (
 from gsml_solvers.methods.mirror_descent.divergences import divergence_code
 from gsml_solvers.methods.mirror_descent.learner import Learner, update_flops
 from gsml_solvers.methods.mirror_descent.pooled import pooled_iterates
-from gsml_solvers.methods.scope import outside_psd_form
-from gsml_solvers.operators.listed import Pooled
-from gsml_solvers.regularisers import Regulariser, Trace
+from gsml_solvers.methods.mirror_descent.scalar_losses import LOSS_CODES
+from gsml_solvers.methods.needs import no_limits, unmet
 
 _SHORTEST_CYCLE = 30
 # A cycle of K epochs starts at this many natural steps over sqrt K. The further a divergence is
@@ -57,7 +58,8 @@ class MirrorDescent(Method):
             raise ValueError(f"random_state must be a non-negative integer, not {seed!r}")
 
     def refusal(self, problem: Certifiable) -> str | None:
-        return outside_psd_form(problem)
+        needs = () if self.divergence == "frobenius" else (_without_a_prox,)
+        return unmet(problem, _definite, _compiled_loss, no_limits, *needs)
 
     def max_iter_for(self, problem: Problem) -> int:
         """`default_max_iter`, or fewer where epochs are dear."""
@@ -70,51 +72,55 @@ class MirrorDescent(Method):
         learner = self._learner(problem)
         if start is not None:
             learner.move_to(start)
-        if isinstance(problem.comparisons, Pooled):
+        if problem.comparisons.pooled:
             yield from pooled_iterates(problem, learner, self.step_size, budget)
         else:
             yield from self._epochs(problem, learner, budget)
 
     def _learner(self, problem: Problem) -> Learner:
-        comparisons, regulariser = problem.comparisons, problem.regulariser
-        linear, quadratic = (weight / len(comparisons) for weight in _weights(regulariser))
-        if _singular_cost(regulariser) is not None:
-            linear = 0.0
+        comparisons, count = problem.comparisons, max(len(problem.comparisons), 1)
+        linear, quadratic = (weight / count for weight in _weights(problem))
         unit = 1.0
         if self.step_size is None:
-            unit = _UNIT_SHARE * float(np.trace(comparisons.spread())) / len(comparisons) or 1.0
+            unit = _UNIT_SHARE * float(np.trace(comparisons.spread())) / count or 1.0
         # Below -1 every dissimilar pair is satisfied, so a free threshold gains nothing there.
         lowest = -1.0 if problem.threshold is Threshold.FREE else 1.0
         code = divergence_code(self.divergence)
-        return Learner(problem.dimension, code, problem.loss.name, linear, quadratic, unit, lowest)
+        return Learner(
+            problem.dimension, code, problem.loss.each.name, linear, quadratic, unit, lowest
+        )
 
     def _epochs(self, problem: Problem, learner: Learner, budget: Budget) -> Iterator[Iterate]:
-        count, cost = len(problem.comparisons), _singular_cost(problem.regulariser)
+        count = len(problem.comparisons)
         random, work = np.random.default_rng(self.random_state), learner.workspace()
         best = Incumbent(problem, budget, _point(problem, learner))
         # Until it is measured: every sample has a multiplier of one and a typical length.
         noise = count * learner.state["unit"] ** learner.divergence / _UNIT_SHARE**2
+        noise *= float(np.mean(np.square(problem.loss.weights)))
+        slope = np.diag(problem.cost).max(initial=0.0) + sum(w for w, _ in problem.other_terms)
         shortest = _SHORTEST_CYCLE if self.step_size is None else budget.max_iter
         for cycle in cycles(budget.max_iter, shortest):
             epochs, interval = len(cycle), report_interval(cycle, 1)
             for done, epoch in enumerate(cycle, start=1):
                 if self.step_size is None:
                     left = 1 - (done - 1 + np.arange(count) / count) / epochs
-                    natural = learner.natural_step(noise, *_weights(problem.regulariser))
+                    natural = learner.natural_step(noise, slope, problem.form.square)
                     rates = natural * _FIRST_RATE[self.divergence] / math.sqrt(epochs) * left**2
                 else:
                     rates = np.full(count, self.step_size / math.sqrt(done))
                 step, order = float(rates.mean()), random.permutation(count)
-                if cost is not None:
-                    learner.set_image(learner.image() - step * cost)
                 multipliers, learner.state["noise"] = np.zeros(count), 0.0
                 for rows in learner.chunks(count):
-                    batch = problem.comparisons.subset(order[rows])
-                    multipliers[order[rows]] = learner.learn(batch, rates[rows], work)[1]
+                    batch, loss = (
+                        part.subset(order[rows]) for part in (problem.comparisons, problem.loss)
+                    )
+                    each = {"weights": loss.weights, "offsets": loss.offsets}
+                    multipliers[order[rows]] = learner.learn(batch, rates[rows], work, **each)[1]
                     if budget.expired():
                         best.offer(_point(problem, learner))
                         yield best.iterate(epoch)
                         return
+                _finish_epoch(problem, learner, step)
                 noise += (learner.state["noise"] - noise) / min(epoch + 1, _NOISE_MEMORY)
                 best.record(point := _point(problem, learner), step * multipliers, step, 1 / epochs)
                 if done == epochs or done % interval == 0:
@@ -124,16 +130,39 @@ class MirrorDescent(Method):
 
 def _point(problem: Problem, learner: Learner) -> Iterate:
     threshold = 0.0 if problem.threshold is Threshold.ABSENT else learner.threshold
-    return Iterate(learner.metric(), threshold=threshold)
+    return Iterate(problem.cone.member(learner.metric()), threshold=threshold)
 
 
-def _weights(regulariser: Regulariser) -> tuple[float, float]:
-    """The coefficients of tr M and of |M|^2."""
-    return (regulariser.gamma, 0.0) if isinstance(regulariser, Trace) else (0.0, regulariser.gamma)
+def _weights(problem: Problem) -> tuple[float, float]:
+    """The coefficients of tr M and of |M|^2, which act on the eigenvalues at every sample."""
+    return problem.form.gram.ridge, problem.form.square
 
 
-def _singular_cost(regulariser: Regulariser) -> Array | None:
-    """gamma L, unless L = I. It does not act on eigenvalues, so it takes one full step an epoch."""
-    if isinstance(regulariser, Trace) and regulariser.L is not None:
-        return regulariser.weight(len(regulariser.L))
-    return None
+def _finish_epoch(problem: Problem, learner: Learner, step: float) -> None:
+    """What does not act on the eigenvalues alone takes one full step an epoch."""
+    form, cone = problem.form, problem.cone
+    if form.spectral and cone.factored and not (form.barrier or problem.other_terms):
+        return
+    image = learner.image() - step * (problem.cost - form.gram.ridge * np.eye(problem.dimension))
+    # The rest is there only under the Frobenius divergence, whose image is M itself.
+    for weight, term in problem.other_terms:
+        image = symmetric_part(term.prox(image, step * weight))
+    if form.barrier:
+        image = Form(barrier=form.barrier).prox(image, step)
+    learner.set_image(image if cone.factored else cone.project(image))
+
+
+def _compiled_loss(problem: Problem) -> str | None:
+    if problem.loss.each.name in LOSS_CODES:
+        return None
+    return "its loss is not one of the built-in ones, for which this solver's loop is compiled"
+
+
+def _definite(problem: Problem) -> str | None:
+    return None if problem.cone.definite else "its W need not be PSD, and this solver keeps it so"
+
+
+def _without_a_prox(problem: Problem) -> str | None:
+    if problem.cone.factored and not (problem.other_terms or problem.form.barrier):
+        return None
+    return "its penalty or cone has a step only under the divergence 'frobenius'"

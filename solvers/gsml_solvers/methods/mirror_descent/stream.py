@@ -1,15 +1,18 @@
 """Mirror descent on a stream: each comparison is seen once, and no horizon is known."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.core.interrupts import uninterrupted
 from gsml_solvers.core.metric import Metric
-from gsml_solvers.losses import LOSSES
 from gsml_solvers.methods.first_order.cycles import check_step_size, is_number
 from gsml_solvers.methods.mirror_descent.divergences import divergence_code
 from gsml_solvers.methods.mirror_descent.learner import Learner
 from gsml_solvers.operators.listed import Listed
 
+_LOSSES = ("hinge", "squared_hinge", "exponential", "logistic")
 _RATE = {"frobenius": 0.75, "von_neumann": 1.0, "burg": 2.0}  # in units of the natural step
 _LARGEST_ENTRY = 1e60  # the Frobenius step takes fourth powers
 
@@ -35,8 +38,8 @@ class Stream:
     ) -> None:
         if not isinstance(dimension, int | np.integer) or dimension < 1:
             raise ValueError(f"dimension must be a positive integer, not {dimension!r}")
-        if not isinstance(loss, str) or loss not in LOSSES:
-            raise ValueError(f"loss must be one of {', '.join(LOSSES)}, not {loss!r}")
+        if not isinstance(loss, str) or loss not in _LOSSES:
+            raise ValueError(f"loss must be one of {', '.join(_LOSSES)}, not {loss!r}")
         if not (is_number(rho) and rho >= 0):
             raise ValueError(f"rho must be a non-negative number, not {rho!r}")
         check_step_size(step_size)
@@ -66,14 +69,15 @@ class Stream:
         if not np.abs(comparisons.points).max(initial=0.0) <= _LARGEST_ENTRY:
             raise ValueError(f"the points must be finite and within {_LARGEST_ENTRY:g} of zero")
         points = np.require(comparisons.points, float, ["C", "W"])
-        comparisons = Listed(points, comparisons.triplets, comparisons.signs)
+        comparisons = replace(comparisons, points=points)
         losses, work = np.empty(len(comparisons)), self._learner.workspace()
         for rows in self._learner.chunks(len(losses)):
             batch = comparisons.subset(np.arange(*rows.indices(len(losses))))
             rates = np.full(len(batch), self._rate)
             if not self._adaptive:
                 rates /= np.sqrt(self.n_seen + 1 + np.arange(len(batch)))
-            losses[rows] = self._learner.learn(batch, rates, work, self._adaptive)[0]
-            self.n_seen += len(batch)
-            self.cumulative_loss += float(losses[rows].sum())
+            with uninterrupted():
+                losses[rows] = self._learner.learn(batch, rates, work, self._adaptive)[0]
+                self.n_seen += len(batch)
+                self.cumulative_loss += float(losses[rows].sum())
         return losses

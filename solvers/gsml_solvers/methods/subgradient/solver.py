@@ -8,9 +8,10 @@ from typing import ClassVar
 import numpy as np
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.core.certificate import Certifiable
 from gsml_solvers.core.method import Budget, Method
 from gsml_solvers.core.metric import Iterate
-from gsml_solvers.core.problem import Certifiable, Problem
+from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.psd import whiten
 from gsml_solvers.methods.first_order.cycles import (
     Incumbent,
@@ -18,9 +19,8 @@ from gsml_solvers.methods.first_order.cycles import (
     cycles,
     report_interval,
 )
-from gsml_solvers.methods.scope import outside_psd_form
+from gsml_solvers.methods.needs import no_limits, unmet
 from gsml_solvers.methods.subgradient.walk import Walk
-from gsml_solvers.regularisers import Frobenius, Trace
 
 STEP_RULES = ("geometric", "sqrt", "constant")
 
@@ -58,9 +58,7 @@ class Subgradient(Method):
                 raise ValueError(f"{name} must be True or False, not {value!r}")
 
     def refusal(self, problem: Certifiable) -> str | None:
-        if isinstance(problem, Problem) and isinstance(problem.regulariser, Frobenius):
-            return None
-        return outside_psd_form(problem)
+        return unmet(problem, no_limits)
 
     def max_iter_for(self, problem: Problem) -> int:
         """`default_max_iter`, or fewer where steps are dear."""
@@ -73,10 +71,10 @@ class Subgradient(Method):
         self, problem: Problem, budget: Budget, start: Iterate | None
     ) -> Iterator[Iterate]:
         start = start or problem.origin()
-        best = Incumbent(problem, budget, start)
-        best.offer(problem.origin())
         automatic, dimension = self.step_size is None, problem.dimension
-        weights = np.ones(len(problem.comparisons))
+        best = Incumbent(problem, budget, start, line_search=automatic)
+        best.offer(problem.origin())
+        weights = np.full(len(problem.comparisons), problem.loss.weights)
         for cycle in cycles(budget.max_iter, _SHORTEST_CYCLE if automatic else budget.max_iter):
             if automatic:
                 basis = _whitening(problem, weights)
@@ -102,7 +100,7 @@ class Subgradient(Method):
                     return
             assert latest.multipliers is not None
             if 0 < latest.multipliers.sum() < math.inf:
-                weights = latest.multipliers + 0.01 * latest.multipliers.mean()
+                weights = np.abs(latest.multipliers) + 0.01 * latest.multipliers.mean()
 
     def _first_share(self, steps: int) -> float:
         """A cycle's first step over the size of W, so that all of them could cross W many times."""
@@ -116,13 +114,15 @@ class Subgradient(Method):
 
 
 def _whitening(problem: Problem, weights: Array) -> Array:
-    """A basis in which the terms of G, so weighted, are of one size along every direction."""
-    comparisons, regulariser = problem.comparisons, problem.regulariser
+    """A basis in which the terms of G, so weighted, are of one size along every direction, as far
+    as the cone allows a change of coordinates."""
+    comparisons, form, cone = problem.comparisons, problem.form, problem.cone
     weights = np.broadcast_to(weights, len(comparisons.triplets))
-    spread = comparisons.spread(weights)
-    if isinstance(regulariser, Trace):
-        pull = regulariser.weight(problem.dimension)
-    else:
-        pull = math.sqrt(regulariser.gamma * weights.sum()) * np.eye(problem.dimension)
-    # The last term keeps the sum definite where rounding in the first would hide the second.
-    return np.hstack(whiten((spread + pull + 1e-10 * np.diag(np.diag(spread))) / weights.sum()))
+    spread, total = comparisons.spread(weights), weights.sum() or 1.0
+    others = sum(weight for weight, _ in problem.other_terms) + math.sqrt(form.square * total)
+    # The last term keeps the sum definite where rounding in the first would hide the others.
+    sizes = spread + form.gram.matrix(len(spread)) + np.diag(others + 1e-10 * np.diag(spread))
+    if not cone.rotates:
+        sizes = np.diag(np.diag(sizes) if cone.stretches else np.full(len(sizes), np.trace(sizes)))
+        return np.diag(np.sqrt(total / np.where(sizes.any(axis=0), np.diag(sizes), total)))
+    return np.hstack(whiten(sizes / total))

@@ -6,11 +6,11 @@ import numpy as np
 
 from gsml_solvers.arrays import Array, Indices
 from gsml_solvers.core.metric import Iterate
-from gsml_solvers.core.problem import Problem, Threshold
-from gsml_solvers.losses import Hinge
+from gsml_solvers.core.penalty import off_the_barrier
+from gsml_solvers.core.problem import Problem
+from gsml_solvers.linalg.psd import symmetric_part
 from gsml_solvers.methods.first_order.cycles import projected
-from gsml_solvers.operators.listed import Listed, Pooled
-from gsml_solvers.regularisers import Frobenius, Trace
+from gsml_solvers.operators.listed import Listed
 
 _LARGEST_MULTIPLIER = 1e12  # the exponential loss overflows, and the root's slope is infinite at 0
 
@@ -31,14 +31,13 @@ class Walk:
     ) -> None:
         self.problem, self.basis, self.threshold_unit = problem, basis, threshold_unit
         self.comparisons = self.active = problem.comparisons.mapped(basis)
-        self.pooled = isinstance(self.comparisons, Pooled)
-        self.incremental = incremental and isinstance(problem.loss, Hinge)
-        self.floor = 1.0 if problem.threshold is Threshold.AT_LEAST_ONE else -math.inf
+        self.pooled = self.comparisons.pooled
+        self.incremental = incremental and problem.loss.kinks is not None
+        self.floor = problem.lowest_threshold
         self.metric = start.metric.mapped(np.linalg.inv(basis).T.astype(float))
         self.matrix, self.threshold = self.metric.matrix(), max(start.threshold, self.floor)
-        self.cost = basis.T @ basis
-        if isinstance(problem.regulariser, Trace):
-            self.cost = basis.T @ problem.regulariser.weight(len(basis)) @ basis
+        self.squares, self.cost = basis.T @ basis, basis.T @ problem.cost @ basis
+        self.loss = problem.loss
         # The active rows, their multipliers and their sum a_t A_t.
         self.rows: Indices = np.arange(len(self.comparisons))
         self.multipliers: Array = np.zeros(len(self.rows))
@@ -56,7 +55,7 @@ class Walk:
         """Make active whatever would be violated if the margins moved twice as they just have."""
         margins, before = self._margins(self.comparisons), self.checked_margins
         self.checked_margins = margins
-        if before is None or self.pooled:
+        if before is None or self.pooled or not self.problem.loss.each.has_dual:
             return
         drift = np.abs(margins - before)
         at_risk = self.problem.loss.multipliers(margins - 2 * (drift + drift.mean()))
@@ -64,8 +63,10 @@ class Walk:
         self.rows = np.flatnonzero(at_risk + multipliers)
         self.multipliers, self.moves = multipliers[self.rows], np.zeros(len(self.rows))
         active = self.active = self.comparisons.subset(self.rows)
+        self.loss = self.problem.loss.subset(self.rows)
         if 0 < len(active) < len(active.points) // 4:  # most points need no projecting
-            self.active = Listed.of_triplets(active.points, active.triplets, active.signs)
+            rows = active.triplets if active.far_anchors is None else active.ends().T
+            self.active = Listed.of_triplets(active.points, rows, active.signs)
 
     def take_moves(self) -> tuple[Array, float]:
         """sum(alpha a) for every comparison, and sum(alpha), since the last call."""
@@ -76,10 +77,7 @@ class Walk:
     def step(self, length: float, normalised: bool) -> bool:
         """Step with alpha = `length`, over |G| if `normalised`. False if that would overflow."""
         self._update_scatter()
-        regulariser, pull = self.problem.regulariser, self.cost
-        if isinstance(regulariser, Frobenius):
-            pull = 2 * regulariser.gamma * (self.cost @ self.matrix @ self.cost)
-        descent, rise = self.scatter - pull, 0.0
+        descent, rise = self.scatter - self._penalty_slope(), 0.0
         if self.active.signs is not None:
             rise = self.threshold_unit * float(self.multipliers @ self.active.signs)
         if self.threshold <= self.floor:
@@ -88,23 +86,35 @@ class Walk:
         alpha = length / norm if normalised and norm > 0 else length
         if not alpha * norm < math.inf:
             return False
-        self.metric = projected(self.problem, self.matrix + alpha * descent)
+        moved = self.matrix + alpha * descent
+        if barrier := self.problem.form.barrier:  # its slope has no bound, so it acts by its prox
+            values, vectors = np.linalg.eigh(moved)
+            moved = (vectors * off_the_barrier(values, alpha * barrier)) @ vectors.T
+        self.metric = projected(self.problem, moved)
         self.matrix = self.metric.matrix()
         self.threshold = max(self.threshold + alpha * self.threshold_unit * rise, self.floor)
         self.moves += alpha * self.multipliers
         self.travelled += alpha
         return True
 
+    def _penalty_slope(self) -> Array:
+        slope, basis = self.cost, self.basis
+        if square := self.problem.form.square:
+            slope = slope + 2 * square * (self.squares @ self.matrix @ self.squares)
+        for weight, term in self.problem.other_terms:
+            own = symmetric_part(term.slope(symmetric_part(basis @ self.matrix @ basis.T)))
+            slope = slope + weight * basis.T @ own @ basis
+        return slope
+
     def _update_scatter(self) -> None:
-        multipliers = self.problem.loss.multipliers(self._margins(self.active))
+        multipliers = self.loss.multipliers(self._margins(self.active))
         multipliers = np.minimum(multipliers, _LARGEST_MULTIPLIER)
         change, self.multipliers = multipliers - self.multipliers, multipliers
         changed, points = change.nonzero()[0], self.active.points
         if self.incremental and not len(changed):
             return
         if self.incremental and not self.pooled and len(changed) < len(points):
-            anchor, near, far = points[self.active.triplets[changed].T]
-            near, far, change = near - anchor, far - anchor, change[changed]
+            (near, far), change = self.active.subset(changed).differences(), change[changed]
             self.scatter += (far.T * change) @ far - (near.T * change) @ near
         else:  # with this many changes, summing anew is cheaper
             self.scatter = self.active.scatter(multipliers)

@@ -1,0 +1,63 @@
+"""What every list of comparisons has: points, rows of indices, and a weight and margin a row."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gsml_sdp import checks
+from gsml_sdp.checks import Array, Indices
+
+
+class Listing:
+    """`weights` multiply each comparison's loss, and `margins` say by how much it should hold.
+
+    Both are (T,), and one by default.
+    """
+
+    width: ClassVar[int]
+    _weights: Array | None = None
+    _margins: Array | None = None
+
+    def __init__(
+        self,
+        X: ArrayLike,
+        indices: ArrayLike,
+        *,
+        weights: ArrayLike | None = None,
+        margins: ArrayLike | None = None,
+    ) -> None:
+        self.X: Array = checks.points(X)
+        self.indices: Indices = checks.row_indices(indices, self.width, len(self.X))
+        if weights is not None:
+            self._weights = checks.weights(weights, len(self))
+        if margins is not None:
+            self._margins = checks.one_each("margins", margins, len(self))
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __repr__(self) -> str:
+        size = f"{len(self)} on {len(self.X)} points with {self.X.shape[1]} features"
+        return f"{type(self).__name__}({size})"
+
+    @property
+    def weights(self) -> Array:
+        return np.broadcast_to(1.0, len(self)) if self._weights is None else self._weights
+
+    @property
+    def margins(self) -> Array:
+        return np.broadcast_to(1.0, len(self)) if self._margins is None else self._margins
+
+    def _repeated(self, times: int) -> dict[str, Any]:
+        """The weights and margins that were given, for a list that is so many times as long."""
+        given = {"weights": self._weights, "margins": self._margins}
+        return {
+            name: np.tile(values, times) for name, values in given.items() if values is not None
+        }
+
+    def _on(self, X: ArrayLike) -> Self:
+        """The same comparisons, of the same points in other coordinates."""
+        moved = object.__new__(type(self))
+        vars(moved).update(vars(self), X=checks.points(X))
+        return moved

@@ -1,0 +1,36 @@
+"""Comparisons of two distances."""
+
+import numpy as np
+
+from gsml_sdp.checks import Array, Indices
+from gsml_sdp.comparisons.base import Listing
+from gsml_sdp.comparisons.pairs import Pairs
+
+
+class Relative(Listing):
+    """Each row has a near pair of points and a far one, in these columns."""
+
+    _near, _far = [0, 1], [2, 3]
+
+    def differences(self) -> tuple[Array, Array]:
+        """The near pairs' differences and the far pairs', such as x_ij and x_ik, each (T, D)."""
+        a, b, c, d = (self.X[self.indices[:, column]] for column in self._near + self._far)
+        return a - b, c - d
+
+    @property
+    def targets(self) -> Indices:
+        """The distinct near pairs: the paper's set of similar pairs."""
+        keys = np.unique(self.indices[:, 0] * len(self.X) + self.indices[:, 1])
+        return np.column_stack(np.divmod(keys, len(self.X)))
+
+    def to_pairs(self) -> Pairs:
+        """2T pairs: every near pair as similar, then every far pair as dissimilar."""
+        indices = np.concatenate([self.indices[:, self._near], self.indices[:, self._far]])
+        return Pairs(self.X, indices, np.repeat([1, -1], len(self)), **self._repeated(2))
+
+
+class Quadruplets(Relative):
+    """Points `X` (N, D) and `indices` (T, 4) into its rows: (a, b, c, d) asks that a-b be nearer
+    than c-d. `weights` and `margins`, each (T,), are optional."""
+
+    width = 4

@@ -1,0 +1,88 @@
+"""From a model's parts and its comparisons to the numerical form that the solvers work on."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gsml_sdp.checks import Array
+from gsml_sdp.comparisons import AllImpostors, Data, Pairs, Relative
+from gsml_sdp.parts.check import check_prox
+from gsml_sdp.parts.cones import CONES
+from gsml_sdp.parts.losses import LOSSES
+from gsml_solvers.core.certificate import Certifiable
+from gsml_solvers.core.limits import Limits
+from gsml_solvers.core.loss import Loss, Losses
+from gsml_solvers.core.metric import Explicit
+from gsml_solvers.core.problem import Problem, Threshold
+from gsml_solvers.methods.needs import CLOSED_FORMS, unmet
+from gsml_solvers.operators.impostors import ImpostorProblem
+from gsml_solvers.operators.listed import Listed
+
+if TYPE_CHECKING:
+    from gsml_sdp.models.metric import MetricModel
+
+
+def assemble(model: MetricModel, data: Data, name: str) -> Certifiable:
+    """The variable is W - floor, so a floor only shifts the margins and the limits."""
+    loss, cone, dimension = model._loss, CONES[model.cone], data.X.shape[1]
+    if loss is not None and not loss.has_dual:
+        check_prox(loss, (12,))
+    for _, term in model.penalty.terms():
+        if term.form(dimension) is None and not term.never_negative:  # only a user's says neither
+            check_prox(term, (dimension, dimension))
+
+    floor = None if model.floor is None else CONES["psd"].member(Explicit(model.floor))
+    limits = None
+    if model.limits:
+        matrices, bounds = (np.array(part) for part in zip(*model.limits, strict=True))
+        shifts = 0.0 if model.floor is None else np.tensordot(matrices, model.floor)
+        limits = Limits.within(cone, matrices, bounds - shifts)
+
+    def problem(
+        comparisons: Listed, losses: Losses, threshold: Threshold = Threshold.ABSENT
+    ) -> Problem:
+        return Problem(
+            comparisons, losses, model.gamma, model.penalty, cone, threshold, limits, floor=floor
+        )
+
+    if loss is None:
+        return problem(
+            Listed.of_triplets(data.X, np.zeros((0, 3), np.intp)), Losses(LOSSES["hinge"])
+        )
+    if isinstance(data, AllImpostors):
+        star = problem(
+            Listed.of_triplets(data.X, ImpostorProblem.star_of(len(data.X))), Losses(loss)
+        )
+        linear = not (unmet(star, *CLOSED_FORMS) or star.form.curved)
+        if linear and loss.kink == 1 and floor is None:
+            return ImpostorProblem(star, data.targets, data.classes)
+        data = data.to_triplets()
+    comparisons = listed(data)
+    losses = losses_of(loss, data, 0.0 if floor is None else comparisons.margins(floor))
+    if not isinstance(data, Pairs):
+        return problem(comparisons, losses)
+    counted = data.labels[data.weights > 0]
+    if abs(counted.sum()) == len(counted):
+        kind = "similar" if counted[0] > 0 else "dissimilar"
+        raise ValueError(
+            f"{name} needs both similar and dissimilar pairs, but all {len(counted)} are {kind}"
+        )
+    return problem(
+        comparisons, losses, Threshold.FREE if model.free_threshold else Threshold.AT_LEAST_ONE
+    )
+
+
+def listed(data: Relative | Pairs) -> Listed:
+    if isinstance(data, Pairs):
+        return Listed.of_pairs(data.X, data.indices, data.labels.astype(float))
+    return Listed.of_triplets(data.X, data.indices)
+
+
+def losses_of(loss: Loss, data: Relative | Pairs, shifts: Array | float = 0.0) -> Losses:
+    return Losses(loss, _one_if_equal(data.weights), _one_if_equal(1 - data.margins + shifts))
+
+
+def _one_if_equal(values: Array) -> Any:
+    return float(values[0]) if values.min() == values.max() else values

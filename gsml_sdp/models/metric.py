@@ -1,0 +1,114 @@
+"""The general model: any loss, penalty and cone, with a floor and linear limits."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gsml_sdp import checks
+from gsml_sdp.checks import Array
+from gsml_sdp.comparisons import Data, Pairs
+from gsml_sdp.models.assembly import assemble
+from gsml_sdp.models.base import Model
+from gsml_sdp.models.formulation import Formulation, squared_distances
+from gsml_sdp.parts import Loss, Penalty, Trace
+from gsml_sdp.parts.cones import CONES
+from gsml_sdp.parts.losses import LOSSES
+from gsml_solvers.core.certificate import Certifiable
+
+
+@dataclass(frozen=True, eq=False)
+class MetricModel(Model):
+    """Minimise sum_t w_t loss(m_t + 1 - margin_t) + gamma penalty(W - floor).
+
+    For a triplet or quadruplet m = d(far) - d(near). For a pair m = y (mu - d), with mu >= 1.
+
+    loss            "hinge", "squared_hinge", "exponential", "logistic", a `Loss`, or None for none
+    penalty         a `Penalty`, or a sum of them
+    cone            "psd", "diagonal", "diagonally_dominant" or "symmetric": where W - floor lies
+    floor           a PSD matrix (D, D); None is zero
+    limits          pairs (C, c), each asking that tr(CW) <= c
+    free_threshold  whether mu may take any value
+    """
+
+    loss: str | Loss | None = "hinge"
+    penalty: Penalty = Trace()  # noqa: RUF009  (parts do not change)
+    cone: str = "psd"
+    floor: Array | None = None
+    limits: Sequence[tuple[ArrayLike, float]] = ()
+    free_threshold: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.loss, str):
+            checks.one_of("loss", self.loss, LOSSES)
+        elif not isinstance(self.loss, Loss | None):
+            raise TypeError(f"loss must be a name or an instance of Loss, not {self.loss!r}")
+        if not isinstance(self.penalty, Penalty):
+            raise TypeError(f"penalty must be an instance such as Trace(), not {self.penalty!r}")
+        checks.one_of("cone", self.cone, CONES)
+        checks.boolean("free_threshold", self.free_threshold)
+        if self.floor is not None:
+            object.__setattr__(self, "floor", checks.psd_matrix("floor", self.floor))
+        limits = () if self.limits is None else self.limits
+        object.__setattr__(self, "limits", tuple(map(_checked_limit, limits)))
+
+    def formulate(self, data: Data) -> Formulation:
+        data = data if isinstance(data, Pairs) else self._triplets(data)
+        T, D = len(data), self._dimension(data)
+
+        W = cp.Variable((D, D), symmetric=True, name="W")
+        delta = W if self.floor is None else W - self.floor
+        regulariser = self.gamma * self.penalty.expression(delta)
+        constraints = CONES[self.cone].constraints(delta)
+        for j, (C, c) in enumerate(self.limits):
+            constraints[f"limit_{j}"] = cp.trace(C @ W) <= c
+        if (loss := self._loss) is None:
+            return Formulation(regulariser, constraints, W)
+
+        mu = None
+        if isinstance(data, Pairs):
+            mu = cp.Variable(name="mu")
+            lead = cp.multiply(data.labels, mu - squared_distances(W, data.differences()))
+            if not self.free_threshold:
+                constraints["threshold"] = mu >= 1
+        else:
+            near, far = data.differences()
+            lead = squared_distances(W, far) - squared_distances(W, near)
+        m, margin = cp.Variable(T, name="m"), lead + 1 - data.margins
+        constraints["margin"] = met = m - margin == 0
+
+        objective = data.weights @ loss.expression(m) + regulariser
+        return Formulation(objective, constraints, W, mu, slack=(m, margin), priced=met)
+
+    def parts(self, data: Data) -> tuple[MetricModel, Data]:
+        return self, data
+
+    @property
+    def _loss(self) -> Loss | None:
+        return LOSSES[self.loss] if isinstance(self.loss, str) else self.loss
+
+    def _dimension(self, data: Data) -> int:
+        dimension = data.X.shape[1]
+        if self.floor is not None:
+            checks.matching_size("floor", len(self.floor), dimension)
+        for C, _ in self.limits:
+            checks.matching_size("a limit's C", len(np.asarray(C)), dimension)
+        return dimension
+
+    def _assembled(self, data: Data, name: str) -> Certifiable:
+        self._dimension(data)
+        return assemble(self, data, name)
+
+
+def _checked_limit(limit: Any) -> tuple[Array, float]:
+    """Only the symmetric part of C counts, as W is symmetric."""
+    if not isinstance(limit, tuple | list) or len(limit) != 2:
+        raise TypeError("limits must be a list of pairs (C, c), each asking that tr(CW) <= c")
+    C = checks.square_matrix("a limit's C", limit[0])
+    return (C + C.T) / 2, float(checks.one_each("a limit's c", limit[1], 1)[0])

@@ -1,0 +1,115 @@
+"""Hold a part's `value` and `prox` against each other, and against its CVXPY expression."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from gsml_sdp.checks import Array
+from gsml_sdp.cvxpy_calls import solve_quietly
+from gsml_sdp.parts.base import Loss, Penalty
+
+_SIZES_AND_STEPS = ((1.0, 0.3), (0.1, 1.0), (4.0, 2.5), (1.0, 0.02), (0.5, 8.0), (0.02, 0.01))
+_MARGINS = 12
+_CVXPY_ACCURACY, _OWN_ACCURACY = 1e-6, 1e-7
+
+
+def check_part(part: Loss | Penalty, dimension: int | None = None) -> None:
+    """Raise a ValueError that says what differs, unless `expression`, `value` and `prox` agree.
+
+    They are tried on seeded random inputs. `dimension` is the size of W; by default it is that of
+    any square array that the penalty holds, or 4.
+    """
+    if not isinstance(part, Loss | Penalty):
+        raise TypeError(f"check_part takes an instance of a Loss or a Penalty, not {part!r}")
+    shape = (_MARGINS,) if isinstance(part, Loss) else (dimension or _dimension_of(part),) * 2
+    name = type(part).__name__
+    for V, step in _inputs(shape):
+        P = _prox(part, V, step)
+        # A prox that keeps symmetry is only ever given symmetric matrices.
+        W = cp.Variable(shape, symmetric=len(shape) == 2 and np.allclose(P, P.T))
+        expression = part.expression(W)
+        if expression.shape != (shape if len(shape) == 1 else ()) or not expression.is_convex():
+            wanted = "one entry a margin" if len(shape) == 1 else "a scalar"
+            raise ValueError(f"{name}.expression must be {wanted}, and convex by CVXPY's rules")
+        program = cp.Problem(cp.Minimize(step * cp.sum(expression) + cp.sum_squares(W - V) / 2))
+        solve_quietly(program, "CLARABEL", {})
+        best, written = W.value, float(np.sum(expression.value))
+        if not np.isclose(_value(part, best), written, _CVXPY_ACCURACY, _CVXPY_ACCURACY):
+            raise ValueError(
+                f"{name}.value differs from its expression: {_value(part, best):.8g} against "
+                f"{written:.8g}, at\n{best.round(4)}"
+            )
+        own, least = (step * _value(part, X) + np.sum((X - V) ** 2) / 2 for X in (P, best))
+        if not own <= least + _CVXPY_ACCURACY * (abs(least) + np.sum(V**2)):
+            raise ValueError(
+                f"{name}.prox is wrong at step {step:g}: step * value + |W - V|^2 / 2 is {own:.8g} "
+                f"at its answer but {least:.8g} at CVXPY's, from which it differs by up to "
+                f"{np.abs(P - best).max():.3g}"
+            )
+    check_prox(part, shape)
+
+
+def check_prox(part: Any, shape: tuple[int, ...]) -> None:
+    """The certificate rests on a prox giving a subgradient, so every solve tests that quickly."""
+    rng = np.random.default_rng(1)
+    for V, step in _inputs(shape):
+        P = _prox(part, V, step)
+        value, slope = _value(part, P), (V - P) / step
+        noise = rng.standard_normal(shape)
+        for move in (V - P, P, noise + noise.T):
+            for length in (1.0, -1.0, 0.03, -0.03, 1e-3, -1e-3):
+                line = value + length * np.vdot(slope, move)
+                doubt = _OWN_ACCURACY * (abs(value) + np.abs(slope * move).sum() + step)
+                with np.errstate(all="ignore"):
+                    there = _value(part, P + length * move)
+                if there < line - doubt or not np.isfinite(value):
+                    raise ValueError(
+                        f"{type(part).__name__}.prox does not minimise step * value(W) + "
+                        f"|W - V|^2 / 2, or value is not convex: at step {step:g}, a point nearby "
+                        "lies under its tangent. check_part says more"
+                    )
+
+
+def _inputs(shape: tuple[int, ...]) -> Iterator[tuple[Array, float]]:
+    rng = np.random.default_rng(0)
+    for size, step in _SIZES_AND_STEPS:
+        V = size * rng.standard_normal(shape)
+        yield (V + V.T if len(shape) == 2 else 2 * V + 0.5), step
+
+
+def _prox(part: Any, V: Array, step: float) -> Array:
+    P = np.asarray(part.prox(V.copy(), step), dtype=float)
+    if P.shape != V.shape or not np.isfinite(P).all():
+        raise ValueError(
+            f"{type(part).__name__}.prox must return finite numbers of shape {V.shape}"
+        )
+    return P
+
+
+def _value(part: Any, W: Array) -> float:
+    value = np.asarray(part.value(W.copy()), dtype=float)
+    if value.shape != (W.shape if W.ndim == 1 else ()):
+        wanted = "one loss for each margin" if W.ndim == 1 else "one number"
+        raise ValueError(f"{type(part).__name__}.value must return {wanted}")
+    return float(value.sum())
+
+
+def _dimension_of(part: Penalty) -> int:
+    """The side of a square array among the attributes, however they nest."""
+
+    def sides(value: Any, depth: int) -> Iterator[int]:
+        if isinstance(value, np.ndarray):
+            if value.ndim and value.size in (len(value), len(value) ** 2):
+                yield len(value)
+        elif depth:
+            inner = (
+                value
+                if isinstance(value, tuple | list)
+                else getattr(value, "__dict__", {}).values()
+            )
+            for item in inner:
+                yield from sides(item, depth - 1)
+
+    return next(sides(part, 8), 4)

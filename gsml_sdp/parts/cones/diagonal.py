@@ -1,0 +1,34 @@
+"""The diagonal matrices with no negative entry: one weight for each feature."""
+
+import cvxpy as cp
+import numpy as np
+
+from gsml_sdp.checks import Array, Indices
+from gsml_sdp.parts.base import Cone
+
+
+class Diagonal(Cone):
+    name = "diagonal"
+    stretches = True
+
+    def constraints(self, W: cp.Expression) -> dict[str, cp.Constraint]:
+        D = W.shape[0]
+        off_diagonal = {"diagonal": W[np.triu_indices(D, 1)] == 0} if D > 1 else {}
+        return off_diagonal | {"nonnegative": W[range(D), range(D)] >= 0}
+
+    def entries(self, dimension: int) -> tuple[Indices, Indices]:
+        return np.arange(dimension), np.arange(dimension)
+
+    def project(self, matrix: Array) -> Array:
+        return np.diag(np.diag(matrix).clip(0))
+
+    def in_dual(self, matrix: Array) -> bool:
+        return bool(np.diag(matrix).min() >= 0)
+
+    def ceiling(self, matrix: Array, base: Array) -> float:
+        if not np.diag(base).min() > 0:
+            return np.inf
+        return float(np.max(np.diag(matrix) / np.diag(base), initial=0.0))
+
+    def dual_norm(self, matrix: Array) -> float:
+        return float(np.diag(matrix).max())

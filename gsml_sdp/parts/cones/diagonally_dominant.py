@@ -1,0 +1,58 @@
+"""The matrices whose diagonal outweighs the rest of each row, a linear condition that implies PSD."""
+
+import cvxpy as cp
+import numpy as np
+
+from gsml_sdp.checks import Array
+from gsml_sdp.parts.base import Cone
+from gsml_solvers.core.cone import ray_loads
+from gsml_solvers.core.metric import Explicit, Metric
+from gsml_solvers.linalg.psd import symmetric_part
+
+_MOST_STEPS = 50  # of Newton's method, which is exact once it has the right zeros; it takes a few
+
+
+class DiagonallyDominant(Cone):
+    """Its extreme members are the rr' with r = e_i or r = (e_i +- e_j) / 2."""
+
+    name = "diagonally_dominant"
+    pair_rays = True
+
+    def constraints(self, W: cp.Expression) -> dict[str, cp.Constraint]:
+        D = W.shape[0]
+        return {"dominance": cp.sum(cp.abs(W), axis=1) <= 2 * W[range(D), range(D)]}
+
+    def project(self, matrix: Array) -> Array:
+        """A price p_i >= 0 on each row raises W_ii by p_i and shrinks |W_ij| by (p_i + p_j) / 2.
+
+        Any prices give a matrix no smaller in norm than the projection, which `reach` relies on.
+        """
+        diagonal = np.diag(matrix)
+        sizes = np.abs(matrix - np.diag(diagonal))
+        prices, pattern = np.zeros(len(matrix)), None
+        for _ in range(_MOST_STEPS):
+            left = (sizes - (prices[:, None] + prices) / 2).clip(0)
+            alive, surplus = left > 0, diagonal + prices - left.sum(axis=1)
+            slopes = np.diag(1 + alive.sum(axis=1) / 2) + alive / 2
+            tight = prices * np.diag(slopes) > surplus
+            if pattern == (pattern := (alive.tobytes(), tight.tobytes())):
+                break
+            wanted = (sizes * alive).sum(axis=1) - diagonal
+            prices = np.zeros(len(matrix))
+            prices[tight] = np.linalg.solve(slopes[np.ix_(tight, tight)], wanted[tight]).clip(0)
+        left = (sizes - (prices[:, None] + prices) / 2).clip(0)
+        return np.sign(matrix) * left + np.diag(diagonal + prices)
+
+    def member(self, metric: Metric) -> Metric:
+        W = symmetric_part(metric.matrix())
+        diagonal = np.diag(W)
+        np.fill_diagonal(W, np.maximum(diagonal, np.abs(W - np.diag(diagonal)).sum(axis=1)))
+        return Explicit(W)
+
+    def ceiling(self, matrix: Array, base: Array) -> float:
+        if not ray_loads(base).min() > 0:
+            return np.inf
+        return float(np.max(ray_loads(matrix) / ray_loads(base), initial=0.0))
+
+    def dual_norm(self, matrix: Array) -> float:
+        return float(ray_loads(matrix).max())

@@ -1,0 +1,52 @@
+"""The positive semidefinite matrices: every Mahalanobis distance."""
+
+import cvxpy as cp
+import numpy as np
+
+from gsml_sdp.checks import Array
+from gsml_sdp.parts.base import Cone
+from gsml_solvers.core.metric import Factored, Metric
+from gsml_solvers.linalg.psd import EPSILON, eigenvalue_ceiling, is_positive_definite
+
+
+class PSD(Cone):
+    name = "psd"
+    factored = rotates = stretches = True
+
+    def constraints(self, W: cp.Expression) -> dict[str, cp.Constraint]:
+        return {"psd": W >> 0}
+
+    def project(self, matrix: Array) -> Array:
+        values, vectors = np.linalg.eigh(matrix)
+        factor = vectors[:, values > 0] * np.sqrt(values[values > 0])
+        return factor @ factor.T
+
+    def member(self, metric: Metric) -> Metric:
+        if isinstance(metric, Factored):
+            return metric
+        W = metric.matrix()
+        active = np.flatnonzero(W.any(axis=0))
+        block = W[np.ix_(active, active)]
+        # Entries are kept where they have zeros to lose, and are PSD by more than rounding.
+        if not block.all() and is_positive_definite(block - 1e-13 * np.diag(np.diag(block))):
+            return metric
+        return Factored.projected(W)
+
+    def in_dual(self, matrix: Array) -> bool:
+        return is_positive_definite(matrix)
+
+    def ceiling(self, matrix: Array, base: Array) -> float:
+        return eigenvalue_ceiling(matrix, base)
+
+    def reach(self, matrix: Array, doubt: Array) -> float:
+        """The norm of a P that Cholesky confirms to lie above S, as the projection is the least."""
+        # An eigensolver keeps small features accurate if the large ones come first.
+        order = np.argsort(-np.abs(np.diag(matrix)))
+        matrix = (matrix + np.diag(doubt))[np.ix_(order, order)]
+        nearest = self.project(matrix)
+        lift = doubt[order] + EPSILON * (np.diag(nearest) + np.abs(np.diag(matrix))) + 1e-300
+        for multiple in 8.0 ** np.arange(30):
+            above = nearest + np.diag(multiple * lift)
+            if is_positive_definite(above - matrix):
+                return float(np.vdot(above, above))
+        return np.inf

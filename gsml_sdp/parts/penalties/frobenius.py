@@ -1,0 +1,47 @@
+"""The squared Frobenius norm, the penalty of a support vector machine."""
+
+import cvxpy as cp
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gsml_sdp import checks
+from gsml_sdp.checks import Array
+from gsml_sdp.parts.base import Penalty
+from gsml_solvers.core.metric import Metric
+from gsml_solvers.core.penalty import Form
+
+
+class Frobenius(Penalty):
+    """|W - prior|^2, the sum of the squared entries. `prior` is symmetric; None is zero."""
+
+    never_negative = True
+
+    def __init__(self, prior: ArrayLike | None = None) -> None:
+        self.prior = None if prior is None else checks.symmetric_matrix("prior", prior)
+
+    def _centre(self, dimension: int) -> Array | float:
+        if self.prior is None:
+            return 0.0
+        checks.matching_size("prior", len(self.prior), dimension)
+        return self.prior
+
+    def expression(self, W: cp.Expression) -> cp.Expression:
+        return cp.sum_squares(W - self._centre(W.shape[0]))
+
+    def value(self, W: Array) -> float:
+        return float(np.sum((W - self._centre(len(W))) ** 2))
+
+    def prox(self, V: Array, step: float) -> Array:
+        return (V + 2 * step * self._centre(len(V))) / (1 + 2 * step)
+
+    def at(self, metric: Metric) -> float:
+        return Form(square=1.0).at(metric) if self.prior is None else super().at(metric)
+
+    def form(self, dimension: int) -> Form:
+        if self.prior is None:
+            return Form(square=1.0)
+        centre = np.asarray(self._centre(dimension))
+        return Form(linear=-2 * centre, square=1.0, constant=float(np.vdot(centre, centre)))
+
+    def __repr__(self) -> str:
+        return "Frobenius()" if self.prior is None else "Frobenius(prior)"

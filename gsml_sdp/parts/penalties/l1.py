@@ -1,0 +1,33 @@
+"""The entrywise norm, which sets single entries to zero."""
+
+import cvxpy as cp
+import numpy as np
+
+from gsml_sdp import checks
+from gsml_sdp.checks import Array
+from gsml_sdp.parts.base import Penalty
+
+
+class L1(Penalty):
+    """sum |W_mn|; with `diagonal=False`, over m != n only."""
+
+    never_negative = zeroes_entries = True
+
+    def __init__(self, diagonal: bool = True) -> None:
+        self.diagonal = self.entrywise = checks.boolean("diagonal", diagonal)
+
+    def _counted(self, dimension: int) -> Array:
+        return np.ones((dimension, dimension)) - (not self.diagonal) * np.eye(dimension)
+
+    def expression(self, W: cp.Expression) -> cp.Expression:
+        return cp.sum(cp.abs(W if self.diagonal else W - cp.diag(cp.diag(W))))
+
+    def value(self, W: Array) -> float:
+        return float(np.vdot(np.abs(W), self._counted(len(W))))
+
+    def prox(self, V: Array, step: float) -> Array:
+        reach = step * self._counted(len(V))
+        return V - V.clip(-reach, reach)
+
+    def __repr__(self) -> str:
+        return "L1()" if self.diagonal else "L1(diagonal=False)"

@@ -1,0 +1,136 @@
+"""A PSD matrix L that is never formed before the coordinates suit it.
+
+Forming R'R squares the condition number of R, so tr(LW) loses all its digits where a column is a
+combination of the others up to 1e-8. The points behind R are changed to good coordinates first.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from gsml_solvers.arrays import Array, Indices
+from gsml_solvers.core.metric import Factored
+from gsml_solvers.linalg.accurate import accurate_product, column_sizes, without_offsets
+from gsml_solvers.linalg.psd import EPSILON, symmetric_part
+
+_BLOCK_ROWS = 4096  # differences held at once
+
+
+class Term(Protocol):
+    @property
+    def dimension(self) -> int: ...
+
+    def within(self, basis: Array | None) -> Array:
+        """B'LB, accurately; None is the identity."""
+
+    def along(self, basis: Array) -> float:
+        """The trace of `within`, from above."""
+
+    def root(self) -> Array:
+        """At most D rows R with R'R = L, up to rounding in R."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """L = R'R, where `combine` makes the rows of R, block by block, as sums of the `points`."""
+
+    points: Array
+    combine: Callable[[Array], Iterator[Array]] = lambda points: iter([points])
+
+    @classmethod
+    def of_differences(cls, X: Array, pairs: Indices, weights: Array | None = None) -> Rows:
+        def combine(points: Array) -> Iterator[Array]:
+            for start in range(0, len(pairs), _BLOCK_ROWS):
+                block = slice(start, start + _BLOCK_ROWS)
+                rows = points[pairs[block, 0]] - points[pairs[block, 1]]
+                yield rows if weights is None else rows * np.sqrt(weights[block])[:, None]
+
+        return cls(without_offsets(X), combine)
+
+    @property
+    def dimension(self) -> int:
+        return self.points.shape[1]
+
+    def within(self, basis: Array | None) -> Array:
+        points = self.points if basis is None else accurate_product(self.points, basis)
+        zero = np.zeros((points.shape[1],) * 2)
+        return sum((rows.T @ rows for rows in self.combine(points)), zero)
+
+    def along(self, basis: Array) -> float:
+        embedded = accurate_product(self.points, basis)
+        error, total = 2 * EPSILON * column_sizes(embedded), 0.0
+        for rows in self.combine(embedded):
+            total += np.vdot(rows, rows) + 2 * np.sum(np.abs(rows) @ error)
+        return float(total)
+
+    def root(self) -> Array:
+        root = np.zeros((0, self.dimension))
+        for rows in self.combine(self.points):
+            root = np.linalg.qr(np.vstack([root, rows]), mode="r")
+        return root
+
+
+@dataclass(frozen=True, eq=False)
+class Entries:
+    """An L that was given as a matrix. Its eigenvalues of rounding's size count as zero."""
+
+    L: Array
+
+    @property
+    def dimension(self) -> int:
+        return len(self.L)
+
+    def within(self, basis: Array | None) -> Array:
+        if basis is None:
+            return self.L
+        return symmetric_part(accurate_product(basis.T, accurate_product(self.L, basis)))
+
+    def along(self, basis: Array) -> float:
+        terms = basis * accurate_product(self.L, basis)
+        return float(np.maximum(terms.sum(axis=0), 0).sum() + 2 * EPSILON * np.abs(terms).sum())
+
+    def root(self) -> Array:
+        return Factored.projected(self.L).factor
+
+
+@dataclass(frozen=True, eq=False)
+class Gram:
+    """L = ridge I + the weighted sum of its `terms`."""
+
+    terms: tuple[tuple[float, Term], ...] = ()
+    ridge: float = 0.0
+
+    @classmethod
+    def of(cls, term: Term) -> Gram:
+        return cls(((1.0, term),))
+
+    def __add__(self, other: Gram) -> Gram:
+        return Gram(self.terms + other.terms, self.ridge + other.ridge)
+
+    def __mul__(self, weight: float) -> Gram:
+        terms = tuple((weight * own, term) for own, term in self.terms if weight)
+        return replace(self, terms=terms, ridge=weight * self.ridge)
+
+    def matrix(self, dimension: int) -> Array:
+        ridge = self.ridge * np.eye(dimension)
+        return sum((weight * term.within(None) for weight, term in self.terms), ridge)
+
+    def within(self, basis: Array) -> Array:
+        """B'LB."""
+        ridge = self.ridge * basis.T @ basis
+        return sum((weight * term.within(basis) for weight, term in self.terms), ridge)
+
+    def inner(self, factor: Array) -> float:
+        """tr(L F'F), as a sum of squared distances."""
+        ridge = self.ridge * float(np.vdot(factor, factor))
+        return ridge + sum(weight * term.along(factor.T) for weight, term in self.terms)
+
+    def root(self, dimension: int) -> Array:
+        """An upper triangular R, of at most D rows, with R'R = L."""
+        roots = [np.sqrt(weight) * term.root() for weight, term in self.terms]
+        ridge = np.sqrt(self.ridge) * np.eye(dimension if self.ridge else 0, dimension)
+        return np.linalg.qr(np.vstack([*roots, ridge]), mode="r")

@@ -1,0 +1,47 @@
+"""Arithmetic that keeps the digits of nearly dependent or far offset columns."""
+
+import numpy as np
+
+from gsml_solvers.arrays import Array
+from gsml_solvers.threads import product
+
+# A sum may lose this factor to cancellation, about two digits, before it is done with more care.
+MOST_CANCELLED = 128.0
+
+
+def column_sizes(matrix: Array) -> Array:
+    return np.maximum(matrix.max(axis=0, initial=0.0), -matrix.min(axis=0, initial=0.0))
+
+
+def without_offsets(X: Array) -> Array:
+    """X less the middle of each column that lies far from zero. By Sterbenz's lemma, exactly."""
+    low, high = X.min(axis=0), X.max(axis=0)
+    far = np.where(low > 0, high <= 2 * low, low >= 2 * high) & (low != 0)
+    return X - np.where(far, (low + high) / 2, 0.0) if far.any() else X
+
+
+def accurate_product(left: Array, right: Array) -> Array:
+    """`left @ right`, with each column accurate beside its own largest entry."""
+    plain, sizes = product(left, right), column_sizes(left)
+    # Independent roundings add up as the root of their squares.
+    lost = np.sqrt(sizes**2 @ right**2) > MOST_CANCELLED * column_sizes(plain)
+    if lost.any():
+        units = np.ldexp(1.0, np.frexp(sizes)[1])
+        plain[:, lost] = _in_slices(left / units, right[:, lost] * (units * (sizes > 0))[:, None])
+    return plain
+
+
+def _in_slices(left: Array, right: Array) -> Array:
+    """Ozaki's scheme: slices so short that BLAS multiplies them without rounding."""
+    bits = (51 - len(right).bit_length()) // 2
+    (a, b, c), (x, y, z) = _sliced(left, bits, axis=1), _sliced(right, bits, axis=0)
+    return (a @ x + (a @ y + b @ x)) + (a @ z + b @ (y + z) + c @ right)
+
+
+def _sliced(matrix: Array, bits: int, axis: int) -> tuple[Array, Array, Array]:
+    """Its leading `bits`, the next as many, and the rest."""
+    unit = np.ldexp(1.0, np.frexp(np.abs(matrix).max(axis=axis, keepdims=True))[1] - bits)
+    first = np.round(matrix / unit) * unit
+    unit = np.ldexp(unit, -bits)
+    second = np.round((matrix - first) / unit) * unit
+    return first, second, matrix - first - second

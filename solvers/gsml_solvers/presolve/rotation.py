@@ -1,0 +1,64 @@
+"""Rotations of the features, for the problems whose parts they leave alone."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import qr
+
+from gsml_solvers.arrays import Array
+from gsml_solvers.core.problem import Problem
+from gsml_solvers.linalg.psd import EPSILON, unit_diagonal
+from gsml_solvers.presolve.reduction import Coordinates, Reduced
+
+_HARMLESS = 1e-9  # rounding in the scatter, as a share of gamma
+_DEPENDENT = 1e-4  # the least eigenvalue of the correlations below which a rotation gains digits
+
+
+def _rotates(problem: Problem) -> bool:
+    plain = not problem.other_terms and problem.limits is None
+    return plain and problem.cone.rotates and problem.form.spectral
+
+
+def _rotated(problem: Problem, basis: Array) -> Reduced:
+    # The form stands in for the penalty, which may hold arrays of the old size.
+    penalty, comparisons = problem.form * (1 / problem.gamma), problem.comparisons.mapped(basis)
+    return replace(problem, comparisons=comparisons, penalty=penalty), Coordinates(basis, basis.T)
+
+
+def to_span(problem: Problem) -> Reduced:
+    """Drop the directions outside the span of the points, if there are any for a plain reason.
+
+    No rank is estimated, so a feature on a tiny scale is never mistaken for rounding.
+    """
+    form, points = problem.form, problem.comparisons.points
+    zero_is_best = not form.barrier and (problem.cone.definite or not form.gram.ridge)
+    if not (_rotates(problem) and zero_is_best):
+        return None
+    (count, dimension), widths = points.shape, np.ptp(points, axis=0)
+    varying = np.flatnonzero(widths)
+    if not len(varying) or len(varying) == dimension <= count:
+        return None
+    basis = np.zeros((dimension, min(count, len(varying))))
+    if len(varying) <= count:
+        basis[varying, np.arange(len(varying))] = 1
+    else:
+        # Householder QR keeps small features accurate if the large ones come first.
+        varying = varying[np.argsort(-widths[varying], kind="stable")]
+        basis[varying] = np.linalg.qr(points[:, varying].T)[0]
+    return _rotated(problem, basis)
+
+
+def to_principal_axes(problem: Problem) -> Reduced:
+    """Rounding errs in proportion to each feature. So a small direction that lies across large
+    features is lost, unless it is made a feature of its own."""
+    points = problem.comparisons.points
+    variances = np.einsum("nd,nd->d", points, points) / len(points)
+    total = np.sum(np.broadcast_to(problem.loss.weights, len(problem.comparisons)))
+    if not _rotates(problem) or EPSILON * total * variances.sum() < _HARMLESS * problem.gamma:
+        return None
+    points = points - points.mean(axis=0)
+    if np.linalg.eigvalsh(unit_diagonal(points.T @ points)[0])[0] > _DEPENDENT:
+        return None
+    order, basis = np.argsort(-variances, kind="stable"), np.empty((len(variances),) * 2)
+    basis[order] = qr(np.linalg.qr(points[:, order], mode="r").T, pivoting=True)[0]
+    return _rotated(problem, basis)

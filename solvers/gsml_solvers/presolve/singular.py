@@ -1,0 +1,142 @@
+"""The directions that a singular L does not penalise, once whitening has put them last.
+
+Along some, only far points differ, so they satisfy their comparisons for free. The others stay in
+the problem; zero multipliers are then not strictly feasible, and the certificate needs some that
+are.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from gsml_solvers.arrays import Array
+from gsml_solvers.core.gram import Entries, Gram
+from gsml_solvers.core.loss import Losses
+from gsml_solvers.core.metric import Factored, Iterate
+from gsml_solvers.core.penalty import Form
+from gsml_solvers.core.problem import Problem
+from gsml_solvers.linalg.psd import is_positive_definite, whiten
+from gsml_solvers.methods.interior_point import central_path
+from gsml_solvers.presolve.reduction import Coordinates, Reduced, Selection, Step
+from gsml_solvers.presolve.whitening import varying
+
+# The whitened coordinates carry the rounding of the change that made them.
+_NO_DIFFERENCE = 1e-12
+_CLEARLY_POSITIVE = 1e-9  # a margin, beside the largest
+
+
+@dataclass(frozen=True, eq=False)
+class FreeDirections(Step):
+    """The comparisons of `dropped` are met by adding enough of `free`, at no cost."""
+
+    dropped: Problem
+    free: Factored
+
+    lowers_the_loss = True
+
+    def forward(self, iterate: Iterate) -> Iterate:
+        return iterate
+
+    def back(self, iterate: Iterate) -> Iterate:
+        # Aim well past the kink, so that rounding leaves no loss behind.
+        kinks = self.dropped.loss.kinks
+        short = kinks + np.maximum(np.abs(kinks), 1) - self.dropped.margins(iterate)
+        multiple = np.max(short / self.dropped.comparisons.margins(self.free))
+        if multiple <= 0:
+            return iterate
+        return replace(iterate, metric=iterate.metric.plus(self.free.scaled(multiple)))
+
+
+def _unpenalised(problem: Problem) -> Array | None:
+    """Their basis, if the problem has been whitened and has any."""
+    form = problem.form
+    if form.curved or form.spectral or problem.other_terms or problem.limits:
+        return None
+    free = np.diag(problem.cost) == 0
+    return np.eye(len(free))[:, free] if problem.cone.factored and free.any() else None
+
+
+def use_free_directions(problem: Problem) -> Reduced:
+    if (null := _unpenalised(problem)) is None:
+        return None
+    if not problem.literal:
+        raise ValueError(
+            "XingModel is degenerate: dissimilar pairs differ along a direction that neither the "
+            "similar pairs nor gamma L penalise, so its optimum is 0; use gamma > 0 and L = None"
+        )
+    if problem.loss.kinks is None or problem.has_threshold:
+        return None  # no finite amount of such a direction would do
+    comparisons, paid = problem.comparisons, np.eye(len(null))[:, ~null.any(axis=1)]
+    null, costless = varying(comparisons, null, sides=(0,), rounding=_NO_DIFFERENCE)
+    gains = comparisons.margins(Factored(costless.T))
+    kept, free = gains <= (10 * _NO_DIFFERENCE) ** 2 * gains.max(initial=0.0), costless.T
+    basis = np.hstack([paid, null])
+    cobasis = np.linalg.inv(np.hstack([basis, costless]))
+    if null.size and kept.any():
+        separating = _anchor_or_separator(problem.subset(kept), null)[1]
+        if separating is not None:
+            free, kept[:] = _enough(problem, separating, costless.T), False
+    if kept.all():
+        return None
+    if not kept.any():
+        basis, null = paid, null[:, :0]
+    diagonal = np.repeat([1.0, 0.0], [paid.shape[1], null.shape[1]])
+    penalty = Form(Gram.of(Entries(np.diag(diagonal)))) if null.size else Form.trace()
+    if not basis.size:
+        basis = np.zeros((len(basis), 1))
+    rest = problem.subset(kept)
+    return (
+        replace(rest, comparisons=rest.comparisons.mapped(basis), penalty=penalty),
+        FreeDirections(problem.subset(~kept), Factored(free)),
+        Selection(kept),
+        Coordinates(basis, cobasis[: basis.shape[1]]),
+    )
+
+
+def anchor_multipliers(problem: Problem) -> Reduced:
+    """Find multipliers that are strictly feasible along the penalised directions too."""
+    null = _unpenalised(problem)
+    if null is None or not problem.loss.each.has_dual or not len(problem.comparisons):
+        return None
+    if (anchor := _anchor_or_separator(problem, null)[0]) is not None:
+        scatter = problem.comparisons.scatter(anchor)
+        for share in 0.5 ** np.arange(200):
+            if is_positive_definite(problem.cost - share * scatter):
+                return (replace(problem, anchor=share / 2 * anchor),)
+    return None
+
+
+def _anchor_or_separator(problem: Problem, null: Array) -> tuple[Array | None, Factored | None]:
+    """On `null`: multipliers with sum a_t A_t negative definite, or a W with every margin positive.
+
+    At most one exists. With a reward on tr W in place of the penalty, the dual constraint asks for
+    the first, by a margin of that reward; if the second exists, W runs off along it.
+    """
+    on_null = problem.comparisons.mapped(null)
+    whitening = whiten(on_null.spread())[0]
+    if not whitening.size:
+        return None, None
+    whitened, identity = on_null.mapped(whitening), np.eye(whitening.shape[1])
+    plain = replace(problem, comparisons=whitened, loss=Losses(problem.loss.each), gamma=1.0)
+    for reward in (1e-2, 1e-4, 1e-6, 1e-9):
+        rewarded = replace(plain, penalty=Form.trace(-reward))
+        with np.errstate(all="ignore"):
+            for iterate, _ in islice(central_path(rewarded), 40):
+                assert iterate.multipliers is not None
+                multipliers = iterate.multipliers.clip(0, 1)
+                if is_positive_definite(-whitened.scatter(multipliers) - reward / 2 * identity):
+                    return multipliers * min(1.0, np.min(problem.loss.weights)), None
+                margins = rewarded.margins(iterate)
+                if margins.min() > _CLEARLY_POSITIVE * margins.max() > 0:
+                    factor = iterate.metric.factor @ (null @ whitening).T
+                    return None, Factored(factor).scaled(1 / margins.min())
+    return None, None
+
+
+def _enough(problem: Problem, separating: Factored, costless: Array) -> Array:
+    """Add to `separating` enough of the costless directions to make every margin positive."""
+    margins = problem.comparisons.margins(separating)
+    gains, short = problem.comparisons.margins(Factored(costless)), margins < 0.25
+    multiple = np.max((1 - margins[short]) / gains[short], initial=0.0)
+    return np.vstack([separating.factor, np.sqrt(multiple) * costless])

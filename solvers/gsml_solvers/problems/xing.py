@@ -1,0 +1,68 @@
+"""Xing's model: the least tr(LW) at which the dissimilar pairs lie apart."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gsml_solvers.arrays import Array
+from gsml_solvers.core.duality import rounding
+from gsml_solvers.core.metric import Factored, Iterate, Metric
+from gsml_solvers.core.problem import Problem, scaled
+
+
+class XingProblem(Problem):
+    """Minimise tr(LW) subject to sum_t d_t >= 1 if pooled, else to sum_t sqrt(d_t) >= 1.
+
+    Both sides are homogeneous in W. So solvers see an ordinary `Problem` with the constraint as
+    its loss (a hinge on the pooled distances, or a negative root), whose minimiser is a multiple
+    of the answer. gamma only sets that multiple.
+    """
+
+    literal = False
+    obvious_bound = 0.0
+
+    def origin(self) -> Iterate:
+        return Iterate(Factored(np.eye(self.dimension)), np.ones(len(self.comparisons)))
+
+    def feasible(self, iterate: Iterate) -> Iterate:
+        metric = Factored(self.cone.member(iterate.metric).factor)
+        reach = self._reach(self.comparisons.checked_margins(metric)[0])
+        if not reach > 0:
+            return self.feasible(replace(iterate, metric=self.origin().metric))
+        return replace(iterate, metric=metric.scaled(1 / reach))
+
+    def _reach(self, distances: Array) -> float:
+        distances = distances.clip(0)
+        return float(distances.sum() if self.comparisons.pooled else np.sqrt(distances).sum() ** 2)
+
+    def objective(self, iterate: Iterate) -> float:
+        return self.penalty.at(iterate.metric)
+
+    def upper_bound(self, iterate: Iterate) -> float:
+        reach = self._reach(np.subtract(*self.comparisons.checked_margins(iterate.metric)))
+        return self.objective(iterate) / min(1.0, reach) if reach else np.inf
+
+    def lower_bound(self, iterate: Iterate) -> float:
+        """By Cauchy-Schwarz, 1 <= (sum sqrt d)^2 <= sum(1/w) sum(w d) <= sum(1/w) lmax tr(LW)."""
+        weights = np.ones(1) if self.comparisons.pooled else iterate.multipliers
+        if weights is None or not (np.isfinite(weights).all() and weights.min() > 0):
+            weights = self.loss.multipliers(self.margins(iterate))
+        scatter = self.comparisons.scatter(weights)
+        scatter += np.diag(rounding(replace(self, gamma=0.0), weights))
+        return float(1 / (np.sum(1 / weights) * self.cone.ceiling(scatter, self.cost / self.gamma)))
+
+    def closed_form(self) -> Metric | None:
+        if not self.comparisons.pooled:
+            return None
+        # The presolve has whitened the cost, so the eigenproblem is an ordinary one.
+        return Factored(np.linalg.eigh(self.comparisons.scatter(np.ones(1)))[1][None, :, -1])
+
+    def rescaled(self, iterate: Iterate) -> Iterate:
+        if self.comparisons.pooled:
+            return super().rescaled(iterate)
+        reach, penalty = np.sqrt(self.margins(iterate)).sum(), self.regulariser(iterate.metric)
+        return scaled(iterate, (reach / (2 * penalty)) ** 2) if penalty > 0 else iterate
+
+    def nudged(self, iterate: Iterate) -> Iterate:
+        """All multiples are the same answer, so none takes the solver's credit."""
+        return self.rescaled(iterate)
