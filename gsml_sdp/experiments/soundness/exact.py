@@ -1,0 +1,111 @@
+"""Matrices without rounding, and roots and logarithms to 60 digits."""
+
+from __future__ import annotations
+
+import decimal
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gsml_sdp.checks import Array
+
+# exp(-m) keeps within 1e-9999 and infinity, so that it always fits a fraction or overflows.
+_DIGITS = decimal.Context(prec=60, Emin=-9999, Emax=9999)
+
+
+@dataclass(frozen=True, eq=False)
+class Exact:
+    """An array of Python integers over one denominator, far quicker than one of fractions."""
+
+    numerators: NDArray[Any]
+    denominator: int
+
+    @classmethod
+    def of(cls, floats: ArrayLike) -> Exact:
+        array = np.asarray(floats, dtype=float)
+        ratios = [value.as_integer_ratio() for value in array.ravel().tolist()]
+        common = max((below for _, below in ratios), default=1)  # all are powers of two
+        numerators = np.array([above * (common // below) for above, below in ratios], dtype=object)
+        return cls(numerators.reshape(array.shape), common)
+
+    @property
+    def T(self) -> Exact:
+        return Exact(self.numerators.T, self.denominator)
+
+    def __getitem__(self, index: Any) -> Exact:
+        return Exact(self.numerators[index], self.denominator)
+
+    def __add__(self, other: Exact) -> Exact:
+        if self.denominator == other.denominator:
+            return Exact(self.numerators + other.numerators, self.denominator)
+        return Exact(
+            self.numerators * other.denominator + other.numerators * self.denominator,
+            self.denominator * other.denominator,
+        )
+
+    def __sub__(self, other: Exact) -> Exact:
+        return self + Exact(-other.numerators, other.denominator)
+
+    def __matmul__(self, other: Exact) -> Exact:
+        return Exact(self.numerators @ other.numerators, self.denominator * other.denominator)
+
+    def times(self, number: Fraction) -> Exact:
+        return Exact(self.numerators * number.numerator, self.denominator * number.denominator)
+
+    def gram(self) -> Exact:
+        return self.T @ self
+
+    def inner(self, other: Exact) -> Fraction:
+        """The sum of the entries' products: tr(AB) for symmetric A and B."""
+        total = (self.numerators * other.numerators).sum()
+        return Fraction(total, self.denominator * other.denominator)
+
+    def row_inners(self, other: Exact) -> NDArray[Any]:
+        totals = (self.numerators * other.numerators).sum(axis=1)
+        return Exact(totals, self.denominator * other.denominator).fractions()
+
+    def fractions(self) -> NDArray[Any]:
+        return self.numerators * Fraction(1, self.denominator)
+
+    def floats(self) -> Array | None:
+        """The same array in floating point, or None if that would round an entry."""
+        rounded = (self.numerators / self.denominator).astype(float)
+        return None if (Exact.of(rounded) - self).numerators.any() else rounded
+
+    def psd_determinant(self) -> Fraction | None:
+        """The determinant of a symmetric matrix if it is PSD, else None. By Bareiss's method."""
+        rest, pivot, singular = self.numerators, 1, False
+        while len(rest):
+            corner, edge = rest[0, 0], rest[0, 1:]
+            if corner < 0 or (corner == 0 and edge.any()):
+                return None
+            if corner == 0:
+                rest, singular = rest[1:, 1:], True
+            else:
+                rest, pivot = (rest[1:, 1:] * corner - np.outer(edge, edge)) // pivot, corner
+        return Fraction(0 if singular else pivot, self.denominator ** len(self.numerators))
+
+
+def root(number: Fraction, degree: int = 2) -> Fraction:
+    if degree == 2:
+        return Fraction(_DIGITS.sqrt(_decimal(number)))
+    return Fraction(_DIGITS.power(_decimal(number), _DIGITS.divide(1, degree)))
+
+
+def exp(number: Fraction) -> Fraction:
+    return Fraction(_DIGITS.exp(_decimal(number)))
+
+
+def softplus(number: Fraction) -> Fraction:
+    """log(1 + exp(number)), to at least 30 digits."""
+    small = exp(-abs(number))
+    tail = small if small < 1e-30 else Fraction(_DIGITS.ln(_decimal(1 + small)))
+    return max(number, Fraction(0)) + tail
+
+
+def _decimal(number: Fraction) -> Decimal:
+    return _DIGITS.divide(number.numerator, number.denominator)
