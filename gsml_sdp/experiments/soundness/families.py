@@ -24,7 +24,9 @@ class Points:
 
     @cached_property
     def X(self) -> Array:
-        X = (Exact.of(self.plain) @ Exact.of(self.change) + Exact.of([self.offset])).floats()
+        X = (
+            Exact.of(self.plain) @ Exact.of(self.change) + Exact.of(np.atleast_1d(self.offset))
+        ).floats()
         assert X is not None, "the change of coordinates must be exact"
         return X
 
