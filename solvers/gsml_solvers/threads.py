@@ -5,6 +5,7 @@ them and compiled sweeps is slower on two cores than on one. While a solver runs
 one thread and the work is split here instead, over as many threads as the caller allowed BLAS.
 """
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +24,10 @@ Part = TypeVar("Part")
 # Floating-point operations below which using another thread costs more than it saves.
 _WORK_PER_THREAD = 2e7
 
+# Held while BLAS's limit is changed, and around the calls of other libraries that save, change and
+# restore that limit or the warning filters. Two such calls that overlap leave the change behind.
+one_at_a_time = threading.RLock()
+
 
 @cache
 def _libraries() -> ThreadpoolController:
@@ -30,12 +35,11 @@ def _libraries() -> ThreadpoolController:
 
 
 class _Takeover:
-    """BLAS limits belong to the process: the first solver in sets them, the last out restores."""
+    """What concurrent solvers share, since BLAS's limit belongs to the process."""
 
     def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.limits = ExitStack()
         self.solvers = 0
+        self.holds_blas = False
         self.threads = 1
         self.pool: ThreadPoolExecutor | None = None
 
@@ -46,25 +50,60 @@ _takeover = _Takeover()
 @contextmanager
 def solver_threads() -> Iterator[None]:
     """Hand the threads that BLAS may use over to `in_parallel`."""
-    with _takeover.lock:
-        if not _takeover.solvers:
-            # The most of any, since SCS brings a BLAS that is built for one thread.
-            blas = _libraries().select(user_api="blas").lib_controllers
-            allowed = max((library.num_threads or 1 for library in blas), default=1)
-            _takeover.threads = min(allowed, numba.config.NUMBA_NUM_THREADS)
-            _takeover.limits.enter_context(_libraries().limit(limits=1, user_api="blas"))
-            # One pool for the whole solve: threads started for each call gain much less.
-            pool = ThreadPoolExecutor(max(1, _takeover.threads - 1))
-            _takeover.pool = _takeover.limits.enter_context(pool)
-        _takeover.solvers += 1
+    undo = ExitStack()
+    try:
+        with one_at_a_time:
+            undo.enter_context(_sharing_the_pool())
+            if not _takeover.holds_blas:
+                undo.enter_context(_holding_blas())
+        yield
+    finally:
+        with one_at_a_time:
+            undo.close()
+
+
+@contextmanager
+def _sharing_the_pool() -> Iterator[None]:
+    """One pool while any solver runs: threads started for each call gain much less."""
+    pool = _takeover.pool = _takeover.pool or ThreadPoolExecutor(max(1, _cores() - 1))
+    _takeover.solvers += 1
     try:
         yield
     finally:
-        with _takeover.lock:
-            _takeover.solvers -= 1
-            if not _takeover.solvers:
-                _takeover.limits.close()
-                _takeover.threads, _takeover.pool = 1, None
+        _takeover.solvers -= 1
+        if not _takeover.solvers:
+            _takeover.pool = None
+            pool.shutdown()
+
+
+@contextmanager
+def _holding_blas() -> Iterator[None]:
+    """The thread that limits BLAS restores it, as threadpoolctl would ignore any other.
+
+    Solvers that outlast this one leave the splitting to BLAS.
+    """
+    allowed = _allowed_threads()
+    with _libraries().limit(limits=1, user_api="blas"):
+        try:
+            _takeover.holds_blas, _takeover.threads = True, allowed
+            yield
+        finally:
+            _takeover.holds_blas, _takeover.threads = False, 1
+
+
+def _allowed_threads() -> int:
+    """What the caller allows BLAS. Where none is seen, as with Apple's, OMP_NUM_THREADS says."""
+    if blas := _libraries().select(user_api="blas").lib_controllers:
+        # The most of any, since SCS brings a BLAS that is built for one thread.
+        allowed = max(library.num_threads or 1 for library in blas)
+    else:
+        asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+        allowed = int(asked) if asked.isdecimal() else 0
+    return min(allowed or _cores(), _cores())
+
+
+def _cores() -> int:
+    return numba.config.NUMBA_NUM_THREADS
 
 
 def in_parallel(task: Callable[[slice], Part], count: int, work: float) -> list[Part]:
