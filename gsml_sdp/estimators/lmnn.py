@@ -13,7 +13,8 @@ from gsml_sdp.estimators.inputs import Labelled, Supervision
 from gsml_sdp.estimators.triplet_learners import triplets_from
 from gsml_sdp.models import LMNNModel
 
-_TINY_RIDGE, _WIDE_RIDGE = 1e-6, 0.1  # of the mean eigenvalue of the target pairs' scatter
+_LEAST_RIDGE = 1e-6  # keeps the pull positive definite
+_AMPLE = 8  # independent target pairs a feature, from which a ridge no longer helps
 
 
 @dataclass(repr=False, eq=False)
@@ -23,8 +24,8 @@ class LMNN(MetricLearner):
     n_neighbors     the nearest classmates that each point pulls close
     regularization  r in r * pull + (1 - r) * push, as in metric-learn
 
-    The pull has a ridge, `model_.ridge`, which is negligible unless the data are so wide that each
-    class could be collapsed to a point. The other settings are those of `MetricLearner`.
+    The pull has a ridge, `model_.ridge`, which is negligible from about eight rows a feature.
+    The other settings are those of `MetricLearner`.
     """
 
     n_neighbors: int = 3
@@ -44,10 +45,15 @@ class LMNN(MetricLearner):
 
 
 def _ridge(data: Triplets | AllImpostors) -> float:
-    """Where the points vary in directions that no target pair does, plain LMNN only memorises."""
+    """The pull's mean eigenvalue times a share that rises smoothly to 1 as the table gets square.
+
+    As the independent target pairs fall to D, the pull's least eigenvalues fall to zero by chance
+    alone, and plain LMNN stretches those directions to memorise the rows.
+    """
     pulled = data.X[data.targets[:, 0]] - data.X[data.targets[:, 1]]
     size = np.square(pulled).mean() or data.X.var(axis=0).mean()
     links = coo_array((np.ones(len(pulled)), tuple(data.targets.T)), shape=(len(data.X),) * 2)
-    most_pulled_directions = len(data.X) - connected_components(links, directed=False)[0]
-    wide = most_pulled_directions < np.count_nonzero(np.ptp(data.X, axis=0))
-    return float(size * (_WIDE_RIDGE if wide else _TINY_RIDGE))
+    independent = len(data.X) - connected_components(links, directed=False)[0]
+    crowding = np.count_nonzero(np.ptp(data.X, axis=0)) / max(independent, 1)
+    share = np.interp(crowding, [1 / _AMPLE, 1], [0, 1]) ** 2
+    return float(size * max(share, _LEAST_RIDGE))

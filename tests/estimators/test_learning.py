@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.datasets import make_blobs
 from sklearn.model_selection import KFold
+from sklearn.neighbors import KNeighborsClassifier
 
 from gsml_sdp import COMID, GSML, GSMLCV, LMNN, Triplets, estimators, gamma_max, solve
 from gsml_sdp.datasets import load_dataset
@@ -113,3 +115,10 @@ def test_no_fold_trains_on_a_held_out_point(monkeypatch, arguments):
     GSMLCV(2, cv=KFold(2), scale=None).fit(*arguments)
     for (_, test), trained_on in zip(KFold(2).split(X), seen[:2], strict=True):
         assert cdist(X[test], trained_on).min() > 0
+
+
+@pytest.mark.parametrize("rows", [105, 110, 115, 150])
+def test_lmnn_does_not_memorise_a_table_that_is_about_square(rows):
+    X, y = make_blobs(1110, 100, centers=10, cluster_std=10, random_state=0)
+    euclid = KNeighborsClassifier(3).fit(X[:rows], y[:rows]).score(X[rows:], y[rows:])
+    assert LMNN().fit(X[:rows], y[:rows]).score(X[rows:], y[rows:]) >= euclid - 0.02
