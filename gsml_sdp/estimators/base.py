@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
@@ -12,7 +11,7 @@ from numpy.typing import ArrayLike
 from gsml_sdp import checks
 from gsml_sdp.comparisons import Data, Pairs, Triplets
 from gsml_sdp.comparisons.samplers import class_codes
-from gsml_sdp.errors import ZeroMetricWarning
+from gsml_sdp.errors import ZeroMetricWarning, quietly, warn
 from gsml_sdp.estimators.fitted import FittedMetric
 from gsml_sdp.estimators.inputs import Labelled, Supervision, read_supervision, with_points
 from gsml_sdp.estimators.space import Space
@@ -21,6 +20,8 @@ from gsml_sdp.kernels import Kernel
 from gsml_sdp.models import Model
 from gsml_sdp.solving.bounds import certify
 from gsml_sdp.solving.solve import solve
+from gsml_sdp.stopping import stop_if_interrupted
+from gsml_solvers.core.interrupts import uninterrupted
 
 if TYPE_CHECKING:
     from gsml_solvers.core.result import Result
@@ -72,9 +73,13 @@ class MetricLearner(FittedMetric):
 
         Tuples are a `Triplets` or `Pairs`, an array (n, 3, d) or (n, 2, d), or indices into the
         `preprocessor`.
+
+        Ctrl-C raises `KeyboardInterrupt`. If solving had begun, the estimator is then fitted with
+        the best point so far, and `result_` gives its gap.
         """
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)  # a fit that fails must not leave half of an older one
+        with uninterrupted():
+            for name in [name for name in vars(self) if name.endswith("_")]:
+                delattr(self, name)  # a fit that fails must not leave half of an older one
         self._check_settings()
         given, points = read_supervision(self, X, y, reset=True)
         if not len(given.X):
@@ -92,12 +97,24 @@ class MetricLearner(FittedMetric):
 
         if self._uses_neighbours and isinstance(given, Labelled):
             given = _without_crowding_copies(given)
-        self.model_, self.data_, self.result_ = self._nonzero(self._learn(given))
-        self.gamma_ = self.model_.gamma
-        self.n_iter_ = max(self.result_.iterations, 1)
-        self._adopt(space, self.result_.components)
-        self.threshold_ = self._threshold(given)
+        self._best: Solved | None = None
+        try:
+            self._keep(self._nonzero(self._learn(given)), space, given)
+        except KeyboardInterrupt:
+            if self._best is not None:
+                self._keep(self._best, space, given)
+            raise
+        finally:
+            self._best = None
         return self
+
+    def _keep(self, solved: Solved, space: Space, given: Supervision) -> None:
+        with uninterrupted():
+            self.model_, self.data_, self.result_ = solved
+            self.gamma_ = self.model_.gamma
+            self.n_iter_ = max(self.result_.iterations, 1)
+            self._adopt(space, self.result_.components)
+            self.threshold_ = self._threshold(given)
 
     def _learn(self, given: Supervision) -> Solved:
         raise NotImplementedError
@@ -129,24 +146,35 @@ class MetricLearner(FittedMetric):
         return {name: getattr(self, name) for name in ("solver", "tol", "max_iter", "time_limit")}
 
     def _solve(self, model: Model, data: Data, **overrides: Any) -> Solved:
-        with warnings.catch_warnings():
-            if self._fixed_gamma is None:  # `_nonzero` has more to say
-                warnings.simplefilter("ignore", ZeroMetricWarning)
-            return Solved(model, data, solve(model, data, **self._options | overrides))
+        unsaid = [ZeroMetricWarning] if self._fixed_gamma is None else []  # `_nonzero` says more
+        with uninterrupted(), quietly(*unsaid):
+            solved = Solved(model, data, solve(model, data, **self._options | overrides))
+            self._offer(solved)
+        stop_if_interrupted(solved.result)
+        return solved
+
+    def _offer(self, solved: Solved) -> None:
+        """Note what Ctrl-C would leave. Objectives compare only within one problem."""
+        best = self._best
+        if best is None or (
+            best.model is solved.model and solved.result.objective <= best.result.objective
+        ):
+            self._best = solved
 
     def _nonzero(self, solved: Solved) -> Solved:
         """Unless the user's own gamma asks for W = 0, fall back on Euclid, with its true gap."""
         model, data, result = solved
         if result.rank or self._fixed_gamma is not None:
             return solved
-        warnings.warn(
+        warn(
             f"{type(self).__name__} found no metric that does better than W = 0 on these data, so "
             "it keeps the Euclidean distance on the scaled features; a kernel may help",
             ZeroMetricWarning,
             stacklevel=3,
         )
         W = np.eye(data.X.shape[1]) / data.X.var(axis=0).sum()
-        kept = certify(model, data, W, result.multipliers, result.threshold, tol=self.tol)
+        with uninterrupted():
+            kept = certify(model, data, W, result.multipliers, result.threshold, tol=self.tol)
         return Solved(model, data, kept)
 
     def _threshold(self, given: Supervision) -> float:

@@ -1,6 +1,5 @@
 """Kunapuli and Shavlik's mirror descent, on a batch or on a stream."""
 
-import warnings
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
@@ -11,7 +10,7 @@ from sklearn.utils import check_random_state
 from gsml_sdp import checks
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import Pairs, Triplets
-from gsml_sdp.errors import ZeroMetricWarning
+from gsml_sdp.errors import ZeroMetricWarning, warn
 from gsml_sdp.estimators.base import Solved
 from gsml_sdp.estimators.inputs import Labelled, Supervision, read_supervision, with_points
 from gsml_sdp.estimators.online import PairStream
@@ -19,7 +18,8 @@ from gsml_sdp.estimators.pair_learners import SHARE, PairLearner
 from gsml_sdp.estimators.space import Space
 from gsml_sdp.estimators.triplet_learners import share_of_gamma_max
 from gsml_sdp.models import PairMarginModel
-from gsml_sdp.solving.solve import solve
+from gsml_sdp.stopping import solve_or_stop
+from gsml_solvers.core.interrupts import uninterrupted
 from gsml_solvers.methods.mirror_descent import MirrorDescent, Stream
 
 _SETTLING_POINTS = 200
@@ -64,11 +64,20 @@ class COMID(PairLearner):
         is more). Until then each call measures them anew and replays the stream. After `fit`, the
         stream begins with that fit's pairs, in its coordinates.
 
-        One pass proves nothing about the optimum, so `result_` becomes None.
+        One pass proves nothing about the optimum, so `result_` becomes None. Ctrl-C is raised
+        once the batch is in, so that the stream can go on from the next.
         """
         self._check_settings()
         fresh = not self.__sklearn_is_fitted__()
         batch, points = read_supervision(self, X, y, reset=fresh)
+        with uninterrupted():
+            self._take(batch, points, fresh)
+        if not self.rank_ and self._early is None:
+            message = "the metric is still zero: the stream lacks dissimilar pairs, or rho is large"
+            warn(message, ZeroMetricWarning, stacklevel=2)
+        return self
+
+    def _take(self, batch: Supervision, points: Array, fresh: bool) -> None:
         if not fresh and not hasattr(self, "n_pairs_seen_"):
             self._continue_from_fit()
         if fresh or self._early is not None:
@@ -85,10 +94,6 @@ class COMID(PairLearner):
         self.threshold_ = float(np.sqrt(stream.threshold))
         self._remember(self._online.examples)
         self._adopt(space, stream.metric.principal().factor)
-        if not self.rank_ and self._early is None:
-            message = "the metric is still zero: the stream lacks dissimilar pairs, or rho is large"
-            warnings.warn(message, ZeroMetricWarning, stacklevel=2)
-        return self
 
     def batch_problem(self, n_pairs: int | None = None) -> tuple[PairMarginModel, Pairs]:
         """The model and pairs whose objective is the stream's summed loss at one fixed metric.
@@ -118,7 +123,7 @@ class COMID(PairLearner):
         first = max(int(np.argmax(labels != labels[0])) + 1, min(20, len(labels)))
         lengths = np.geomspace(len(labels), first, checks.positive_integer("n_points", n_points))
         counts = np.unique(lengths.round().astype(np.intp))
-        best = [solve(*self.batch_problem(count), tol=1e-4).lower_bound for count in counts]
+        best = [solve_or_stop(*self.batch_problem(count), tol=1e-4).lower_bound for count in counts]
         return counts, np.cumsum(losses)[counts - 1] - best
 
     def _learn(self, given: Supervision) -> Solved:

@@ -1,7 +1,7 @@
 """GSML with gamma chosen by cross-validation along the warm-started path."""
 
-import warnings
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any
@@ -12,13 +12,16 @@ from sklearn.model_selection import check_cv
 from gsml_sdp import checks
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import Triplets
-from gsml_sdp.errors import ConvergenceWarning
+from gsml_sdp.errors import ConvergenceWarning, quietly, warn
 from gsml_sdp.estimators.base import Solved
 from gsml_sdp.estimators.held_out import held_out_score, point_folds, training_part
 from gsml_sdp.estimators.inputs import Labelled, Supervision
 from gsml_sdp.estimators.triplet_learners import ROUGH_TOL, RoundsLearner, share_of_gamma_max
 from gsml_sdp.models import GSMLModel
 from gsml_sdp.solving.path import GammaPath, solve_path
+from gsml_sdp.stopping import stop_if_interrupted
+from gsml_solvers.core.interrupts import uninterrupted
+from gsml_solvers.threads import one_at_a_time
 
 _LARGEST_RATIO, _SMALLEST_RATIO = 0.1, 3e-4
 
@@ -47,17 +50,21 @@ class GSMLCV(RoundsLearner):
         if not isinstance(given, Labelled):
             given = self._triplets(given)
         triplets = self._mined(given)
-        scores = [self._scores(given, *fold, ratios) for fold in self._folds(given)]
+        with one_at_a_time:
+            folds = list(self._folds(given))
+        # On a copy, so that Ctrl-C never leaves a fold's metric here.
+        scores = [copy(self)._scores(given, *fold, ratios) for fold in folds]
         self.cv_scores_ = np.array([row for row in scores if np.isfinite(row).all()])
         if len(self.cv_scores_):
             chosen = _peak(self.cv_scores_.mean(axis=0))
         else:
-            warnings.warn("too few data to cross-validate; gamma is the default", stacklevel=3)
+            warn("too few data to cross-validate; gamma is the default", stacklevel=3)
             self.cv_scores_ = np.zeros((0, len(ratios)))
             chosen = int(np.abs(np.log(ratios / self._share)).argmin())
-        self.path_ = self._path(triplets, ratios, self.tol)
+        self.path_ = self._path(triplets, ratios, self.tol, chosen)
         self.gammas_ = self.path_.gammas
-        return Solved(GSMLModel(float(self.gammas_[chosen])), triplets, self.path_[chosen])
+        assert self._best is not None
+        return self._best
 
     def _ratios(self) -> Array:
         if isinstance(self.gamma_ratios, Integral):
@@ -73,12 +80,17 @@ class GSMLCV(RoundsLearner):
             given = self._rough_rounds(given).data
         return self._triplets(given)
 
-    def _path(self, triplets: Triplets, ratios: Array, tol: float) -> GammaPath:
+    def _path(self, triplets: Triplets, ratios: Array, tol: float, chosen: int = 0) -> GammaPath:
         gammas = ratios * share_of_gamma_max(GSMLModel(), triplets, 1.0)
         options: dict[str, Any] = self._options | {"tol": tol}
-        path = solve_path(GSMLModel(), triplets, gammas, **options)
-        if len(path) < len(gammas):
-            raise KeyboardInterrupt
+        with uninterrupted():
+            path = solve_path(GSMLModel(), triplets, gammas, **options)
+            # Cut short of the chosen gamma, a path is still better than nothing.
+            finished = sum(result.status != "interrupted" for result in path)
+            if len(path) and (chosen < finished or self._best is None):
+                last = min(chosen, len(path) - 1)
+                self._best = Solved(GSMLModel(float(gammas[last])), triplets, path[last])
+        stop_if_interrupted(path)
         return path
 
     def _folds(self, given: Supervision) -> Iterator[tuple[Indices, Indices]]:
@@ -92,8 +104,7 @@ class GSMLCV(RoundsLearner):
         """The held-out score at each ratio; NaN if the fold has too little to learn or score."""
         if (part := training_part(given, train)) is None:
             return np.full(len(ratios), np.nan)
-        with warnings.catch_warnings():  # a fold's score is true whether or not it converged
-            warnings.simplefilter("ignore", ConvergenceWarning)
+        with quietly(ConvergenceWarning):  # a fold's score is true whether or not it converged
             path = self._path(self._mined(part), ratios, max(self.tol, ROUGH_TOL))
         embeddings = (given.X @ r.components.T if r.rank else 0 * given.X for r in path)
         return np.array([held_out_score(given, points, train, test) for points in embeddings])

@@ -1,6 +1,5 @@
 """What can be asked of a learned metric, under metric-learn's names."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +10,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons.pairs import pair_labels
+from gsml_sdp.errors import warn
 from gsml_sdp.estimators.inputs import Labelled, labels_of_pairs, read_points, read_tuples
 from gsml_sdp.estimators.neighbours import votes
 from gsml_sdp.estimators.space import Distance, Space
 from gsml_sdp.estimators.thresholds import best_threshold
+from gsml_solvers.threads import one_at_a_time
 
 
 class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -87,7 +88,8 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             return self._accuracy(self.classes_[shares.argmax(axis=1)], np.ravel(y))
         if distances.shape[1] == 1:
             labels = pair_labels(labels_of_pairs(X, y), len(distances))
-            return float(roc_auc_score(labels, _decisions(distances)))
+            with one_at_a_time:
+                return float(roc_auc_score(labels, _decisions(distances)))
         return float(np.mean(_decisions(distances) > 0))
 
     def set_threshold(self, threshold: float) -> Self:
@@ -178,7 +180,7 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         if not known.any():
             raise ValueError("there is no labelled point to score")
         if pd.Series(y[known]).isin(self.classes_).mean() < 0.5:
-            warnings.warn(
+            warn(
                 "most of these points are of classes that fit never saw; scikit-learn does not "
                 "stratify the folds of a transformer, so pass cv=StratifiedKFold()",
                 stacklevel=3,

@@ -11,6 +11,7 @@ from sklearn.utils.validation import column_or_1d, validate_data
 from gsml_sdp import checks
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import AllImpostors, Pairs, Triplets
+from gsml_solvers.threads import one_at_a_time
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +58,16 @@ def read_points(estimator: Any, X: Any, *, reset: bool = False) -> Array:
     """Points as a dense array (N, D), checked against the features seen in `fit`."""
     if estimator.preprocessor is not None and np.ndim(X) == 1:
         X = _look_up(estimator.preprocessor, np.asarray(X))
-    _check_column_types(X)
-    X = validate_data(
-        estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False
-    )
+    with one_at_a_time:
+        _check_column_types(X)
+        X = validate_data(
+            estimator,
+            X,
+            reset=reset,
+            accept_sparse="csr",
+            dtype=np.float64,
+            ensure_all_finite=False,
+        )
     return checks.finite_matrix("X", X)
 
 
@@ -74,7 +81,8 @@ def read_tuples(
         return _counted(estimator, X.X, reset), X.indices
     if issparse(X):
         return None
-    array = np.asarray(X)
+    with one_at_a_time:
+        array = np.asarray(X)
     if array.ndim == 3:
         if array.shape[1] not in (2, 3):
             raise ValueError(f"tuples must have shape (n, 2, d) or (n, 3, d), not {array.shape}")
@@ -140,7 +148,8 @@ def _labelled(estimator: Any, points: Array, y: Any) -> Labelled:
         )
     if isinstance(y, list | tuple) and len(set(map(type, y))) > 1:
         y = np.array(y, dtype=object)  # NumPy would turn -1 and NaN among strings into text
-    y = column_or_1d(np.asarray(y), warn=True)
+    with one_at_a_time:
+        y = column_or_1d(np.asarray(y), warn=True)
     if len(y) != len(points):
         raise ValueError(f"y has {len(y)} labels for {len(points)} samples")
     missing, marker = pd.isna(y), estimator.unlabelled

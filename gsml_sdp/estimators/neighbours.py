@@ -1,25 +1,27 @@
 """The vote of the three nearest neighbours, by which metrics are judged."""
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
+from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 
 from gsml_sdp.checks import Array, Indices
+from gsml_solvers.threads import one_at_a_time
 
 _VOTERS = 3
 
 
-def votes(points: Array, classes: Indices, queries: Array | None = None) -> Array:
-    """Each class's share of the vote, (n, classes). Without `queries`, leave one point out."""
-    voters = min(_VOTERS, len(points) - (queries is None))
-    centre = points.mean(axis=0)
-    search = NearestNeighbors(n_neighbors=voters).fit(points - centre)
-    nearest = search.kneighbors(
-        None if queries is None else queries - centre, return_distance=False
-    )
+def votes(points: Array, classes: Indices, queries: Array) -> Array:
+    """Each class's share of the vote, (n, classes)."""
+    centre = points.mean(axis=0)  # the search expands its squares, which an offset would ruin
+    search = NearestNeighbors(n_neighbors=min(_VOTERS, len(points)))
+    with one_at_a_time:
+        nearest = search.fit(points - centre).kneighbors(queries - centre, return_distance=False)
     shares = np.zeros((len(nearest), classes.max() + 1))
-    np.add.at(shares, (np.arange(len(nearest))[:, None], classes[nearest]), 1 / voters)
+    np.add.at(shares, (np.arange(len(nearest))[:, None], classes[nearest]), 1 / nearest.shape[1])
     return shares
 
 
 def leave_one_out_accuracy(points: Array, classes: Indices) -> float:
-    return float(np.mean(votes(points, classes).argmax(axis=1) == classes))
+    voters = KNeighborsClassifier(min(_VOTERS, len(points) - 1))
+    with one_at_a_time:
+        voted = voters.fit(points - points.mean(axis=0), classes).predict(None)
+    return float(np.mean(voted == classes))

@@ -9,6 +9,7 @@ from gsml_sdp.comparisons import Pairs, Triplets
 from gsml_sdp.estimators.inputs import Labelled, Supervision
 from gsml_solvers.methods.mirror_descent import Stream
 from gsml_solvers.operators.listed import Listed
+from gsml_solvers.threads import one_at_a_time
 
 _REMEMBERED = 30  # points of each class
 
@@ -40,7 +41,9 @@ class PairStream:
     def remember(self, pool: Labelled) -> None:
         import pandas as pd
 
-        latest = pd.Series(pool.y).groupby(pool.y, sort=False).tail(_REMEMBERED).index.to_numpy()
+        with one_at_a_time:
+            by_class = pd.Series(pool.y).groupby(pool.y, sort=False)
+            latest = by_class.tail(_REMEMBERED).index.to_numpy()
         self.examples = Labelled(pool.X[latest], pool.y[latest])
 
     def _paired(self, batch: Labelled) -> Pairs | None:

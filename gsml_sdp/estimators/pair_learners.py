@@ -13,6 +13,7 @@ from gsml_sdp.estimators.triplet_learners import sampled
 from gsml_sdp.models import PairMarginModel, PairwiseSVMModel, RCAModel, XingModel
 from gsml_sdp.models.rca import chunklet_covariance
 from gsml_sdp.solving.bounds import gamma_max
+from gsml_solvers.core.interrupts import uninterrupted
 
 SHARE = 0.01  # of the gamma at which the regulariser takes over
 _PARTNERS = 3
@@ -61,7 +62,8 @@ class PairwiseSVM(PairLearner):
         pairs, gamma = self._pairs(given), self._fixed_gamma
         if gamma is None and len(set(pairs.labels)) == 2:
             # At a large gamma W is near S / (2 gamma), where S has the top eigenvalue gamma_max.
-            gamma = SHARE * gamma_max(PairMarginModel(), pairs) ** 2 / (2 * len(pairs)) or None
+            with uninterrupted():
+                gamma = SHARE * gamma_max(PairMarginModel(), pairs) ** 2 / (2 * len(pairs)) or None
         return self._solve(PairwiseSVMModel(1.0 if gamma is None else gamma), pairs)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from gsml_sdp import checks
 from gsml_sdp.checks import Array
 from gsml_sdp.kernels import KernelMap
+from gsml_solvers.threads import one_at_a_time
 
 # A change of units moves a scaled feature in its last digits, and an iterative solver would
 # magnify that to the size of its tolerance. On this grid it sees the very same numbers.
@@ -50,13 +51,14 @@ class Space:
                 f"the {settings.kernel} kernel takes no negative values, which z-scores have; "
                 "turn the scaling off"
             )
-        kernel_map = KernelMap.fit(
-            space.training_points(X),
-            settings.kernel,
-            settings.kernel_params,
-            n_landmarks=settings.n_landmarks,
-            random_state=settings.random_state,
-        )
+        with one_at_a_time:
+            kernel_map = KernelMap.fit(
+                space.training_points(X),
+                settings.kernel,
+                settings.kernel_params,
+                n_landmarks=settings.n_landmarks,
+                random_state=settings.random_state,
+            )
         return replace(space, kernel_map=kernel_map)
 
     def training_points(self, X: Array) -> Array:
@@ -64,7 +66,7 @@ class Space:
         points = (X - self.offset) * self.weights
         if self.scaled:
             points = np.round(points / _GRID) * _GRID
-        return points if self.kernel_map is None else self.kernel_map.transform(points)
+        return self._mapped(points)
 
     def folded(self, components: Array) -> Array:
         """Components on these coordinates, as components on `features`."""
@@ -74,7 +76,13 @@ class Space:
         """What `components_` acts on: X itself, or its coordinates in the kernel's space."""
         if self.kernel_map is None:
             return X
-        return self.kernel_map.transform((X - self.offset) * self.weights)
+        return self._mapped((X - self.offset) * self.weights)
+
+    def _mapped(self, points: Array) -> Array:
+        if self.kernel_map is None:
+            return points
+        with one_at_a_time:
+            return self.kernel_map.transform(points)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
 """The estimators whose models are instances of the triplet framework."""
 
-import warnings
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar
 
@@ -10,13 +9,14 @@ from sklearn.utils import check_random_state
 from gsml_sdp import checks
 from gsml_sdp.comparisons import Data, Pairs, Triplets
 from gsml_sdp.comparisons.samplers import class_codes
-from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning
+from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning, quietly
 from gsml_sdp.estimators.base import MetricLearner, Solved
 from gsml_sdp.estimators.inputs import Labelled, Supervision
 from gsml_sdp.estimators.neighbours import leave_one_out_accuracy
 from gsml_sdp.models import DRankingModel, GSMLModel, Model
 from gsml_sdp.solving.bounds import gamma_max
-from gsml_solvers.core.result import Status
+from gsml_solvers.core.interrupts import uninterrupted
+from gsml_solvers.threads import one_at_a_time
 
 ROUGH_TOL = 2e-2  # enough to tell who a point's neighbours are
 _SETBACK = 0.01  # of accuracy: more than this ends the rounds
@@ -33,7 +33,8 @@ def triplets_from(given: Triplets | Pairs) -> Triplets:
         both_ways = pd.DataFrame(np.vstack([ends, ends[:, ::-1]]), columns=["anchor", role])
         return both_ways.drop_duplicates().groupby("anchor").head(10)
 
-    joined = partners(1, "near").merge(partners(-1, "far"), on="anchor")
+    with one_at_a_time:
+        joined = partners(1, "near").merge(partners(-1, "far"), on="anchor")
     if joined.empty:
         raise ValueError(
             "this estimator learns from triplets, and no point is in both a similar and a "
@@ -54,7 +55,8 @@ def sampled(triplets: Triplets, most: int, random_state: Any) -> Triplets:
 
 def share_of_gamma_max(model: Model, data: Data, share: float) -> float:
     """Where gamma_max is zero, W = 0 at every gamma and any will do."""
-    return share * gamma_max(model, data) or 1.0
+    with uninterrupted():  # a compiled loop would turn Ctrl-C into a SystemError
+        return share * gamma_max(model, data) or 1.0
 
 
 @dataclass(repr=False, eq=False)
@@ -106,20 +108,17 @@ class RoundsLearner(TripletLearner):
         classes = class_codes(given.y, len(given.X))
         triplets, start, kept, best = self._triplets(given), None, None, 0.0
         for remaining in reversed(range(self.n_rounds)):
-            with warnings.catch_warnings():  # only the final solve's shortfall matters
-                warnings.simplefilter("ignore", ConvergenceWarning)
-                warnings.simplefilter("ignore", ZeroMetricWarning)
+            with quietly(ConvergenceWarning, ZeroMetricWarning):  # only the final solve matters
                 tol = max(self.tol, ROUGH_TOL)
                 solved = self._solve(self._model_for(triplets), triplets, tol=tol, warm_start=start)
-            if solved.result.status is Status.INTERRUPTED:
-                raise KeyboardInterrupt
             if not solved.result.rank:
                 return kept or solved
             embedded = given.X @ solved.result.components.T
             accuracy = leave_one_out_accuracy(embedded, classes)
             if accuracy < best - _SETBACK:
                 break
-            kept, best = solved, max(best, accuracy)
+            self._best = kept = solved
+            best = max(best, accuracy)
             start = None if is_wide(given) else solved.result.W
             if remaining:
                 triplets = Triplets(given.X, self._triplets(replace(given, X=embedded)).indices)

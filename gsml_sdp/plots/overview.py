@@ -1,6 +1,5 @@
 """All the pictures of one fitted estimator."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,15 +8,25 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from gsml_sdp.checks import Array
+from gsml_sdp.errors import quietly
 from gsml_sdp.plots.figures import new_axes, new_figure, save_figure
 from gsml_sdp.plots.metric import plot_embedding, plot_metric, plot_spectrum
 from gsml_sdp.plots.progress import plot_convergence, plot_path
 
 
+def is_image(target: Path) -> bool:
+    return target.suffix.lower() in (".png", ".pdf", ".svg", ".jpg", ".jpeg")
+
+
+def check_overview_target(target: Path) -> None:
+    if target.is_file() and not is_image(target):
+        raise ValueError(f"cannot draw into {target}: it is neither a folder nor an image")
+
+
 def save_overview(estimator: Any, X: Array, y: Any, target: Path) -> list[Path]:
     """Draw into one image if `target` names one, else into a folder. Returns the files."""
     pictures = _pictures(estimator, X, y)
-    if target.suffix.lower() in (".png", ".pdf", ".svg", ".jpg", ".jpeg"):
+    if is_image(target):
         rows = -(-len(pictures) // 2)
         figure = new_figure((12.0, 4.2 * rows))
         grid = figure.add_gridspec(rows, 2)
@@ -25,8 +34,6 @@ def save_overview(estimator: Any, X: Array, y: Any, target: Path) -> list[Path]:
             draw(ax=figure.add_subfigure(grid[number]).subplots())
         save_figure(figure, target)
         return [target]
-    if target.is_file():
-        raise ValueError(f"cannot draw into {target}: it is neither a folder nor an image")
     target.mkdir(exist_ok=True)
     for name, draw in pictures.items():
         save_figure(draw(ax=new_axes()), target / f"{name}.png")
@@ -37,7 +44,7 @@ def _pictures(estimator: Any, X: Array, y: Any) -> dict[str, Callable[..., Axes]
     import pandas as pd
 
     from gsml_sdp.models import GSMLModel
-    from gsml_sdp.solving.path import solve_path
+    from gsml_sdp.stopping import path_or_stop
 
     points = pd.DataFrame(X, columns=getattr(estimator, "feature_names_in_", None))
     pictures: dict[str, Callable[..., Axes]] = {
@@ -51,8 +58,7 @@ def _pictures(estimator: Any, X: Array, y: Any) -> dict[str, Callable[..., Axes]
     elif hasattr(estimator, "path_"):
         pictures["path"] = partial(plot_path, estimator)
     elif isinstance(estimator.model_, GSMLModel) and estimator.result_.converged:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)
-            path = solve_path(estimator.model_, estimator.data_, 12, tol=1e-2)
+        with quietly(UserWarning):
+            path = path_or_stop(estimator.model_, estimator.data_, 12, tol=1e-2)
         pictures["path"] = partial(plot_path, path, chosen=estimator.gamma_)
     return pictures

@@ -1,12 +1,10 @@
 """The framework's other instances, each against a statement of it from outside the toolkit."""
 
-import warnings
 from functools import partial
 
 import cvxpy as cp
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
 from gsml_sdp.checks import Array
@@ -73,9 +71,7 @@ def _libsvm_optimum(data: Triplets, gamma: float) -> Side:
     unit = np.abs(u).max() or 1.0  # libsvm holds the kernel in single precision
     C = unit**4 / (2 * gamma)
     svm = SVC(C=C, kernel="poly", degree=2, gamma=1.0, tol=1e-7, max_iter=1_000_000)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        svm.fit(u / unit, y)
+    svm.fit(u / unit, y)
 
     support, weights = u[svm.support_], svm.dual_coef_[0] / unit**4
     W = support.T * weights @ support

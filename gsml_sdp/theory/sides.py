@@ -3,7 +3,6 @@
 The second shares no code with the models, the reductions or the solvers.
 """
 
-import warnings
 from collections.abc import Callable
 
 import cvxpy as cp
@@ -12,8 +11,8 @@ import numpy as np
 from gsml_sdp import checks
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Triplets
-from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning
-from gsml_sdp.solving.solve import solve
+from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning, quietly
+from gsml_sdp.stopping import solve_or_stop
 from gsml_sdp.theory.check import TOLERANCE, ModelAtGamma, Side, close
 from gsml_solvers.core.result import Result
 
@@ -24,10 +23,9 @@ Lifting = Callable[[cp.Variable, Array], tuple[cp.Expression, list[cp.Constraint
 def solved(model: ModelAtGamma, data: Triplets, gamma: float, solver: str = "auto") -> Result:
     """The toolkit's answer. The check reports what the warnings would."""
     require_triplets(data)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.simplefilter("ignore", ZeroMetricWarning)
-        return solve(model(checks.positive_number("gamma", gamma)), data, solver, tol=1e-7)
+    instance = model(checks.positive_number("gamma", gamma))
+    with quietly(ConvergenceWarning, ZeroMetricWarning):
+        return solve_or_stop(instance, data, solver, tol=1e-7)
 
 
 def require_triplets(data: Triplets) -> None:
@@ -110,10 +108,13 @@ def _whitening(rows: Array) -> Array:
 
 
 def _clarabel(problem: cp.Problem) -> bool:
+    """`problem.solve` in its steps, less its warning of an inaccuracy that the caller measures."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # the caller measures the inaccuracy
-            problem.solve(solver=cp.CLARABEL)
+        data, chain, inverse = problem.get_problem_data(cp.CLARABEL, solver_opts={})
+        solution = chain.invert(chain.solve_via_data(problem, data), inverse)
     except cp.SolverError:
         return False
-    return problem.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
+    if solution.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
+        return False
+    problem.unpack(solution)
+    return True

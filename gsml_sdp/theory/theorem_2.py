@@ -4,11 +4,8 @@ The theorem equates (7) at rank one, which is (11)-(12) and quadratic in v, with
 (13)-(14). Each form is what the paper says it is, but they are different problems.
 """
 
-import warnings
-
 import cvxpy as cp
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
 from gsml_sdp import checks
@@ -119,9 +116,7 @@ def check_ranking_svm(
         max_iter=max(1000, 40_000_000 // len(z)),
         random_state=0,
     )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        svm.fit(np.vstack([z, -z]), np.repeat([1, -1], len(z)))
+    svm.fit(np.vstack([z, -z]), np.repeat([1, -1], len(z)))
     rival = objective(result.components.sum(axis=0))
     return judge(
         "theorem_2_ranking_svm",
