@@ -1,6 +1,5 @@
 """The page with the figures of Kunapuli and Shavlik's poster."""
 
-import warnings
 from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
@@ -10,15 +9,15 @@ from matplotlib.figure import Figure
 
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Data, Pairs, Triplets
-from gsml_sdp.errors import ConvergenceWarning
+from gsml_sdp.errors import ConvergenceWarning, quietly
 from gsml_sdp.experiments.pages import POSTER, picture, write_page
 from gsml_sdp.models import PairMarginModel
 from gsml_sdp.plots.figures import new_figure
 from gsml_sdp.solving.choice import Solver
-from gsml_sdp.solving.solve import solve
+from gsml_sdp.stopping import solve_or_stop
 from gsml_sdp.synthetic import four_classes
 from gsml_sdp.text_table import markdown_table
-from gsml_solvers.core.result import Result, Status
+from gsml_solvers.core.result import Result
 from gsml_solvers.linalg.rank_one import rank_one_update
 from gsml_solvers.losses import LOSSES
 from gsml_solvers.methods.mirror_descent import MirrorDescent, Stream
@@ -177,10 +176,6 @@ def _best_fixed(pairs: Pairs, loss: str) -> Array:
 def _solve(
     model: PairMarginModel, data: Data, solver: Solver = "auto", max_iter: int | None = None
 ) -> Result:
-    with warnings.catch_warnings():
-        if max_iter is not None:  # The table gives the status.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-        result = solve(model, data, solver, max_iter=max_iter)
-    if result.status is Status.INTERRUPTED:
-        raise KeyboardInterrupt
-    return result
+    unsaid = [] if max_iter is None else [ConvergenceWarning]  # The table gives the status.
+    with quietly(*unsaid):
+        return solve_or_stop(model, data, solver, max_iter=max_iter)

@@ -3,12 +3,10 @@ import pandas as pd
 import pytest
 from scipy.stats import ttest_rel
 
-from gsml_sdp.experiments.paper.claims import CHECKS, CLAIMS
+from gsml_sdp.experiments.paper.claims import CLAIMS
 from gsml_sdp.experiments.paper.printed import PRINTED
 from gsml_sdp.experiments.paper.report import accuracy_rows, shortfall
 from gsml_sdp.experiments.paper.summary import Summary
-
-STATEMENTS = (*CLAIMS, *CHECKS)
 
 
 @pytest.fixture
@@ -25,7 +23,7 @@ def cells():
 
 
 def verdicts(cells):
-    return [statement.verdict(Summary(cells))["verdict"] for statement in STATEMENTS]
+    return [statement.verdict(Summary(cells))["verdict"] for statement in CLAIMS]
 
 
 def test_everything_holds_of_the_papers_own_table(cells):

@@ -60,7 +60,7 @@ def test_nothing_learns_from_the_points_that_score_it(monkeypatch):
 
 
 def test_solves_that_stop_short_are_counted(monkeypatch):
-    monkeypatch.setattr(protocol, "solve_path", lambda *a, **k: solve_path(*a, **k, max_iter=1))
+    monkeypatch.setattr(protocol, "path_or_stop", lambda *a, **k: solve_path(*a, **k, max_iter=1))
     score = score_split(IRIS.X, IRIS.y, "gsml", 0, SMALL)
     assert score.short == score.solves == 7
     assert score.gap > SMALL.tol

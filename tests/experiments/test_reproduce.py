@@ -101,7 +101,7 @@ def test_the_agreement_page_lists_every_solver(tmp_path):
     assert {"highs", "clarabel", "scs"} <= {row["solver"] for row in report["sml"]["results"]}
     for row in report["sml"]["results"] + report["rca"]["results"]:
         assert row["error"] <= row["gap"] + 1e-9
-        assert f"| {row['solver']} | {row['objective']:.8g} |" in text
+        assert f"| {row['solver']} | {row['objective']:.8g} |" in " ".join(text.split())
 
 
 def test_the_poster_page_shows_what_the_poster_claims(capsys, monkeypatch):

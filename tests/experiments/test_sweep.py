@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from pandas.testing import assert_frame_equal
 
+import gsml_sdp
 import gsml_solvers
 from gsml_sdp.datasets import load_dataset
 from gsml_sdp.experiments.paper import sweep as sweeping
@@ -92,6 +93,15 @@ def test_the_code_version_follows_the_source(tmp_path, monkeypatch):
         Path(tmp_path, "solver.py").write_text(text)
         versions.add(code_version.__wrapped__())
     assert len(versions) == 2
+
+
+@pytest.mark.parametrize(("folder", "counts"), [("new_name/deep", True), ("plots", False)])
+def test_any_folder_counts_unless_it_only_presents(folder, counts, tmp_path, monkeypatch):
+    monkeypatch.setattr(gsml_sdp, "__path__", [str(tmp_path)])
+    before = code_version.__wrapped__()
+    (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / folder / "source.py").write_text("STEP = 1")
+    assert (code_version.__wrapped__() != before) == counts
 
 
 @pytest.mark.parametrize(

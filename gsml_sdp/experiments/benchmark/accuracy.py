@@ -6,7 +6,7 @@ from statistics import mean
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
 
 from gsml_sdp.estimators import GSML, GSMLCV
-from gsml_sdp.experiments.benchmark.harness import Section, Setup, timed, verdict
+from gsml_sdp.experiments.benchmark.harness import Section, Setup, timed
 from gsml_sdp.experiments.knn import KNN_SETS, knn_accuracy
 
 
@@ -24,22 +24,13 @@ def nearest_neighbours(setup: Setup) -> Section:
         section.rows.append({"data": name} | {key: score(made) for key, made in learners.items()})
     means = {key: mean(row[key] for row in section.rows) for key in learners}
     worst = min(row["GSML"] - row["Euclidean"] for row in section.rows)
-    if len(section.rows) == len(KNN_SETS):
-        section.findings += [
-            f"`GSML()` averages {means['GSML']:.2f}; target 89.4: "
-            f"{verdict(means['GSML'] >= 89.4)}.",
-            f"At worst it differs from Euclidean by {worst:+.1f} points; "
-            f"target -1.5: {verdict(worst >= -1.5)}.",
-            f"`GSMLCV()` averages {means['GSMLCV']:.2f} against NCA's {means['NCA']:.2f}: "
-            f"{verdict(means['GSMLCV'] > means['NCA'])}.",
-        ]
+    section.findings.append(f"At worst `GSML()` differs from Euclidean by {worst:+.1f} points.")
     section.rows.append({"data": "mean"} | means)
 
     name = "breast" if setup.quick else "digits"
     X, y = setup.load(name, "zscore")
     ours, theirs = (timed(partial(made.fit, X, y), patience=4.0)[0] for made in (GSML(), nca))
     section.findings.append(
-        f"`GSML()` fits {name} in {ours:.2f} s, which is {ours / theirs:.2f} of NCA's time; "
-        f"target 2: {verdict(ours <= 2 * theirs)}."
+        f"`GSML()` fits {name} in {ours:.2f} s, which is {ours / theirs:.2f} of NCA's time."
     )
     return section

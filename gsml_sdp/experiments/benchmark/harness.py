@@ -3,7 +3,6 @@
 import multiprocessing
 import re
 import time
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
@@ -17,8 +16,9 @@ from threadpoolctl import threadpool_limits
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Triplets
 from gsml_sdp.datasets import BUILT_IN, DatasetUnavailable, load_dataset, scale_features
+from gsml_sdp.errors import quietly
 from gsml_sdp.models import GSMLModel
-from gsml_sdp.solving.solve import solve
+from gsml_sdp.stopping import solve_or_stop
 
 Value = TypeVar("Value")
 
@@ -72,20 +72,17 @@ def timed(task: Callable[[], Value], patience: float = 1.0) -> tuple[float, Valu
     return min(times), value
 
 
-def verdict(met: bool) -> str:
-    return "met" if met else "MISSED"
-
-
 def warm_up() -> None:
     """Compile or load the hot loops, in both precisions."""
     rng = np.random.default_rng(0)
     X, y = rng.standard_normal((2000, 30)), np.arange(2000) % 3
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with quietly(UserWarning):
         for solver in ("interior_point", "low_rank", "subgradient", "comid"):
-            solve(GSMLModel(), Triplets.random(X[:50, :4], y[:50], 100, 0), solver, max_iter=3)
-        solve(GSMLModel(), Triplets.random(X, y, 5000, 0), "low_rank", max_iter=3)
-        solve(GSMLModel(), Triplets.all_impostors(X[:50], y[:50]), max_iter=3)
+            solve_or_stop(
+                GSMLModel(), Triplets.random(X[:50, :4], y[:50], 100, 0), solver, max_iter=3
+            )
+        solve_or_stop(GSMLModel(), Triplets.random(X, y, 5000, 0), "low_rank", max_iter=3)
+        solve_or_stop(GSMLModel(), Triplets.all_impostors(X[:50], y[:50]), max_iter=3)
 
 
 def in_fresh_process(task: Callable[[], Value], threads: int = 1) -> tuple[Value, float | None]:

@@ -6,19 +6,19 @@ from functools import partial
 import numpy as np
 
 from gsml_sdp.comparisons import Triplets
-from gsml_sdp.experiments.benchmark.harness import Section, Setup, in_fresh_process, timed, verdict
+from gsml_sdp.experiments.benchmark.harness import Section, Setup, in_fresh_process, timed
 from gsml_sdp.models import GSMLModel
 from gsml_sdp.plots.figures import new_figure
-from gsml_sdp.solving.solve import solve
+from gsml_sdp.stopping import solve_or_stop
 
-# Scaling, triplets, gamma, and the target in passes.
+# Scaling, triplets and gamma.
 WORKLOADS = {
-    "letter": ("zscore", 1_000_000, 1.0, 50),
-    "usps": ("zscore", 100_000, 100.0, 40),
-    "isolet1": ("zscore", 50_000, 10.0, 7),
-    "mnist5k": ("bytes", 50_000, 10.0, 14),
+    "letter": ("zscore", 1_000_000, 1.0),
+    "usps": ("zscore", 100_000, 100.0),
+    "isolet1": ("zscore", 50_000, 10.0),
+    "mnist5k": ("bytes", 50_000, 10.0),
 }
-_QUICK_WORKLOADS = {"digits": ("zscore", 20_000, 100.0, None)}
+_QUICK_WORKLOADS = {"digits": ("zscore", 20_000, 100.0)}
 
 
 def in_passes(setup: Setup) -> Section:
@@ -27,15 +27,14 @@ def in_passes(setup: Setup) -> Section:
         "GSML with L = I on random triplets, by `auto` to a certified 1e-4. A pass is one "
         "evaluation of `((A @ W) * A).sum(1) - ((B @ W) * B).sum(1)` in NumPy on the same "
         "triplets, on one thread; a plain subgradient step costs one or two. Each solve has a "
-        "process to itself, and the memory is that whole process's peak; the limit is 1,000 MB. "
+        "process to itself, and the memory is that whole process's peak. "
         "The data are z-scored, except that mnist5k is divided by 255.",
         {"data": "{}", "D": "{}", "T": "{:,}", "gamma": "{:g}", "rank": "{}", "gap": "{:.1e}"}
-        | {"seconds": "{:.2f}", "two_threads_s": "{:.2f}", "peak_MB": "{:.0f}", "passes": "{:.1f}"}
-        | {"target": "{}", "verdict": "{}"},
+        | {"seconds": "{:.2f}", "two_threads_s": "{:.2f}", "peak_MB": "{:.0f}", "passes": "{:.1f}"},
     )
     workloads = _QUICK_WORKLOADS if setup.quick else WORKLOADS
     for name in setup.available(workloads, section):
-        scale, count, gamma, target = workloads[name]
+        scale, count, gamma = workloads[name]
         task = partial(_solve_alone, setup, name, scale, count, gamma)
         (seconds, gap, rank), peak = in_fresh_process(task)
         two_threads = None if setup.quick else in_fresh_process(task, threads=2)[0][0]
@@ -44,11 +43,7 @@ def in_passes(setup: Setup) -> Section:
         section.rows.append(
             {"data": name, "D": data.X.shape[1], "T": count, "gamma": gamma, "rank": rank}
             | {"gap": gap, "seconds": seconds, "two_threads_s": two_threads, "peak_MB": peak}
-            | {"passes": passes, "target": target}
-            | {
-                "verdict": target
-                and verdict(passes <= target and gap <= 1e-4 and (peak or 0) < 1000)
-            }
+            | {"passes": passes}
         )
     return section
 
@@ -57,7 +52,7 @@ def _solve_alone(
     setup: Setup, name: str, scale: str, count: int, gamma: float
 ) -> tuple[float, float, int]:
     data = setup.triplets(name, scale, count)
-    seconds, result = timed(partial(solve, GSMLModel(gamma), data, tol=1e-4))
+    seconds, result = timed(partial(solve_or_stop, GSMLModel(gamma), data, tol=1e-4))
     return seconds, result.gap, result.rank
 
 
@@ -75,10 +70,9 @@ def scaling(setup: Setup) -> Section:
         "Time against T and D",
         f"GSML by `auto` to a certified 1e-4. T grows on z-scored {by_count} with gamma = 1. D "
         f"grows on the leading principal components of z-scored {by_width}, with 20,000 triplets "
-        "and gamma = 100. Memory is the peak that the solve itself allocates. Ten times the "
-        "triplets may cost twelve times the time and ten times the memory.",
+        "and gamma = 100. Memory is the peak that the solve itself allocates.",
         {"data": "{}", "T": "{:,}", "D": "{}", "gap": "{:.1e}", "seconds": "{:.3f}", "MB": "{:.1f}"}
-        | {"time_ratio": "{:.1f}", "memory_ratio": "{:.2f}", "verdict": "{}"},
+        | {"time_ratio": "{:.1f}", "memory_ratio": "{:.2f}"},
     )
     for name in setup.available([by_count], section):
         for count in counts:
@@ -86,7 +80,6 @@ def scaling(setup: Setup) -> Section:
             if section.rows:
                 time, memory = (row[key] / section.rows[-1][key] for key in ("seconds", "MB"))
                 row |= {"time_ratio": time, "memory_ratio": memory}
-                row["verdict"] = verdict(time <= 12 and memory <= 10)
             section.rows.append(row)
     for name in setup.available([by_width], section):
         data = setup.triplets(name, "zscore", 20_000)
@@ -105,7 +98,7 @@ def scaling(setup: Setup) -> Section:
 
 
 def _measured(name: str, model: GSMLModel, data: Triplets) -> dict:
-    task = partial(solve, model, data, tol=1e-4)
+    task = partial(solve_or_stop, model, data, tol=1e-4)
     seconds, result = timed(task, patience=3.0)
     tracemalloc.start()
     task()

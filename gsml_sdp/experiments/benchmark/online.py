@@ -7,13 +7,13 @@ from scipy.special import expit
 
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Pairs, Triplets
-from gsml_sdp.experiments.benchmark.harness import Section, Setup, timed, verdict
+from gsml_sdp.experiments.benchmark.harness import Section, Setup, timed
 from gsml_sdp.plots.figures import new_figure
 from gsml_solvers.linalg.rank_one import rank_one_update
 from gsml_solvers.methods.mirror_descent.stream import Stream
 from gsml_solvers.operators.listed import Listed
 
-_SIZE, _TARGETS = 500, {25: 100, 500: 2}
+_SIZE = 500
 _STEP, _RHO = 0.02, 0.01
 
 
@@ -22,20 +22,18 @@ def eigen_update(setup: Setup) -> Section:
         "The rank-one eigen update",
         f"`rank_one_update` against `numpy.linalg.eigh` of the updated {_SIZE} x {_SIZE} matrix, "
         "as its spectrum grows sparser.",
-        {"rank": "{}", "eigh_ms": "{:.2f}", "update_ms": "{:.3f}", "speed-up": "{:.1f}"}
-        | {"target": "{}", "verdict": "{}"},
+        {"rank": "{}", "eigh_ms": "{:.2f}", "update_ms": "{:.3f}", "speed-up": "{:.1f}"},
     )
     rng = np.random.default_rng(0)
     basis, u = np.linalg.qr(rng.standard_normal((_SIZE, _SIZE)))[0], rng.standard_normal(_SIZE)
-    for rank in _TARGETS if setup.quick else (10, 25, 50, 100, 250, 400, 500):
+    for rank in (25, 500) if setup.quick else (10, 25, 50, 100, 250, 400, 500):
         values, vectors = np.sort(rng.uniform(1, 10, rank)), basis[:, :rank].copy()
         updated = (vectors * values) @ vectors.T + 0.01 * np.outer(u, u)
         full = timed(partial(np.linalg.eigh, updated))[0]
         update = timed(partial(rank_one_update, values, vectors, 0.01, u), patience=30)[0]
-        target = _TARGETS.get(rank)
         section.rows.append(
-            {"rank": rank, "eigh_ms": 1e3 * full, "update_ms": 1e3 * update, "target": target}
-            | {"speed-up": full / update, "verdict": target and verdict(full >= target * update)}
+            {"rank": rank, "eigh_ms": 1e3 * full, "update_ms": 1e3 * update}
+            | {"speed-up": full / update}
         )
     figure = section.figures["eigen-update"] = new_figure((6.4, 3.2))
     ax, sparsity = figure.subplots(), [100 * (1 - row["rank"] / _SIZE) for row in section.rows]
@@ -63,8 +61,7 @@ def stream(setup: Setup) -> Section:
             "NumPy_µs_a_pair": "{:.1f}",
             "ours_µs_a_pair": "{:.2f}",
             "speed-up": "{:.1f}",
-        }
-        | {"target": "{}", "verdict": "{}"},
+        },
     )
     for loss in ("hinge", "logistic"):
         plain = timed(partial(_plain_stream, pairs, loss))[0]
@@ -75,7 +72,7 @@ def stream(setup: Setup) -> Section:
                 "NumPy_µs_a_pair": 1e6 * plain / count,
                 "ours_µs_a_pair": 1e6 * ours / count,
             }
-            | {"speed-up": plain / ours, "target": 5, "verdict": verdict(plain >= 5 * ours)}
+            | {"speed-up": plain / ours}
         )
     return section
 

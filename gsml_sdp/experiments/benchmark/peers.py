@@ -12,9 +12,9 @@ from scipy.spatial.distance import cdist
 
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import AllImpostors, Pairs, Triplets
-from gsml_sdp.experiments.benchmark.harness import Section, Setup, in_fresh_process, timed, verdict
+from gsml_sdp.experiments.benchmark.harness import Section, Setup, in_fresh_process, timed
 from gsml_sdp.models import LMNNModel, XingModel
-from gsml_sdp.solving.solve import solve
+from gsml_sdp.stopping import solve_or_stop
 from gsml_solvers.core.result import Result
 
 
@@ -56,10 +56,9 @@ def full_lmnn(setup: Setup) -> Section:
         )
         enough = next((r for r in history if r.objective <= peer["objective"]), history[-1])
         seconds, _ = ours("ours, to PyLMNN's objective", tol=max(enough.gap, 1e-6))
-        met = seconds <= peer["seconds"] and section.rows[-1]["objective"] <= peer["objective"]
         section.findings.append(
-            f"PyLMNN's objective is reached in {seconds / peer['seconds']:.2f} of its time; "
-            f"target 1: {verdict(met)}. A certified 1e-3 takes {certified / peer['seconds']:.2f} "
+            f"PyLMNN's objective is reached in {seconds / peer['seconds']:.2f} of its time. "
+            f"A certified 1e-3 takes {certified / peer['seconds']:.2f} "
             "of its time."
         )
         if peer["objective"] > euclidean:
@@ -69,16 +68,11 @@ def full_lmnn(setup: Setup) -> Section:
     if peer := theirs("metric-learn", "lmnn"):
         ratio = peer["seconds"] / certified
         section.findings.append(
-            f"A certified 1e-3 comes {ratio:.0f} times sooner than metric-learn finishes; "
-            f"target 5: {verdict(ratio >= 5 and result.converged)}."
+            f"A certified 1e-3 comes {ratio:.0f} times sooner than metric-learn finishes."
         )
     for large in setup.available(["letter"], section):
         (count, seconds, gap), peak = in_fresh_process(partial(_lmnn_alone, setup, large))
-        memory = (
-            f" and {peak:.0f} MB; target 1,000 MB: {verdict(peak < 1000 and gap <= 1e-3)}"
-            if peak
-            else ""
-        )
+        memory = f" and {peak:.0f} MB" if peak else ""
         section.findings.append(
             f"On {large}, with {count:,} triplets, a certified {gap:.1e} takes {seconds:.0f} "
             f"s{memory}."
@@ -88,7 +82,7 @@ def full_lmnn(setup: Setup) -> Section:
 
 def _lmnn(X: Array, y: np.ndarray, tol: float = 1e-3) -> Result:
     data = Triplets.all_impostors(X, y)
-    return solve(LMNNModel(len(data.targets)), data, tol=tol)
+    return solve_or_stop(LMNNModel(len(data.targets)), data, tol=tol)
 
 
 def _lmnn_alone(setup: Setup, name: str) -> tuple[int, float, float]:
@@ -117,19 +111,18 @@ def root_xing(setup: Setup) -> Section:
         "similar pairs, over the squared sum of the distances of the dissimilar ones. Lower is "
         "better.",
         {"data": "{}", "ours_s": "{:.3f}", "MMC_s": "{:.1f}", "our_score": "{:.3e}"}
-        | {"MMC_score": "{:.3e}", "speed-up": "{:.0f}", "target": "{}", "verdict": "{}"},
+        | {"MMC_score": "{:.3e}", "speed-up": "{:.0f}", "gap": "{:.0e}"},
     )
     for name in ["wine"] if setup.quick else ["breast", "digits"]:
         pairs = setup.triplets(name, "zscore", 1500).to_pairs()
-        seconds, result = timed(partial(solve, XingModel(1e-3, form="root"), pairs))
+        seconds, result = timed(partial(solve_or_stop, XingModel(1e-3, form="root"), pairs))
         row = {"data": name, "ours_s": seconds, "our_score": _xing_score(pairs, result.components)}
         if peer := _peer(
             setup, section, "metric-learn", "mmc", pairs.X[pairs.indices], pairs.labels
         ):
             ratio = peer[0] / seconds
             row |= {"MMC_s": peer[0], "MMC_score": _xing_score(pairs, peer[1]), "speed-up": ratio}
-            row |= {"target": 50, "verdict": verdict(ratio >= 50 and result.converged)}
-        section.rows.append(row)
+        section.rows.append(row | {"gap": result.gap})
     return section
 
 

@@ -3,13 +3,13 @@
 import os
 import platform
 import re
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
 from pathlib import Path
 
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from gsml_sdp.errors import quietly
 from gsml_sdp.experiments.benchmark import accuracy, choices, large, online, peers, small
 from gsml_sdp.experiments.benchmark.harness import Section, Setup, warm_up
 from gsml_sdp.io.writing import write_text
@@ -36,8 +36,7 @@ def run_sections(names: Iterable[str], setup: Setup) -> Iterator[tuple[str, Sect
     warm_up()
     for name in names:
         # Every gap is in the tables, so a warning would only repeat it.
-        with threadpool_limits(1), warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)
+        with threadpool_limits(1), quietly(UserWarning):
             section = SECTIONS[name](setup)
         yield name, section
 

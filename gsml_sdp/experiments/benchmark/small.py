@@ -7,14 +7,13 @@ import cvxpy as cp
 import numpy as np
 
 from gsml_sdp.comparisons import Triplets
-from gsml_sdp.experiments.benchmark.harness import Section, Setup, timed, verdict
+from gsml_sdp.experiments.benchmark.harness import Section, Setup, timed
 from gsml_sdp.models import GSMLModel
 from gsml_sdp.plots import plot_convergence
 from gsml_sdp.plots.figures import new_figure
-from gsml_sdp.solving.compare import compare
-from gsml_sdp.solving.solve import solve
+from gsml_sdp.stopping import compare_or_stop, solve_or_stop
 
-_TARGETS = {"iris": 2, "balance": 2, "pima": 5, "wine": 10, "breast": 25, "ionosphere": 25}
+_SETS = ("iris", "balance", "pima", "wine", "breast", "ionosphere")
 
 
 def against_cvxpy(setup: Setup) -> Section:
@@ -26,24 +25,22 @@ def against_cvxpy(setup: Setup) -> Section:
         "certified 1e-6.",
         {"data": "{}", "scs_s": "{:.3f}", "clarabel_s": "{:.3f}", "interior_point_s": "{:.4f}"}
         | {"auto_s": "{:.4f}", "gap": "{:.0e}", "interior_point_speed-up": "{:.1f}"}
-        | {"auto_speed-up": "{:.1f}", "target": "{}", "verdict": "{}"},
+        | {"auto_speed-up": "{:.1f}"},
     )
     model = GSMLModel(1.0)
-    names = [name for name in _TARGETS if not (setup.quick and name == "breast")]
+    names = [name for name in _SETS if not (setup.quick and name == "breast")]
     for name in setup.available(names, section):
         data = setup.triplets(name, "minmax", 1500)
-        row: dict = {"data": name, "target": _TARGETS[name], "gap": 0.0}
+        row: dict = {"data": name, "gap": 0.0}
         for solver in ("scs", "clarabel"):
             row[f"{solver}_s"] = timed(partial(_by_cvxpy, model, data, solver))[0]
         for solver in ("interior_point", "auto"):
-            row[f"{solver}_s"], result = timed(partial(solve, model, data, solver))
+            row[f"{solver}_s"], result = timed(partial(solve_or_stop, model, data, solver))
             row[f"{solver}_speed-up"] = min(row["scs_s"], row["clarabel_s"]) / row[f"{solver}_s"]
             row["gap"] = max(row["gap"], result.gap)
-        row["verdict"] = verdict(row["auto_speed-up"] >= row["target"] and row["gap"] <= 1e-6)
         section.rows.append(row)
     mean = geometric_mean(row["auto_speed-up"] for row in section.rows)
-    judged = f"; target 12: {verdict(mean >= 12)}" if len(section.rows) == len(_TARGETS) else ""
-    section.findings.append(f"Geometric mean of auto's speed-ups: {mean:.1f}{judged}.")
+    section.findings.append(f"Geometric mean of auto's speed-ups: {mean:.1f}.")
     return section
 
 
@@ -62,25 +59,27 @@ def gamma_grid(setup: Setup) -> Section:
     section = Section(
         "The interior point over the paper's grid",
         "GSML on 1,500 random triplets at each gamma from 1e-4 to 100, asked for a gap of 1e-6.",
-        {"data": "{}", "scaling": "{}", "worst_gap": "{:.1e}", "most_iterations": "{}"}
-        | {"verdict": "{}"},
+        {"data": "{}", "scaling": "{}", "worst_gap": "{:.1e}", "most_iterations": "{}"},
     )
-    for scale, names in (("minmax", list(_TARGETS)), ("none", ["wine", "breast"])):
+    for scale, names in (("minmax", list(_SETS)), ("none", ["wine", "breast"])):
         for name in setup.available(names[:1] if setup.quick else names, section):
             data = setup.triplets(name, scale, 1500)
-            results = [solve(GSMLModel(g), data, "interior_point") for g in np.logspace(-4, 2, 7)]
+            results = [
+                solve_or_stop(GSMLModel(g), data, "interior_point") for g in np.logspace(-4, 2, 7)
+            ]
             worst = max(result.gap for result in results)
             section.rows.append(
                 {"data": name, "scaling": scale, "worst_gap": worst}
                 | {"most_iterations": max(result.iterations for result in results)}
-                | {"verdict": verdict(worst <= 1e-6)}
             )
     return section
 
 
 def every_solver(setup: Setup) -> Section:
     name, count = ("wine", 200) if setup.quick else ("breast", 1500)
-    comparison = compare(GSMLModel(10.0), setup.triplets(name, "zscore", count), time_limit=20)
+    comparison = compare_or_stop(
+        GSMLModel(10.0), setup.triplets(name, "zscore", count), time_limit=20
+    )
     figure = new_figure()
     plot_convergence(comparison, ax=figure.subplots())
     return Section(

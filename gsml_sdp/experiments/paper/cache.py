@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from dataclasses import asdict, dataclass
+from fnmatch import fnmatch
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -14,17 +15,8 @@ from gsml_sdp.experiments.paper.protocol import Score
 from gsml_sdp.io.writing import write_text
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "cvxpy", "clarabel", "highspy")
-# The sources in gsml_sdp that compute a cell. Changing how it is presented keeps the cache.
-_SOURCES = (
-    "catalogue.py",
-    "checks.py",
-    "datasets.py",
-    "comparisons/*.py",
-    "models/*.py",
-    "reductions/*.py",
-    "solving/*.py",
-    "experiments/paper/protocol.py",
-)
+# Every other source counts, so a new or renamed one can only make the key stricter.
+_PRESENTATION = ("cli/*", "plots/*", "experiments/paper/figure.py", "experiments/paper/report.py")
 
 
 @dataclass(frozen=True)
@@ -62,7 +54,11 @@ def digest(*parts: object) -> str:
 def code_version() -> str:
     """A digest of the source text, which changes even when the version number does not."""
     toolkit, solvers = (Path(package.__path__[0]) for package in (gsml_sdp, gsml_solvers))
-    files = [path for pattern in _SOURCES for path in sorted(toolkit.glob(pattern))]
+    files = [
+        path
+        for path in sorted(toolkit.rglob("*.py"))
+        if not any(fnmatch(path.relative_to(toolkit).as_posix(), name) for name in _PRESENTATION)
+    ]
     files += sorted(solvers.rglob("*.py"))
     texts = [path.read_text(encoding="utf-8") for path in files]
     return digest(texts, [version(library) for library in _LIBRARIES])

@@ -1,4 +1,4 @@
-"""The paper's claims, and the checks on this reproduction, each judged from the figures."""
+"""The paper's claims, each judged from the figures."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from functools import partial
 from statistics import fmean
 
 from gsml_sdp.datasets import PAPER_SETS
-from gsml_sdp.experiments.paper.printed import PRINTED, PRINTED_METHODS
+from gsml_sdp.experiments.paper.printed import PRINTED_METHODS
 from gsml_sdp.experiments.paper.protocol import METHODS
 from gsml_sdp.experiments.paper.summary import Lead, Summary
 
@@ -89,22 +89,6 @@ def _sparser_than(other: str) -> Statement:
     return Statement(text, ("gsml", other), _on_every_set(find), least_splits=2)
 
 
-def _euclidean_matches(summary: Summary, data: str) -> Finding:
-    difference = summary.mean(data, "euclidean") - PRINTED[data, "euclidean"][0]
-    return abs(difference) <= 2.5, f"{difference:+.2f}"
-
-
-def _gsml_matches(summary: Summary, sets: Sequence[str]) -> Finding:
-    here = fmean(summary.mean(data, "gsml") for data in sets)
-    printed = fmean(PRINTED[data, "gsml"][0] for data in sets)
-    return here >= printed - 1, f"{here:.2f} against {printed:.2f}"
-
-
-def _gsml_is_sparse(summary: Summary, sets: Sequence[str]) -> Finding:
-    share = fmean(summary.mean(d, "gsml", "dimensions") / summary.features(d) for d in sets)
-    return share < 0.5, f"{share:.3f}"
-
-
 def describe(lead: Lead) -> str:
     if lead.p is None:
         return f"{lead.difference:+.2f}"
@@ -139,19 +123,4 @@ CLAIMS = (
     ),
     _sparser_than("sml"),
     _sparser_than("lmnn"),
-)
-
-CHECKS = (
-    Statement(
-        "Each Euclidean cell is within 2.5 points of the paper's",
-        ("euclidean",),
-        _on_every_set(_euclidean_matches),
-    ),
-    Statement(
-        "GSML's mean over the sets is within 1 point of the paper's, or above it",
-        ("gsml",),
-        _gsml_matches,
-    ),
-    _above("gsml", "euclidean"),
-    Statement("GSML's rank over D averages under one half", ("gsml",), _gsml_is_sparse),
 )

@@ -1,6 +1,5 @@
 """One cell of the experiment: one method on one split of one data set."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,9 +10,9 @@ from gsml_sdp.catalogue import MODELS
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Triplets
 from gsml_sdp.datasets import scale_features
-from gsml_sdp.errors import ConvergenceWarning
-from gsml_sdp.solving.path import solve_path
-from gsml_solvers.core.result import Result, Status
+from gsml_sdp.errors import ConvergenceWarning, quietly
+from gsml_sdp.stopping import path_or_stop
+from gsml_solvers.core.result import Result
 
 # From the name on the command line to the name in the report.
 METHODS = {
@@ -110,9 +109,5 @@ def _cross_validate(
 
 
 def _solve(method: str, triplets: Triplets, gammas: Sequence[float], tol: float) -> list[Result]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # They are counted instead.
-        results = list(solve_path(MODELS[method](1.0), triplets, gammas, tol=tol))
-    if any(result.status is Status.INTERRUPTED for result in results):
-        raise KeyboardInterrupt
-    return results
+    with quietly(ConvergenceWarning):  # They are counted instead.
+        return list(path_or_stop(MODELS[method](1.0), triplets, gammas, tol=tol))

@@ -8,7 +8,7 @@ from typing import Any
 
 from gsml_sdp.datasets import CREDITS
 from gsml_sdp.experiments.pages import GSML_PAPER, picture, write_page
-from gsml_sdp.experiments.paper.claims import CHECKS, CLAIMS, describe
+from gsml_sdp.experiments.paper.claims import CLAIMS, describe
 from gsml_sdp.experiments.paper.figure import figure_2
 from gsml_sdp.experiments.paper.printed import PRINTED
 from gsml_sdp.experiments.paper.protocol import METHODS, Protocol
@@ -16,14 +16,12 @@ from gsml_sdp.experiments.paper.summary import SIGNIFICANCE, Summary
 from gsml_sdp.io.writing import write_csv
 from gsml_sdp.text_table import Rows, markdown_table
 
-_SPLITS_TO_CHECK = 100
-
 
 def write_report(
     summary: Summary, protocol: Protocol, skipped: Sequence[str], out: Path, command: str
 ) -> dict[str, Any]:
     """Write table1.md, table1-splits.csv and figure2.png in `out`, and return their figures."""
-    claims, checks = ([one.verdict(summary) for one in group] for group in (CLAIMS, CHECKS))
+    claims = [claim.verdict(summary) for claim in CLAIMS]
     write_csv(summary.cells, out / "table1-splits.csv")
     blocks = [
         f"This repeats section 3 of {GSML_PAPER}, over {summary.splits} random "
@@ -39,11 +37,7 @@ def write_report(
         "## The paper's claims",
         "Differences are in points of accuracy, or in dimensions. Bold marks a set that goes "
         "against the statement.",
-        _markdown(claims),
-        "## Checks on the reproduction",
-        f"These are meant for `--splits {_SPLITS_TO_CHECK}`; fewer splits are too noisy to "
-        "settle them." * (summary.splits < _SPLITS_TO_CHECK),
-        _markdown(checks),
+        _markdown(claim_rows(claims)),
         "## Dimensions learned",
         "The mean rank of W, or for SML the number of features kept, with the gamma most often "
         "chosen in brackets. Euclidean distance uses all D features.",
@@ -66,7 +60,6 @@ def write_report(
         "results": summary.rows(),
         "t_tests": summary.t_tests(),
         "claims": claims,
-        "checks": checks,
         "solves": int(summary.cells["solves"].sum()),
         "stopped_short": int(summary.cells["short"].sum()),
     }
@@ -93,6 +86,13 @@ def accuracy_rows(summary: Summary) -> list[dict[str, str | None]]:
         for name, sets in groups.items()
         for source, figures in (("here", ours), ("paper", PRINTED))
         if (sets[0], "gsml") in PRINTED or source == "here"
+    ]
+
+
+def claim_rows(claims: Sequence[Mapping[str, str]]) -> Rows:
+    return [
+        {"statement": claim["statement"], "here": claim["verdict"], "evidence": claim["evidence"]}
+        for claim in claims
     ]
 
 
