@@ -1,5 +1,6 @@
 """The `gsml` command. Commands import what they need when they run, so that help is instant."""
 
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ from gsml_sdp.cli.fit import fit
 from gsml_sdp.cli.reproduce import reproduce
 from gsml_sdp.cli.transform import transform
 from gsml_sdp.cli.verify import verify
+
+_INTERRUPTED = 130  # the shell's status for Ctrl-C, which Typer may return by itself
 
 app = typer.Typer(
     help="Convex metric learning, with a duality gap on every answer.",
@@ -32,12 +35,14 @@ def _commands() -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. A mistake gives one line on standard error and a non-zero status."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a user's text may not fit the terminal's code
+        sys.stdout.reconfigure(errors="backslashreplace")
+    usual, warnings.showwarning = warnings.showwarning, _show_warning
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
-            return app(arguments or ["--help"], prog_name="gsml", standalone_mode=False) or 0
+        status = app(arguments or ["--help"], prog_name="gsml", standalone_mode=False) or 0
+        return _fail("interrupted", status) if status == _INTERRUPTED else status
     except (KeyboardInterrupt, typer.Abort):
-        return _fail("interrupted", 130)
+        return _fail("interrupted", _INTERRUPTED)
     except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
         return _fail(str(error) or "out of memory", 1)
     except Exception as error:
@@ -45,6 +50,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if not hasattr(error, "format_message"):
             raise
         return _fail(f"{error.format_message()} (see --help)", 2)
+    finally:
+        warnings.showwarning = usual
 
 
 def _fail(message: str, status: int) -> int:

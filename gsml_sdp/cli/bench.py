@@ -34,6 +34,7 @@ def bench(
 ) -> None:
     """Time the solvers beside their baselines, and write benchmarks.md."""
     from gsml_sdp import checks
+    from gsml_sdp.cli.drafts import drafts
     from gsml_sdp.experiments.benchmark import SECTIONS, Setup, run_sections, write_report
     from gsml_sdp.experiments.benchmark.report import hardware
     from gsml_sdp.text_table import text_table
@@ -56,8 +57,8 @@ def bench(
             table = text_table(section.rows, section.formats)
             print(section.title, "", table, *section.findings, "", sep="\n", flush=True)
     report = out / "benchmarks.md"
-    write_report(sections.values(), report, " ".join(command))
-    note(f"Wrote {report}.")
+    with drafts() as draft_of:
+        write_report(sections.values(), draft_of(out) / report.name, " ".join(command))
     if as_json:
         measured = {name: {"rows": s.rows, "findings": s.findings} for name, s in sections.items()}
         print_json({"hardware": hardware(), "report": report, "sections": measured})

@@ -78,6 +78,7 @@ def fit(
 ) -> None:
     """Learn a distance from a table, say how good it is, and save it."""
     from gsml_sdp.cli import fit_report
+    from gsml_sdp.cli.drafts import drafts
     from gsml_sdp.cli.transform import check_not_input
     from gsml_sdp.model_file import save_model
 
@@ -100,27 +101,26 @@ def fit(
     if tuple_notes:
         note(*tuple_notes)
     fit_report.fit_on(estimator, given)
-    if estimator.result_.status == "interrupted":
-        raise KeyboardInterrupt
     fit_report.name_features(estimator, table)
-    if output is not None:
-        save_model(estimator, output)
-        note(f"Wrote {output}.")
 
-    summary = {"data": data, "output": output} | fit_report.summary(estimator, table)
-    summary["notes"] = [*table.notes, *tuple_notes]
-    summary["held_out"] = None
-    if evaluate:
-        gaps = _gaps(data, table, context) if missing == "median" else None
-        summary["held_out"] = fit_report.held_out(estimator, given, gaps, seed)
-    if as_json:
-        print_json(summary)
-    else:
-        print(fit_report.as_text(summary))
-    if plot is not None:
-        from gsml_sdp.plots.overview import save_overview
+    with drafts() as draft_of:
+        if output is not None:
+            save_model(estimator, draft_of(output))
+        summary = {"data": data, "output": output} | fit_report.summary(estimator, table)
+        summary["notes"] = [*table.notes, *tuple_notes]
+        summary["held_out"] = None
+        if evaluate:
+            gaps = _gaps(data, table, context) if missing == "median" else None
+            summary["held_out"] = fit_report.held_out(estimator, given, gaps, seed)
+        if as_json:
+            print_json(summary)
+        else:
+            print(fit_report.as_text(summary))
+        if plot is not None:
+            from gsml_sdp.plots.overview import check_overview_target, save_overview
 
-        note(f"Wrote {', '.join(map(str, save_overview(estimator, table.X, table.y, plot)))}.")
+            check_overview_target(plot)
+            save_overview(estimator, table.X, table.y, draft_of(plot))
 
 
 def _estimator(model: str, settings: dict[str, Any]) -> Any:

@@ -1,6 +1,5 @@
 """What `gsml fit` has to say about a fit."""
 
-import warnings
 from itertools import islice
 from typing import Any
 
@@ -12,6 +11,7 @@ from sklearn.impute import SimpleImputer
 from gsml_sdp.cli.streams import note
 from gsml_sdp.comparisons import Pairs, Triplets
 from gsml_sdp.datasets import scale_features
+from gsml_sdp.errors import quietly
 from gsml_sdp.estimators.held_out import held_out_score, point_folds, training_part
 from gsml_sdp.estimators.inputs import Labelled, Supervision, with_points
 from gsml_sdp.io import Table
@@ -67,14 +67,11 @@ def held_out(
         if (part := training_part(with_points(given, X), train)) is None:
             continue
         try:
-            with warnings.catch_warnings():  # a fold's score is true whether or not it converged
-                warnings.simplefilter("ignore", UserWarning)
+            with quietly(UserWarning):  # a fold's score is true whether or not it converged
                 fitted = fit_on(clone(estimator), part)
         except ValueError as error:
             note(f"A fold is left out of the held-out score: {error}.")
             continue
-        if fitted.result_.status == "interrupted":
-            raise KeyboardInterrupt
         spaces = fitted.transform(X), scale_features(X, estimator.scale or "none", X[train])
         scores.append([held_out_score(given, points, train, test) for points in spaces])
     scores = [pair for pair in scores if np.isfinite(pair).all()]

@@ -53,6 +53,7 @@ def reproduce(
     as_json: options.Json = False,
 ) -> None:
     """Repeat the papers' experiments, and write reports that set them beside the papers."""
+    from gsml_sdp.cli.drafts import drafts
     from gsml_sdp.datasets import BUILT_IN, CREDITS, PAPER_SETS
     from gsml_sdp.experiments.agreement import write_agreement
     from gsml_sdp.experiments.paper.cache import Cache, default_folder
@@ -71,31 +72,32 @@ def reproduce(
     _make_folder(out)
 
     figures: dict[str, Any] = {}
-    if "table1" in pages:
-        data_dir = data_dir or _folder_in_environment()
-        tables, protocol = _load(names, data_dir), Protocol()
-        with _progress() as progress:
-            cells = sweep(
-                tables,
-                chosen_methods,
-                splits or (_QUICK_SPLITS if quick else _SPLITS),
-                protocol,
-                jobs=jobs,
-                scheduler=scheduler,
-                cache=Cache(_make_folder(cache_dir or default_folder())) if cache else None,
-                progress=progress,
-            )
-        settings = {"--quick": quick, "--splits": splits, "--sets": sets, "--methods": methods}
-        command = _command("table1", out, settings | {"--data-dir": data_dir and "DATA"})
-        summary, skipped = Summary(cells), [name for name in names if name not in tables]
-        figures["table1"] = write_report(summary, protocol, skipped, out, command)
-        if not as_json:
-            _print_summary(summary, figures["table1"])
-    for page, write in (("agreement", write_agreement), ("poster", write_poster)):
-        if page in pages:
-            note(f"Making the {page} page.")
-            figures[page] = write(out, _command(page, out, {}))
-    note(*(f"Wrote {out / page}.md." for page in figures))
+    with drafts() as draft_of:
+        draft = _make_folder(draft_of(out))
+        if "table1" in pages:
+            data_dir = data_dir or _folder_in_environment()
+            tables, protocol = _load(names, data_dir), Protocol()
+            with _progress() as progress:
+                cells = sweep(
+                    tables,
+                    chosen_methods,
+                    splits or (_QUICK_SPLITS if quick else _SPLITS),
+                    protocol,
+                    jobs=jobs,
+                    scheduler=scheduler,
+                    cache=Cache(_make_folder(cache_dir or default_folder())) if cache else None,
+                    progress=progress,
+                )
+            settings = {"--quick": quick, "--splits": splits, "--sets": sets, "--methods": methods}
+            command = _command("table1", out, settings | {"--data-dir": data_dir and "DATA"})
+            summary, skipped = Summary(cells), [name for name in names if name not in tables]
+            figures["table1"] = write_report(summary, protocol, skipped, draft, command)
+            if not as_json:
+                _print_summary(summary, figures["table1"])
+        for page, write in (("agreement", write_agreement), ("poster", write_poster)):
+            if page in pages:
+                note(f"Making the {page} page.")
+                figures[page] = write(draft, _command(page, out, {}))
     if as_json:
         print_json(figures)
 
@@ -168,15 +170,15 @@ def _progress() -> Iterator[Callable[[int, int], None]]:
 
 
 def _print_summary(summary: Summary, figures: dict[str, Any]) -> None:
-    from gsml_sdp.experiments.paper.report import accuracy_rows, shortfall
+    from gsml_sdp.experiments.paper.report import accuracy_rows, claim_rows, shortfall
     from gsml_sdp.text_table import text_table
 
-    rows, columns = accuracy_rows(summary), {"verdict": "{}", "statement": "{}"}
+    rows, columns = accuracy_rows(summary), {"here": "{}", "statement": "{}"}
     blocks = [
         f"Test accuracy (%), splits = {summary.splits}",
         text_table(rows, dict.fromkeys(rows[0], "{}")),
         "The paper's claims",
-        text_table(figures["claims"], columns),
+        text_table(claim_rows(figures["claims"]), columns),
         shortfall(summary),
     ]
     print("\n\n".join(filter(None, blocks)))

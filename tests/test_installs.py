@@ -1,0 +1,67 @@
+"""The package as a fresh interpreter meets it."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+import gsml_solvers
+from gsml_sdp.synthetic import four_classes
+
+
+def python(*arguments, cwd, **variables):
+    environment = {k: v for k, v in (os.environ | variables).items() if v is not None}
+    run = subprocess.run(
+        [sys.executable, *arguments], cwd=cwd, env=environment, capture_output=True
+    )
+    assert run.returncode == 0, run.stderr.decode(errors="replace")
+    return run.stdout.decode("cp1252")
+
+
+def test_the_import_is_light_and_reaches_every_public_module(tmp_path):
+    program = """
+import io, sys, gsml_sdp
+assert not {"cvxpy", "numba", "sklearn"} & set(sys.modules)
+assert "gsml_solvers.result" in sys.modules
+for name in ("io", "datasets", "models", "plots", "synthetic", "theory"):
+    assert getattr(gsml_sdp, name).__name__ == f"gsml_sdp.{name}"
+from gsml_sdp import *
+assert io.__name__ == "io" and callable(solve) and callable(compare)
+"""
+    python("-c", program, cwd=tmp_path)
+
+
+def test_loops_compile_where_no_cache_can_be_written(tmp_path):
+    """A file in each folder's place stops root too, which permissions would not."""
+    shutil.copy(Path(gsml_solvers.__file__).with_name("compiled.py"), tmp_path)
+    (tmp_path / "loop.py").write_text(
+        "from compiled import jit\n@jit()\ndef double(x):\n    return 2 * x\n"
+    )
+    for name in ("__pycache__", "home"):
+        (tmp_path / name).touch()
+    home = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"], str(tmp_path / "home"))
+    program = "from loop import double; print(double(21), double.stats.cache_path)"
+    assert python("-c", program, cwd=tmp_path, NUMBA_CACHE_DIR=None, **home).split() == [
+        "42",
+        "None",
+    ]
+
+
+def test_no_loop_asks_numba_for_a_cache_by_itself():
+    sources = Path(gsml_solvers.__file__).parent.rglob("*.py")
+    caching = [path.name for path in sources if "cache=True" in path.read_text(encoding="utf-8")]
+    assert caching == ["compiled.py"]
+
+
+def test_a_report_survives_a_terminal_that_lacks_the_columns_letters(tmp_path):
+    X, y = four_classes(40, 0, random_state=0)
+    pd.DataFrame(X, columns=["вес", "größe"]).assign(label=y).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    command = ["-m", "gsml_sdp", "fit", "t.csv", "--model", "rca", "--no-evaluate"]
+    report = python(*command, cwd=tmp_path, PYTHONIOENCODING="cp1252")
+    assert "größe" in report
+    assert r"\u0432\u0435\u0441" in report
