@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from gsml_sdp.cli import options
-from gsml_sdp.cli.streams import check_target, note, print_json, read_data
+from gsml_sdp.cli.streams import check_target, note, print_json, read_data, split_list
 
 if TYPE_CHECKING:
     from gsml_sdp.estimators.inputs import Supervision
@@ -56,15 +56,19 @@ def fit(
     as_json: options.Json = False,
     triplets: Annotated[
         Path | None,
-        Option(help="File of row numbers: anchor, similar, dissimilar.", rich_help_panel=_TUPLES),
+        Option(help="File of rows: anchor, similar, dissimilar.", rich_help_panel=_TUPLES),
     ] = None,
     pairs: Annotated[
         Path | None,
-        Option(help="File of two row numbers and a label, 1 if similar.", rich_help_panel=_TUPLES),
+        Option(help="File of two rows and a label, 1 if similar.", rich_help_panel=_TUPLES),
     ] = None,
     first_row: Annotated[
         int | None,
         Option(min=0, max=1, help="Whether rows count from 0 or 1.", rich_help_panel=_TUPLES),
+    ] = None,
+    by: Annotated[
+        str | None,
+        Option(help="The column of IDs or names that gives the rows.", rich_help_panel=_TUPLES),
     ] = None,
     data_dir: options.DataDir = None,
     label: options.Label = None,
@@ -75,6 +79,9 @@ def fit(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    categorical: options.Categorical = None,
+    labels: options.Labels = None,
+    transpose: options.Transpose = False,
 ) -> None:
     """Learn a distance from a table, say how good it is, and save it."""
     from gsml_sdp.cli import fit_report
@@ -83,20 +90,24 @@ def fit(
 
     for target in (output, plot):
         check_target(target)
-        check_not_input(target, data, triplets, pairs)
+        check_not_input(target, data, triplets, pairs, labels)
     if output and plot and output.resolve() == plot.resolve():
         raise ValueError(f"the pictures would replace the model in {output}; give two names")
     if triplets and pairs:
         raise ValueError("give --triplets or --pairs, not both")
-    if first_row is not None and not (triplets or pairs):
-        raise ValueError("--first-row applies only to a file of --triplets or --pairs")
+    if (first_row is not None or by) and not (triplets or pairs):
+        raise ValueError("--first-row and --by apply only to a file of --triplets or --pairs")
+    if (categorical or labels or transpose) and (Path(data).is_dir() or not Path(data).exists()):
+        raise ValueError(f"--categorical, --labels and --transpose need a file, but {data} is none")
     chosen = {"gamma": gamma, "n_components": n_components, "kernel": kernel, "tol": tol}
     estimator = _estimator(model, chosen | {"time_limit": time_limit, "random_state": seed})
     estimator.scale = None if scale == "none" else scale
 
-    table = read_data(data, context, labelled=not (triplets or pairs))
+    encoded = [name for names in categorical or () for name in split_list(names)]
+    reading = {"categorical": encoded, "labels": labels, "transpose": transpose}
+    table = read_data(data, context, labelled=not (triplets or pairs), **reading)
     note(*table.notes)
-    given, tuple_notes = _supervision(table, triplets, pairs, first_row)
+    given, tuple_notes = _supervision(table, triplets, pairs, first_row, by)
     if tuple_notes:
         note(*tuple_notes)
     fit_report.fit_on(estimator, given)
@@ -135,17 +146,17 @@ def _estimator(model: str, settings: dict[str, Any]) -> Any:
 
 
 def _supervision(
-    table: Table, triplets: Path | None, pairs: Path | None, first_row: int | None
+    table: Table, triplets: Path | None, pairs: Path | None, first_row: int | None, by: str | None
 ) -> tuple[Supervision, tuple[str, ...]]:
     from gsml_sdp.comparisons import Pairs, Triplets
     from gsml_sdp.estimators.inputs import Labelled
     from gsml_sdp.io import read_pairs, read_triplets
 
     if triplets:
-        read = read_triplets(triplets, table, first_row=first_row)
+        read = read_triplets(triplets, table, first_row=first_row, by=by)
         return Triplets(table.X, read.indices), read.notes
     if pairs:
-        read = read_pairs(pairs, table, first_row=first_row)
+        read = read_pairs(pairs, table, first_row=first_row, by=by)
         assert read.labels is not None
         return Pairs(table.X, read.indices, read.labels), read.notes
     assert table.y is not None
@@ -158,7 +169,8 @@ def _gaps(data: str, table: Table, context: typer.Context) -> Any:
 
     from gsml_sdp.io import read_features
 
-    if not Path(data).is_file():
+    if table.coding is None or not Path(data).is_file():
         return None
-    reading = {name: context.params[name] for name in ("header", "decimal", "encoding", "sheet")}
-    return np.isnan(read_features(data, table.feature_names, **reading).X[table.rows])
+    names = ("header", "decimal", "encoding", "sheet", "transpose")
+    reading = {name: context.params[name] for name in names}
+    return np.isnan(read_features(data, table.coding, **reading).X[table.rows])

@@ -42,3 +42,14 @@ Header = Annotated[
 Decimal = Annotated[str | None, Option(help="Decimal mark: . or ,", rich_help_panel=_FILE)]
 Encoding = Annotated[str | None, Option(help="Encoding of a text file.", rich_help_panel=_FILE)]
 Sheet = Annotated[str | None, Option(help="Sheet of a workbook.", rich_help_panel=_FILE)]
+Categorical = Annotated[
+    list[str] | None,
+    Option(help="Columns to encode as categories, or auto.", rich_help_panel=_FILE),
+]
+Labels = Annotated[
+    Path | None, Option(help="A second file that holds the classes.", rich_help_panel=_FILE)
+]
+Transpose = Annotated[
+    bool,
+    Option("--transpose", help="The file has a column for each sample.", rich_help_panel=_FILE),
+]

@@ -24,6 +24,7 @@ def transform(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    transpose: options.Transpose = False,
 ) -> None:
     """Write each row's coordinates under a saved model, then the columns that it did not use."""
     import numpy as np
@@ -43,7 +44,9 @@ def transform(
     numbered = [f"x{number + 1}" for number in range(estimator.n_features_in_)]
     names = list(estimator.feature_names_in_) if named else numbered
     reading: dict[str, Any] = {"missing": missing, "header": header, "decimal": decimal}
-    features = read_features(data, names, encoding=encoding, sheet=sheet, **reading)
+    features = read_features(
+        data, names, encoding=encoding, sheet=sheet, transpose=transpose, **reading
+    )
     note(*features.notes)
     if not features.complete.any():
         raise ValueError(f"{data}: every row has a missing cell; try --missing median")

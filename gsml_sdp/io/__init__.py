@@ -3,6 +3,7 @@
 Only NumPy is loaded on import; the library for a format is loaded when a file needs it.
 """
 
+from gsml_sdp.io.coding import Coding
 from gsml_sdp.io.errors import FileError
 from gsml_sdp.io.features import Features, read_features
 from gsml_sdp.io.reading import read_table
@@ -10,6 +11,7 @@ from gsml_sdp.io.table import Table
 from gsml_sdp.io.tuples import Tuples, read_pairs, read_triplets
 
 __all__ = [
+    "Coding",
     "Features",
     "FileError",
     "Table",

@@ -1,75 +1,94 @@
-"""Weka's ARFF, through SciPy."""
+"""Weka's ARFF and its KEEL dialect, through liac-arff."""
 
-import csv
-import html
-import io
+import itertools
 import re
 from dataclasses import replace
 
 import numpy as np
 
-from gsml_sdp.io.errors import FileError, reading_as
+from gsml_sdp.io.delimited import Text
+from gsml_sdp.io.errors import FileError, quoted
 from gsml_sdp.io.limits import check_shape
 from gsml_sdp.io.roles import LABEL_NAMES
 from gsml_sdp.io.sheet import Sheet, make_columns, name_key
 
-_START = re.compile(r"(?:\s|%[^\n]*\n)*+@relation\b", re.IGNORECASE)
+_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s*({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
+_TYPES = {"real": "REAL", "nume": "REAL", "inte": "REAL", "stri": "STRING", "date": "STRING"}
 
 
-def is_arff(text: str) -> bool:
-    return _START.match(text) is not None
+def is_arff(text: Text) -> bool:
+    content = (line for line in map(str.strip, text.lines()) if line and line[0] != "%")
+    return next(content, "").lower().startswith("@relation")
 
 
-def read_arff(text: str, encoding: str) -> Sheet:
-    from scipy.io.arff import loadarff
+def read_arff(text: Text) -> Sheet:
+    import arff
 
-    with reading_as("ARFF"):
-        plain, places = _in_plain_form(text)
-        records, meta = loadarff(io.StringIO(plain))
-    cells = [
-        records[name]
-        if kind == "numeric"
-        else np.array([html.unescape(cell) for cell in records[name].astype(str)], dtype=object)
-        for name, kind in zip(meta.names(), meta.types(), strict=True)
-    ]
-    columns = make_columns([html.unescape(name).strip("'\"") for name in meta.names()], cells)
-    sheet = Sheet(columns, places, [f"Read as ARFF, in {encoding}."])
+    lines = ((place, _uncommented(line)) for place, line in enumerate(text.lines(), start=1))
+    content = ((place, line) for place, line in lines if line)
+    head = [line for _, line in itertools.takewhile(lambda p: p[1].lower() != "@data", content)]
+    declared = [found.groups() for line in head if (found := _ATTRIBUTE.match(line))]
+    rows = dict(content)
+    check_shape(len(rows), len(declared))
+    # The library knows no dates or KEEL's ranges, and would round an "integer" 1.5 down.
+    kinds = [_kind(name, kind) for name, kind in declared]
+    plain = ["@relation r", *(f"@attribute a{j} {kind}" for j, kind in enumerate(kinds)), "@data"]
+    data = itertools.chain(plain, map(_plain_row, rows.values()))
+    records = arff.load(data, return_type=arff.DENSE_GEN)["data"]
+    cells = np.empty((len(rows), len(kinds)), dtype=object)
+    for index, (place, line) in enumerate(rows.items()):
+        try:
+            cells[index] = next(records)
+        except arff.ArffException as error:
+            raise FileError(
+                f"line {place}, {quoted(line)}, does not fit the {len(kinds)} attributes as ARFF "
+                f"declares them ({type(error).__name__})"
+            ) from error
+    gaps = np.equal(cells, np.array(None))
+    columns = make_columns(
+        [re.sub(r"\\(.)", r"\1", n[1:-1]) if n[0] in "'\"" else n for n, _ in declared],
+        (
+            column.astype(float) if kind == "REAL" else np.where(gap, "?", column)
+            for kind, column, gap in zip(kinds, cells.T, gaps.T, strict=True)
+        ),
+    )
+    for j, column in enumerate(columns):
+        if kinds[j][0] == "{" and (column.text.any() or column.missing.all()):
+            columns[j] = replace(column, missing=gaps[:, j], gap_marks=frozenset("?"))
+    sheet = Sheet(columns, list(rows), [f"Read as ARFF, in {text.encoding}."])
+    sheet.nominal.update(c for c, kind in zip(columns, kinds, strict=True) if kind[0] == "{")
     # Weka takes the last attribute for the class, but a name is better evidence.
-    if meta.types()[-1] == "nominal" and not any(name_key(c.name) in LABEL_NAMES for c in columns):
-        return replace(sheet, label=columns[-1])
+    if columns[-1] in sheet.nominal and not any(name_key(c.name) in LABEL_NAMES for c in columns):
+        sheet.label = columns[-1]
+    for keyword, names in re.findall(r"(?im)^@(in|out)puts?\s+(.*)", "\n".join(head)):
+        named = [sheet.find(name.strip(" '\"")) for name in names.split(",")]
+        if keyword.lower() == "in":
+            sheet.aside.update(set(columns) - set(named))
+        else:
+            sheet.label = named[0] if len(named) == 1 else None
     return sheet
 
 
-def _in_plain_form(text: str) -> tuple[str, list[int]]:
-    """Rewrite the file as SciPy needs it, and give the line of each data row.
+def _uncommented(line: str) -> str:
+    comment = rf"({_QUOTED})|(?:^|(?<=\s))%.*"
+    return (re.sub(comment, r"\1", line) if "%" in line else line).strip()
 
-    SciPy takes only ASCII, goes by the first row's quoting, and ignores a row's surplus cells.
-    """
-    text = text.replace("&", "&amp;").encode("ascii", "xmlcharrefreplace").decode()
-    lines = ((place, line.strip()) for place, line in enumerate(text.split("\n"), start=1))
-    content = ((place, line) for place, line in lines if line and not line.startswith("%"))
-    plain, places, width = io.StringIO(), [], 0
-    for _, line in content:
-        plain.write(line + "\n")
-        width += line.lower().startswith("@attribute")
-        if line.lower().startswith("@data"):
-            break
-    else:
-        raise FileError("it is ARFF without a @data line")
-    writer = csv.writer(plain, quoting=csv.QUOTE_ALL, lineterminator="\n")
-    for place, line in content:
-        if line.startswith("{"):
-            raise FileError(f"line {place}: sparse ARFF is not read; save it as LIBSVM or CSV")
-        quote = re.search("['\"]", line)
-        (cells,) = csv.reader(
-            [line],
-            delimiter="," if "," in line else "\t",
-            quotechar=quote[0] if quote else '"',
-            skipinitialspace=True,
-        )
-        if len(cells) < width or any(cells[width:]):
-            raise FileError(f"line {place} has {len(cells)} cells for {width} attributes")
-        writer.writerow(cell.strip() for cell in cells[:width])
-        places.append(place)
-        check_shape(len(places), width)
-    return plain.getvalue(), places
+
+def _kind(name: str, kind: str) -> str:
+    if kind.startswith("{"):
+        return "{" + _plain_row(kind[1:].removesuffix("}").strip()) + "}"
+    if kind[:4].lower() not in _TYPES:
+        raise FileError(f"the attribute {name} has the type {quoted(kind)}, which is no column")
+    return _TYPES[kind[:4].lower()]
+
+
+def _plain_row(line: str) -> str:
+    """The row with commas between its values, quotes where it needs them, and no weight."""
+    line = re.sub(r"(?<=.),?\s*\{[\d.eE+-]+\}$", "", line) if line.endswith("}") else line
+    if line.startswith("{"):
+        return line
+    gap = "," if "," in re.sub(_QUOTED, "", line) else "\t" if "\t" in line else r"\s"
+    values = re.findall(rf"\s*({_QUOTED}|[^{gap}]*)\s*?(?:[{gap}]|$)", line)
+    bare = ("?" if value == "<null>" else value.strip() for value in values if value)
+    return ",".join(v if v == "?" or v[0] in "'\"" else repr(v) for v in bare)

@@ -1,134 +1,139 @@
 """From the bytes of a text file to rows of cells: encoding, delimiter and quoting."""
 
-import codecs
 import csv
 import io
 import itertools
+import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gsml_sdp.io.cells import is_number
-from gsml_sdp.io.errors import FileError, listed, reading_as
-from gsml_sdp.io.limits import check_shape
+from gsml_sdp.io.errors import FileError
 
+# Rows are kept as one string each, which pandas can parse in bulk and which needs no quotes.
+CELL_END, ROW_END = "\x1f", "\x1e"
 # In order of preference: a comma may be a decimal mark, and a space part of a name.
-_DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "whitespace"}
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "UTF-32",
-    codecs.BOM_UTF32_BE: "UTF-32",
-    codecs.BOM_UTF16_LE: "UTF-16",
-    codecs.BOM_UTF16_BE: "UTF-16",
-}
-_SAMPLE_LINES = 200
-_END = "\x1e"  # A line put after the last: a quote that is never closed swallows it.
+DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "whitespace"}
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 class Row(NamedTuple):
     place: int  # The line, or the spreadsheet row, from 1.
-    cells: list[str]
+    text: str
+
+    @property
+    def cells(self) -> list[str]:
+        return [cell.strip() for cell in self.text.split(CELL_END)]
+
+    @property
+    def filled(self) -> list[str]:
+        return list(filter(None, self.cells))
 
 
-def decode(data: bytes, encoding: str | None) -> tuple[str, str]:
-    """Return the text, with plain line ends, and the name of its encoding."""
-    encoding = encoding or _guess_encoding(data)
-    with reading_as(f"{encoding} text"):
-        text = data.decode(encoding)
-    if "\0" in text:
-        raise FileError("it holds NUL bytes, so it is damaged or not a text table; save it as CSV")
-    text = text.lstrip("\ufeff").rstrip("\x1a")
-    return text.replace("\r\n", "\n").replace("\r", "\n"), encoding
+class Text(NamedTuple):
+    """A file's lines, decoded anew on each pass so that no second copy is held."""
 
+    data: bytes
+    encoding: str
 
-def split_rows(text: str) -> tuple[list[Row], str]:
-    """Return the rows that are not blank, and a phrase for how they were split."""
-    sample = list(itertools.islice(filter(_may_be_data, io.StringIO(text)), _SAMPLE_LINES))
-    delimiter = _guess_delimiter(sample)
-    rows = list(_rows(text, delimiter))
-    if delimiter == "\t" and _is_ragged(rows):  # Tabs may only line the columns up.
-        aligned = list(_rows(text, " "))
-        if not _is_ragged(aligned):
-            rows, delimiter = aligned, " "
-    phrase = f"separated by {_DELIMITERS[delimiter]}"
-    if '"' in text and (spanning := [row.place for row in rows if "\n" in "".join(row.cells)]):
-        phrase += f" (a quoted cell runs over several lines from line {listed(spanning, 5)})"
-    return rows, phrase
-
-
-def _guess_encoding(data: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    for encoding, high_bytes in (("UTF-16-LE", data[1:400:2]), ("UTF-16-BE", data[0:400:2])):
-        if 2 * high_bytes.count(0) > len(high_bytes):
-            return encoding
-    for encoding in ("UTF-8", "Windows-1252"):
+    def lines(self) -> Iterator[str]:
         try:
-            data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        return encoding
-    return "Latin-1"
+            for line in io.TextIOWrapper(io.BytesIO(self.data), self.encoding):
+                if "\0" in line:
+                    raise FileError("it holds NUL bytes: it is damaged, or not a text table")
+                yield line.lstrip("\ufeff").rstrip("\x1a").replace(CELL_END, " ")
+        except (UnicodeError, LookupError) as error:
+            raise FileError(f"it cannot be read as {self.encoding} text: {error}") from error
 
 
-def _may_be_data(line: str) -> bool:
-    return not line.startswith("# ") and re.search(r"\d", line) is not None
+def find_encoding(data: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    # A table is no prose: none is too messy, and UTF-8 need not win on spelling.
+    found = from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    if not found:
+        raise FileError("it is neither Unicode nor Windows-1252 text; name its --encoding")
+    best = min(found, key=lambda match: match.encoding != "utf_8" or b"\0" in data[:100])
+    return best.encoding.upper().replace("_", "-")
 
 
-def _guess_delimiter(lines: list[str]) -> str:
-    """The delimiter that sets the most numbers free."""
-    lines = [line[:2000] for line in lines]
+def find_delimiter(text: Text) -> str:
+    """The delimiter that sets the most numbers free, or else that most lines agree on."""
+    content = (line[:2000] for line in text.lines() if line.strip() and line[:2] != "# ")
+    head = list(itertools.islice(content, 1000))
+    lines = [line for line in head if re.search(r"\d", line)][:200]
 
-    def numbers_freed(delimiter: str) -> int:
+    def split(lines: list[str], delimiter: str) -> list[list[str]]:
         rows = (next(_reader([line], delimiter), []) for line in lines)
-        return sum(sum(map(is_number, row)) for row in rows if len(row) > 1)
+        return [row for row in rows if len(row) > 1]
 
-    freed = {delimiter: numbers_freed(delimiter) for delimiter in _DELIMITERS}
-    best = max("\t;|,", key=freed.__getitem__)
+    freed = {d: sum(sum(map(is_number, row)) for row in split(lines, d)) for d in DELIMITERS}
+    agreed = {d: max(Counter(map(len, split(head, d))).values(), default=0) for d in DELIMITERS}
+    best = max("\t;|,", key=lambda d: (freed[d] * (4 * len(lines) > len(head)), agreed[d]))
+    if 2 * freed[best] < len(lines) and agreed[best] >= max(agreed[" "], len(head) - 1, 2):
+        return best  # The numbers that spaces would free are parts of names.
     words = [word for line in lines[len(lines) // 2 :] for word in line.split()]
     only_decimal_commas = best == "," and all(is_number(word) for word in words if "," in word)
     if 2 * freed[" "] > len(lines) and (2 * freed[best] < len(lines) or only_decimal_commas):
         return " "
-    return best if freed[best] else ","
+    if not agreed[best] and agreed[" "] == len(head):
+        return " "
+    if best == "\t" and _is_ragged(text, "\t") and not _is_ragged(text, " "):
+        return " "  # The tabs only line the columns up.
+    return best if agreed[best] else ","
 
 
-def _reader(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+def split_rows(text: Text, delimiter: str) -> Iterator[Row]:
+    """The rows that are not blank."""
+    lines, place = text.lines(), 1
+    for line in lines:
+        if '"' in line or delimiter == " ":
+            reader = _reader(itertools.chain([line], lines, ["\0"]), delimiter)
+            try:
+                joined, n_lines = CELL_END.join(next(reader)), reader.line_num
+            except csv.Error as error:
+                raise FileError(f"line {place}: {error}; is a quote left open?") from error
+            if "\0" in joined:
+                raise FileError(f"line {place} opens a quote that is never closed")
+        else:
+            joined, n_lines = line.rstrip("\n").replace(delimiter, CELL_END), 1
+        if joined and not joined.isspace():  # To Python, CELL_END is a space.
+            yield Row(place, joined.replace(ROW_END, " "))
+        place += n_lines
+
+
+def transposed(rows: Iterator[Row]) -> Iterator[Row]:
+    """The columns as rows. Comments and titles, which fill one cell, are left behind."""
+    table = [row for row in rows if row.text[:2] != "# " and CELL_END in row.text.strip()]
+    width = table[-1].text.count(CELL_END) + 1 if table else 0
+    if table and table[0].text.count(CELL_END) == width - 2:  # R leaves out the corner.
+        table[0] = Row(table[0].place, CELL_END + table[0].text)
+    for row in table:
+        if (count := row.text.count(CELL_END) + 1) != width:
+            raise FileError(f"line {row.place} has {count} cells, but the last has {width}")
+    blocks = []
+    for start in range(0, len(table), 100):
+        cells = (row.text.split(CELL_END) for row in table[start : start + 100])
+        blocks.append(list(map(CELL_END.join, zip(*cells, strict=True))))
+    for place, parts in enumerate(zip(*blocks, strict=True), start=1):
+        if (text := CELL_END.join(parts)).strip():
+            yield Row(place, text)
+
+
+def _reader(lines: Iterable[str], delimiter: str) -> Any:
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
-def _rows(text: str, delimiter: str) -> Iterator[Row]:
-    lines_read = n_rows = 0
-
-    def lines() -> Iterator[str]:
-        nonlocal lines_read
-        for line in itertools.chain(io.StringIO(text), [_END]):
-            check_shape(1, line.count(delimiter) if delimiter != " " else 0)
-            lines_read += 1
-            yield line
-
-    place = 1
-    try:
-        for cells in _reader(lines(), delimiter):
-            if cells == [_END]:
-                return
-            if cells and cells[-1].rstrip("\n").endswith(_END):
-                break
-            if any(map(str.strip, cells)):
-                n_rows += 1
-                check_shape(n_rows, len(cells))
-                yield Row(place, cells)
-            place = lines_read + 1
-    except csv.Error as error:
-        raise FileError(f"line {place}: {error}; is a quote left open?") from error
-    raise FileError(f"line {place} opens a quote that is never closed")
-
-
-def _is_ragged(rows: list[Row]) -> bool:
-    widths = {
-        len(cells)
-        for _, cells in rows
-        if not cells[0].startswith("#") and any(map(is_number, cells))
-    }
+def _is_ragged(text: Text, delimiter: str) -> bool:
+    widths = set()
+    for row in split_rows(text, delimiter):
+        width = row.text.count(CELL_END)
+        if width not in widths and row.text[0] != "#" and any(map(is_number, row.cells)):
+            widths.add(width)
     return len(widths) > 1

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from gsml_sdp.io.coding import Coding
 from gsml_sdp.io.errors import FileError, listed, naming, quoted
 from gsml_sdp.io.formats import read_sheet
-from gsml_sdp.io.gaps import describe_gaps, fill_with_medians
 from gsml_sdp.io.limits import check_shape
 from gsml_sdp.io.roles import classes_of
-from gsml_sdp.io.sheet import Column, Sheet
+from gsml_sdp.io.sheet import Column, Sheet, describe_gaps
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,43 +43,57 @@ class Features:
 
 def read_features(
     path: str | os.PathLike[str],
-    feature_names: Sequence[str],
+    feature_names: Sequence[str] | Coding,
     *,
     missing: Literal["blank", "median"] = "blank",
     header: bool | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    transpose: bool = False,
 ) -> Features:
     """Read the columns called `feature_names`, wherever they stand in the file.
 
-    No row is dropped. Missing cells stay NaN, or with `missing="median"` get the median of their
-    column in this file. The other options are those of `read_table`.
+    No row is dropped. Missing cells stay NaN, or with `missing="median"` get their column's median:
+    the one in a table's `coding`, if that is given in place of names, or else this file's. The
+    other options are those of `read_table`.
     """
     import pandas as pd
 
     if missing not in ("blank", "median"):
         raise FileError(f"missing must be 'blank' or 'median', not {missing!r}")
     with naming(path):
-        source = read_sheet(path, header, decimal, encoding, sheet)
-        columns = _match(source, [str(name) for name in feature_names])
-        for column in columns:
+        source = read_sheet(path, header, decimal, encoding, sheet, transpose)
+        if isinstance(feature_names, Coding):
+            coding, names = feature_names, list(feature_names.columns)
+        else:
+            coding, names = None, [str(name) for name in feature_names]
+        columns = _match(source, names)
+        cells, numeric = {}, []
+        for name, column in zip(names, columns, strict=True):
+            if coding and name in coding.categories:
+                cells[name] = source.exact_cells(column)
+                continue
             source.require_numbers(column, "the model needs one there")
-        X = np.column_stack([column.values for column in columns])
-        notes = list(source.notes)
-        if not any(column.is_named for column in columns):
-            notes.append(f"{_BY_POSITION.capitalize()}.")
-        if gaps := describe_gaps(X, columns):
-            if missing == "median":
-                X = fill_with_medians(X, columns)
-                notes.append(f"{gaps}: filled with this file's column medians.")
-            else:
-                notes.append(f"{gaps}: those rows get no result (--missing median fills them).")
+            if missing == "median" and not coding and column.missing.all():
+                raise FileError(f"{column} has no value to take a median of")
+            cells[name] = column.values
+            numeric.append(column)
+    X, remarks = (coding or Coding.fit(cells)).apply(cells, fill=missing == "median")
+    notes = [*source.notes, *remarks]
+    if not any(column.is_named for column in columns):
+        notes.append(f"{_BY_POSITION.capitalize()}.")
+    if (gaps := describe_gaps(numeric)) and missing == "median":
+        whose = "the training rows'" if coding else "this file's column"
+        notes.append(f"{gaps}: filled with {whose} medians.")
+    elif gaps:
+        notes.append(f"{gaps}: those rows get no result (--missing median fills them).")
     used = set(columns)
     others = [c for c in source.columns if c not in used and (c.is_named or not c.missing.all())]
     if others:
         notes.append(f"Not used by the model: {listed(others)}.")
-    extra = pd.DataFrame({c.name: _as_written(c) for c in others}, index=range(len(X)))
+    carried = {column.name: _carried(column) for column in source.as_written(others)}
+    extra = pd.DataFrame(carried, index=range(len(X)))
     return Features(X, np.isnan(X).sum(axis=1) == 0, extra, tuple(notes))
 
 
@@ -117,8 +131,8 @@ def _omitted(sheet: Sheet, names: list[str]) -> dict[str, Column]:
     return {name: Column(0, name, True, zeros, zeros, zeros != 0) for name in absent}
 
 
-def _as_written(column: Column) -> np.ndarray:
+def _carried(column: Column) -> np.ndarray:
     """The cells; but whole numbers that a library has parsed as floats lose the ".0" again."""
-    if column.cells.dtype.kind == "f" and column.is_whole and not column.missing.any():
+    if column.cells.dtype.kind == "f" and column.is_exact and not column.missing.any():
         return classes_of(column)[0]
     return column.cells

@@ -4,26 +4,25 @@ import io
 import itertools
 import re
 
-from gsml_sdp.io.errors import reading_as
+from gsml_sdp.io.delimited import Text
 from gsml_sdp.io.limits import check_shape
 from gsml_sdp.io.sheet import Sheet, make_columns
 
-_LINE = re.compile(r"[^\s:]+(\s+(\d+|qid):[^\s:,;]+)+")
+_LINE = re.compile(r"[+-]?[\d.]+(?:[eE][+-]?\d+)?(\s+(\d+|qid):[^\s:,;]+)+")
 
 
-def is_libsvm(text: str) -> bool:
-    contents = map(_content, io.StringIO(text))
+def is_libsvm(text: Text) -> bool:
+    contents = map(_content, itertools.islice(text.lines(), 1000))
     lines = list(itertools.islice((line for line in contents if len(line.split()) > 1), 20))
     return 2 * sum(_LINE.fullmatch(line) is not None for line in lines) > len(lines)
 
 
-def read_libsvm(text: str) -> Sheet:
+def read_libsvm(text: Text) -> Sheet:
     """Column 1 is the label. Feature 3 is called "x3", whether the file counts from 0 or 1."""
     from sklearn.datasets import load_svmlight_file
 
-    lines = [_content(line) for line in text.split("\n")]
-    with reading_as("LIBSVM"):
-        X, y = load_svmlight_file(io.BytesIO("\n".join(lines).encode()), zero_based=True)
+    lines = [_content(line) for line in text.lines()]
+    X, y = load_svmlight_file(io.BytesIO("\n".join(lines).encode()), zero_based=True)
     check_shape(*X.shape)
     first = 0 if (X.indices == 0).any() else 1
     names = ["label", *(f"x{index}" for index in range(first, X.shape[1]))]

@@ -3,18 +3,21 @@
 import os
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gsml_sdp.io import roles
+from gsml_sdp.io.coding import Coding
 from gsml_sdp.io.errors import FileError, counted, listed, naming, quoted
 from gsml_sdp.io.formats import read_sheet
-from gsml_sdp.io.gaps import describe_gaps, fill_with_medians
-from gsml_sdp.io.roles import classes_of, guess_label, identifies_rows, is_label, resembles_id
-from gsml_sdp.io.sheet import Column, Sheet
+from gsml_sdp.io.labels import read_labels
+from gsml_sdp.io.sheet import Column, Sheet, describe_gaps
 from gsml_sdp.io.table import Table
 
+_MOST_CATEGORIES = 100  # In a column that "auto" takes.
 Columns = str | int | Iterable[str | int]
 
 
@@ -30,8 +33,11 @@ def read_table(
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    categorical: Columns = (),
+    labels: str | os.PathLike[str] | None = None,
+    transpose: bool = False,
 ) -> Table:
-    """Read features and labels from delimited text, xlsx, ARFF, LIBSVM or npz.
+    """Read features and labels from a table in any of the formats of docs/files.md.
 
     Columns are given by name or by number from 1. Every guess, and all that is left out or filled
     in, is told in the table's `notes`; what cannot be guessed safely raises `FileError`.
@@ -46,68 +52,82 @@ def read_table(
         decimal: "." or ","; by default worked out.
         encoding: Of a text file; by default Unicode if it is valid, else Windows-1252.
         sheet: The sheet of a workbook; by default the first with a table of numbers.
+        categorical: Columns to encode as categories; "auto" stands for all that look like such.
+        labels: A second file, which holds the label.
+        transpose: Whether the file has a column, not a row, for each sample.
     """
     if missing not in ("drop", "median"):
         raise FileError(f"missing must be 'drop' or 'median', not {missing!r}")
     with naming(path):
-        source = read_sheet(path, header, decimal, encoding, sheet)
-        return _to_table(source, label, drop, keep, labelled, missing)
+        source = read_sheet(path, header, decimal, encoding, sheet, transpose)
+        notes, wanted = source.notes, _as_list(categorical)
+        dropped, kept = (set(map(source.find, _as_list(names))) for names in (drop, keep))
+        chosen = {source.find(name) for name in wanted if name != "auto"}
+        target, reason = None, "you chose it"
+        if labels is not None:
+            target, reason = read_labels(labels, source, label, encoding)
+        elif label is not None:
+            target = source.find(label)
+        for column in (dropped & (kept | chosen)) | ({target} & (dropped | kept | chosen)):
+            options = "--label, --drop and --keep or --categorical"
+            raise FileError(f"{column} is named in more than one of {options}")
+        if target is None and labelled:
+            free = [c for c in source.columns if not (c in dropped or c in kept or c in chosen)]
+            target, reason = roles.guess_label(source, free)
+        y, usable = None, np.ones(len(source.places), dtype=bool)
+        if target is not None:
+            y, usable = _labels(source, target, reason, notes)
+        cells = _features(source, target, dropped, kept, chosen, "auto" in wanted)
+        numeric = [column for column in cells if column not in chosen]
+        _settle_gaps(numeric, usable, missing, notes)
 
-
-def _to_table(
-    sheet: Sheet,
-    label: str | int | None,
-    drop: Columns,
-    keep: Columns,
-    labelled: bool,
-    missing: str,
-) -> Table:
-    notes = list(sheet.notes)
-    dropped, kept = _find_all(sheet, drop), _find_all(sheet, keep)
-    target, reason = None if label is None else sheet.find(label), "you chose it"
-    for column in (dropped & kept) | ({target} & (dropped | kept)):
-        raise FileError(f"{column} is named in more than one of --label, --drop and --keep")
-    if target is None and labelled:
-        spoken_for = dropped | kept
-        target, reason = guess_label(sheet, [c for c in sheet.columns if c not in spoken_for])
-
-    y, usable = None, np.ones(len(sheet.places), dtype=bool)
-    if target is not None:
-        y, usable = _labels(sheet, target, reason, notes)
-    features = _features(sheet, target, dropped, kept, notes)
-    X = np.column_stack([column.values for column in features])
-
-    if gaps := describe_gaps(X[usable], features):
-        if missing == "median":
-            X[usable] = fill_with_medians(X[usable], features)
-            notes.append(f"{gaps}: filled with column medians (--missing drop drops the rows).")
-        else:
-            usable &= ~np.isnan(X).any(axis=1)
-            if not usable.any():
-                raise FileError(f"{gaps}, so no row is complete; use --missing median or --drop")
-            notes.append(f"{gaps}: those rows are dropped (--missing median fills them).")
-    if y is not None:
-        y = np.array(y[usable].tolist())
-    notes.append(f"Kept {usable.sum()} of {len(X)} rows, with {counted(len(features), 'feature')}.")
+        rows, named = np.flatnonzero(usable), {c.name: cells[c] for c in cells}
+        coding = Coding.fit(named, {column.name for column in chosen}, rows)
+        X, _ = coding.apply(named, rows, fill=True)
+    if encoded := [f"{c} ({len(coding.categories[c.name])})" for c in cells if c in chosen]:
+        notes.append(f"Encoded as categories, with their counts: {listed(encoded)}.")
+    notes.append(f"Kept {len(X)} of {len(usable)} rows, with {counted(X.shape[1], 'feature')}.")
+    ids = [c for c in source.columns if c not in cells or roles.resembles_id(c, source)]
     return Table(
-        X=X[usable],
-        y=y,
-        feature_names=tuple(column.name for column in features),
+        X=X,
+        y=None if y is None else np.array(y[rows].tolist()),
+        feature_names=coding.feature_names,
         label=target.name if target else None,
-        rows=np.flatnonzero(usable),
-        n_file_rows=len(X),
+        rows=rows,
+        n_file_rows=len(usable),
         notes=tuple(notes),
+        ids={c.name: np.array(source.exact_cells(c)) for c in ids if roles.tells_rows_apart(c)},
+        coding=coding,
     )
 
 
-def _find_all(sheet: Sheet, wanted: Columns) -> set[Column]:
-    return set(map(sheet.find, [wanted] if isinstance(wanted, str | int) else wanted))
+def _as_list(wanted: Columns | None) -> list[str | int]:
+    return [wanted] if isinstance(wanted, str | int) else [] if wanted is None else list(wanted)
+
+
+def _settle_gaps(
+    columns: list[Column], usable: NDArray[np.bool_], missing: str, notes: list[str]
+) -> None:
+    """Note what becomes of missing cells, and strike dropped rows from `usable`."""
+    if not (gaps := describe_gaps(columns, usable)):
+        return
+    for column in columns:
+        if missing == "drop":
+            usable &= ~column.missing
+        elif column.missing[usable].all():
+            raise FileError(f"{column} has no value to take a median of")
+    if not usable.any():
+        raise FileError(f"{gaps}, so no row is complete; use --missing median or --drop")
+    if missing == "drop":
+        notes.append(f"{gaps}: those rows are dropped (--missing median fills them).")
+    else:
+        notes.append(f"{gaps}: filled with column medians (--missing drop drops the rows).")
 
 
 def _labels(
     sheet: Sheet, column: Column, reason: str, notes: list[str]
 ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-    y, known = classes_of(column)
+    y, known = roles.classes_of(replace(column, cells=sheet.exact_cells(column)))
     classes = sorted(set(y[known].tolist()))
     if not classes:
         raise FileError(f"the label, {column}, is empty")
@@ -129,37 +149,58 @@ def _labels(
 
 
 def _features(
-    sheet: Sheet, target: Column | None, dropped: set[Column], kept: set[Column], notes: list[str]
-) -> list[Column]:
-    features: list[Column] = []
+    sheet: Sheet,
+    target: Column | None,
+    dropped: set[Column],
+    kept: set[Column],
+    categorical: set[Column],
+    auto: bool,
+) -> dict[Column, NDArray[Any]]:
+    """The cells of each feature. Categories that are found are added to `categorical`."""
+    columns = [column for column in sheet.columns if column is not target]
+    reasons = {c: _why_unfit(c, sheet) for c in columns if c not in kept and c not in categorical}
+    reasons |= dict.fromkeys(dropped, "you dropped it")
+    fit = [column for column in columns if not reasons.get(column)]
+    texts = [column for column in fit if column.is_text and column not in categorical]
+    auto = auto or len(texts) == len(fit)
+    for column in fit:
+        if column not in categorical and (column.is_text or column in sheet.nominal):
+            are_few = 0 < len(roles.distinct_classes(column)) <= _MOST_CATEGORIES
+            if auto and (are_few or column in kept):
+                categorical.add(column)
+            elif column.is_text and column not in kept:
+                example = quoted(column.cells[np.argmax(column.text)])
+                hint = " (--categorical auto encodes it)" if are_few else ""
+                reasons[column] = f"it holds text, such as {example}{hint}"
+    cells: dict[Column, NDArray[Any]] = {}
     left_out: dict[str, list[Column]] = {}
-    for column in sheet.columns:
-        if column is target:
-            continue
-        if column in dropped:
-            left_out.setdefault("you dropped it", []).append(column)
-        elif column not in kept and (reason := _why_unfit(column, sheet)):
+    for column in columns:
+        if reason := reasons.get(column):
             left_out.setdefault(reason, []).append(column)
+        elif column in categorical:
+            cells[column] = sheet.exact_cells(column)
         else:
-            sheet.require_numbers(column, "correct it, or leave the column out with --drop")
-            features.append(column)
-            if column not in kept and resembles_id(column, sheet):
-                notes.append(f"Kept {column}, though it may be an ID (--drop leaves it out).")
-    remarks = [f"{', '.join(map(str, columns))}: {why}" for why, columns in left_out.items()]
-    if not features:
+            sheet.require_numbers(
+                column, "correct it, or give the column to --drop or --categorical"
+            )
+            cells[column] = column.values
+            if column not in kept and roles.resembles_id(column, sheet):
+                sheet.notes.append(f"Kept {column}, though it may be an ID (--drop leaves it out).")
+    remarks = [f"{', '.join(map(str, group))}: {why}" for why, group in left_out.items()]
+    if not cells:
         raise FileError(f"no numeric feature is left ({listed(remarks, 3) or 'only a label'})")
-    notes.extend(f"Left out {remark}." for remark in remarks)
-    return features
+    sheet.notes.extend(f"Left out {remark}." for remark in remarks)
+    return cells
 
 
 def _why_unfit(column: Column, sheet: Sheet) -> str | None:
-    if column.is_text:
-        return f"it holds text, such as {quoted(column.cells[np.argmax(column.text)])}"
     if column.missing.all():
         return "it is empty"
-    reason = identifies_rows(column, sheet)
-    if column.missing.mean() > 0.5:
+    reason = roles.identifies_rows(column, sheet)
+    if column.missing.mean() > 0.5 and not column.is_text:
         reason = "more than half of it is missing"
-    elif is_label(column, sheet):
+    elif roles.is_label(column, sheet):
         reason = "it looks like a label"
-    return reason and f"{reason} (--keep uses it)"
+    elif column in sheet.aside:
+        reason = "it is marked as no feature"
+    return reason and f"{reason} ({'--categorical' if column.is_text else '--keep'} uses it)"

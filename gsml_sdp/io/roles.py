@@ -1,17 +1,19 @@
 """What a column is for: which is the label, and which only identify rows."""
 
 import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gsml_sdp.io.cells import MISSING_CLASS, tidy
+from gsml_sdp.io.cells import map_distinct, tidy
 from gsml_sdp.io.errors import FileError, listed
 from gsml_sdp.io.sheet import Column, Sheet, name_key
 
 LABEL_NAMES = frozenset({"label", "labels", "class", "classes", "classlabel", "target", "targets"})
 _LIKELY_LABEL_NAMES = frozenset({"y", "outcome", "diagnosis", "species"})
+_LABEL_WORDS = re.compile(r"(?i)class|label|target|categ|type|group|status|result|outcome|kind")
 _ID_NAME = re.compile(
     r"(?i:(.*[\s_.-])?(id|uuid)|id[\s_.-].*|index|idx|#|no\.|unnamed: \d+|row|rownames"
     r"|(row|sample|case|record|serial)[\s_.-]?(code )?(no\.?|nr|num|number))|.*[a-z]I[Dd]"
@@ -21,12 +23,10 @@ _FEW, _SOME, _MANY = 4, 10, 30  # Counts of distinct values, as classes go.
 
 def classes_of(column: Column) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     """Return the column as labels, integers if all are whole numbers, and which rows have one."""
-    known = ~column.missing
-    if column.is_whole and np.all(np.abs(column.values[known]) < 2**53):
-        return np.where(known, column.values, 0).astype(np.int64), known
-    labels = [tidy(str(cell)) for cell in column.cells]
-    known = np.array([label not in MISSING_CLASS for label in labels])
-    return np.array(labels, dtype=object), known
+    if column.is_exact:
+        return np.where(column.missing, 0, column.values).astype(np.int64), ~column.missing
+    labels = map_distinct(lambda cell: tidy(str(cell)), column.cells)
+    return labels, map_distinct(lambda label: label not in column.gap_marks, labels, bool)
 
 
 def guess_label(sheet: Sheet, columns: list[Column]) -> tuple[Column, str]:
@@ -36,22 +36,24 @@ def guess_label(sheet: Sheet, columns: list[Column]) -> tuple[Column, str]:
     named = [column for column in columns if name_key(column.name) in LABEL_NAMES]
     if len(named) == 1:
         return named[0], "of its name"
-    columns = [c for c in columns if not c.missing.all() and not identifies_rows(c, sheet)]
-    counts = {column: count for column in named or columns if (count := _count_classes(column))}
+    columns = [c for c in columns if not c.missing.all()]
+    ids = [c for c in columns if identifies_rows(c, sheet)]
+    repeating_ids = [] if named else list(filter(distinct_classes, ids))  # Of a person, say.
+    columns = [c for c in columns if c not in ids]
+    classes = {c: found for c in named or columns if (found := distinct_classes(c))}
     if not named:
-        likely = [column for column in counts if name_key(column.name) in _LIKELY_LABEL_NAMES]
+        likely = [column for column in classes if name_key(column.name) in _LIKELY_LABEL_NAMES]
         if len(likely) == 1 and not (likely[0].name in "yY" and sheet.named("x")):
             return likely[0], "of its name"
-        if counts and (found := _by_kind_and_place(columns, counts)):
-            choice, reason = found
-            if others := [column for column in counts if column is not choice]:
+        if classes and (best := _by_kind_and_place(columns, classes)):
+            choice, reason = best
+            if others := [c for c in repeating_ids + _ranked(columns, classes) if c is not choice]:
                 reason += f"; {listed(others, 3)} could be classes too"
             return choice, reason
-    if not counts:
-        raise FileError("no column looks like a label; name it with --label (a name or a number)")
-    ends = (columns[0], columns[-1]) if columns else ()
-    ranked = sorted(counts, key=lambda c: (not c.is_text and c not in ends, counts[c]))
-    shown = listed(f"{column} ({counts[column]} values)" for column in ranked)
+    classes |= {column: distinct_classes(column) for column in repeating_ids}
+    if not classes:
+        raise FileError("no column looks like a label; name it with --label, or a file of --labels")
+    shown = listed(f"{c} ({len(classes[c])} values)" for c in _ranked(columns, classes))
     raise FileError(f"cannot tell which column is the label; choose with --label from {shown}")
 
 
@@ -68,7 +70,7 @@ def identifies_rows(column: Column, sheet: Sheet) -> str | None:
     if not column.is_whole or column.missing.any() or n < 5:
         return None
     is_first = column.number == 1
-    if is_first or column.values.min() in (0, 1):
+    if (is_first or column.values.min() in (0, 1)) and np.ptp(column.values) == n - 1:
         counts_up = np.all(np.diff(column.values) == 1)
         if counts_up or (n >= 10 and np.all(np.diff(np.sort(column.values)) == 1)):
             return "it numbers the rows"
@@ -89,20 +91,55 @@ def resembles_id(column: Column, sheet: Sheet) -> bool:
     return len(values) >= 10 and bool(np.all(np.diff(values) > 0) or np.median(values) >= 1e5)
 
 
-def _count_classes(column: Column) -> int:
-    """The number of distinct values, or 0 if they cannot be classes."""
+def tells_rows_apart(column: Column) -> bool:
+    if not (column.is_whole or column.text.any()):
+        return False
+    return 2 * len(set(column.cells[~column.missing].tolist())) > len(column.cells)
+
+
+def distinct_classes(column: Column) -> frozenset[Any]:
+    """The column's distinct values, or none if they cannot be classes."""
+    import pandas as pd
+
     if not (column.is_whole or column.is_text):
-        return 0
+        return frozenset()
     labels, known = classes_of(column)
-    count, n = len(set(labels[known].tolist())), int(known.sum())
-    return count if 2 <= count < n and count <= max(3, (n + 1) // 2) else 0
+    distinct, n = pd.unique(labels[known]), int(known.sum())
+    are_classes = 2 <= len(distinct) < n and len(distinct) <= max(3, (n + 1) // 2)
+    return frozenset(distinct.tolist() if are_classes else ())
+
+
+def _ranked(columns: list[Column], classes: dict[Column, frozenset[Any]]) -> list[Column]:
+    """The likeliest label first: by its name, its place, and by being unlike the other columns."""
+    n_alike = Counter(classes.values())
+
+    def doubt(c: Column) -> tuple[int, ...]:
+        count, is_end = len(classes[c]), c in (columns[:1] + columns[-1:])
+        has_hint = bool(_LABEL_WORDS.search(c.name))
+        is_quantity = not (c.is_text or has_hint) and count > _MANY
+        return (
+            is_quantity,
+            -is_end - has_hint,
+            not is_end,
+            n_alike[classes[c]],
+            not c.is_text,
+            count,
+        )
+
+    return sorted(classes, key=doubt)
 
 
 def _by_kind_and_place(
-    columns: list[Column], counts: dict[Column, int]
+    columns: list[Column], classes: dict[Column, frozenset[Any]]
 ) -> tuple[Column, str] | None:
     """Labels are text or stand at one end. Any second column with as good a claim means doubt."""
+    counts = {column: len(found) for column, found in classes.items()}
     texts = [column for column in counts if column.is_text]
+    if len(texts) == len(columns) > 2:
+        for end in (texts[-1], texts[0]):
+            others = {classes[column] for column in texts if column is not end}
+            if len(others) == 1 and not classes[end] & others.pop():
+                return end, "all the other columns share one set of answers"
     ends = [column for column in columns if column in counts or not column.is_text]
     first, last = ends[0], ends[-1]
     if texts:

@@ -2,16 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gsml_sdp.io.cells import parse_column, tidy
-from gsml_sdp.io.errors import FileError, listed, quoted
+from gsml_sdp.io.cells import MISSING_CLASS, parse_column, tidy
+from gsml_sdp.io.errors import FileError, counted, listed, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +22,10 @@ class Column:
     number: int  # From 1.
     name: str
     is_named: bool
-    cells: NDArray[Any]  # As the file has them: strings, or numbers from a binary format.
+    cells: NDArray[Any]  # Strings, or numbers if a library has parsed them all.
     values: NDArray[np.float64]
     missing: NDArray[np.bool_]
+    gap_marks: frozenset[str] = MISSING_CLASS  # What is no class, if the column is the label.
 
     def __str__(self) -> str:
         return f"column {self.number}" + (f" {quoted(self.name)}" if self.is_named else "")
@@ -39,11 +41,16 @@ class Column:
 
     @cached_property
     def is_whole(self) -> bool:
-        present = self.values[~self.missing]
-        return bool(np.all((present == np.floor(present)) & (np.abs(present) < 1e30)))
+        parts = (self.values[:end][~self.missing[:end]] for end in (100, None))  # Fail early.
+        return all(np.all((part == np.floor(part)) & (np.abs(part) < 1e30)) for part in parts)
+
+    @cached_property
+    def is_exact(self) -> bool:
+        """Whether the values are whole numbers that a float holds to the last digit."""
+        return self.is_whole and not np.any(np.abs(self.values) >= 2**53)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Sheet:
     """The columns of a file, and where in it each data row stands."""
 
@@ -52,7 +59,20 @@ class Sheet:
     notes: list[str]
     place_word: str = "line"
     label: Column | None = None  # Set if the format itself says which column is the label.
+    nominal: set[Column] = field(default_factory=set)  # Declared to hold categories.
+    aside: set[Column] = field(default_factory=set)  # Declared to be no feature.
     omits_zeros: bool = False
+    reread: Callable[[list[int]], Iterable[NDArray[Any]]] | None = None
+
+    def as_written(self, columns: list[Column]) -> list[Column]:
+        """The columns with the file's own text for cells, if it has any: 007, not 7.0."""
+        parsed = [c for c in columns if c.cells.dtype != object]
+        texts = self.reread([c.number - 1 for c in parsed]) if self.reread else []
+        written = dict(zip(parsed, texts, strict=False))
+        return [replace(c, cells=written[c]) if c in written else c for c in columns]
+
+    def exact_cells(self, column: Column) -> NDArray[Any]:
+        return (column if column.is_exact else self.as_written([column])[0]).cells
 
     def where(self, row: int | np.integer) -> str:
         return f"{self.place_word} {self.places[int(row)]}"
@@ -78,13 +98,18 @@ class Sheet:
             f"or one of {listed(quoted(column.name) for column in self.columns)}"
         )
 
+    def require(self, column: Column, valid: NDArray[np.bool_], complaint: str) -> None:
+        for row in np.flatnonzero(~valid)[:1]:
+            cell = quoted(self.as_written([column])[0].cells[row])
+            is_early = row < 3 and column.text[row] and self.reread
+            hint = " (if that row is part of the header, merge the header into one row)"
+            where = f"{self.where(row)}, {column}"
+            raise FileError(f"{where}: {cell} {complaint}{hint if is_early else ''}")
+
     def require_numbers(self, column: Column, remedy: str) -> None:
         """Refuse text and infinity; missing cells may stay."""
-        for row in np.flatnonzero(column.text | np.isinf(column.values))[:1]:
-            raise FileError(
-                f"{self.where(row)}, {column}: {quoted(column.cells[row])} is not a finite number; "
-                + remedy
-            )
+        valid = np.isfinite(column.values) | column.missing
+        self.require(column, valid, f"is not a finite number; {remedy}")
 
     @cached_property
     def _by_name(self) -> dict[str, Column]:
@@ -120,3 +145,14 @@ def make_columns(
         used.add(name)
         columns.append(Column(number, name, bool(original), column, *parse_column(column, decimal)))
     return columns
+
+
+def describe_gaps(columns: list[Column], rows: Any = slice(None)) -> str:
+    """Say where these rows of the columns have missing cells; the empty string if nowhere."""
+    gaps = {c: gap for c in columns if c.missing.any() and (gap := c.missing[rows]).any()}
+    if not gaps:
+        return ""
+    counts = Counter({column: int(gap.sum()) for column, gap in gaps.items()})
+    where = listed((f"{count} in {column}" for column, count in counts.most_common()), 5)
+    n_rows = int(np.any(list(gaps.values()), axis=0).sum())
+    return f"{counted(counts.total(), 'missing cell')} in {counted(n_rows, 'row')} ({where})"

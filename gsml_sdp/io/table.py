@@ -1,10 +1,12 @@
 """What reading a data set gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from gsml_sdp.io.coding import Coding
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +21,8 @@ class Table:
         rows: For each row of `X`, its place among the file's data rows, from 0 and increasing.
         n_file_rows: How many data rows the file has, kept or not.
         notes: Sentences for the user: the format, the label, and all that was left out or filled.
+        ids: By name, the columns that tell rows apart, each with a cell for every data row.
+        coding: What made `X` of the file's columns. None for a named data set.
     """
 
     X: NDArray[np.float64]
@@ -28,3 +32,5 @@ class Table:
     rows: NDArray[np.intp]
     n_file_rows: int
     notes: tuple[str, ...]
+    ids: dict[str, NDArray[Any]] = field(default_factory=dict)
+    coding: Coding | None = None

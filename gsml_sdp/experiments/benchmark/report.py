@@ -10,7 +10,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from gsml_sdp.experiments.benchmark import accuracy, choices, large, online, peers, small
+from gsml_sdp.experiments.benchmark import accuracy, choices, large, online, peers, reading, small
 from gsml_sdp.experiments.benchmark.harness import Section, Setup, warm_up
 from gsml_sdp.io.writing import write_text
 from gsml_sdp.plots.figures import save_figure
@@ -29,6 +29,7 @@ SECTIONS: dict[str, Callable[[Setup], Section]] = {
     "eigen": online.eigen_update,
     "stream": online.stream,
     "knn": accuracy.nearest_neighbours,
+    "reading": reading.large_csv,
 }
 
 
