@@ -17,6 +17,7 @@ _MISSING = {mark.casefold() for mark in MISSING_CLASS} | {
     *("none", "-", "--", ".", "n.a.", "\\n", "\N{EN DASH}", "\N{EM DASH}"),
     *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 }
+MISSING_NUMBER = MISSING_CLASS | {f(m) for m in _MISSING for f in (str, str.upper, str.title)}
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 
 

@@ -68,7 +68,7 @@ def find_delimiter(text: Text) -> str:
     lines = [line for line in head if re.search(r"\d", line)][:200]
 
     def split(lines: list[str], delimiter: str) -> list[list[str]]:
-        rows = (next(_reader([line], delimiter), []) for line in lines)
+        rows = (row for line in lines for row in _reader([line], delimiter))
         return [row for row in rows if len(row) > 1]
 
     freed = {d: sum(sum(map(is_number, row)) for row in split(lines, d)) for d in DELIMITERS}

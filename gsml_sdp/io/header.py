@@ -18,8 +18,9 @@ class Shape:
         sample = [row.cells for row in rows if not re.match(r"#(\s|$)", row.text)]
         sample = sample or [row.cells for row in rows]
         with_numbers = [cells for cells in sample if any(map(is_number, cells))]
-        if 4 * len(with_numbers) >= sum(len(cells) > 1 and any(cells[1:]) for cells in sample):
-            sample = with_numbers or sample
+        most = max(sum(map(bool, cells)) for cells in sample)
+        wide = [cells for cells in sample if 2 * sum(map(bool, cells)) > most]
+        sample = with_numbers if 4 * len(with_numbers) >= len(wide) else wide
         self.width = Counter(map(len, reversed(sample[:100]))).most_common(1)[0][0]
         self.columns = list(zip(*[c for c in sample if len(c) == self.width][:100], strict=True))
         self.numeric = [
@@ -99,7 +100,7 @@ class Shape:
         foreign = 0
         for cell, column in self._lone(row):
             x, others = number_in(cell), [number_in(c) for c in column if is_number(c)]
-            if is_number(cell) and len(others) >= 4:
+            if is_number(cell) and len(others) >= 5:
                 low, high = min(others), max(others)
                 is_far = not 2 * low - high <= x <= 2 * high - low
                 foreign += is_far or (cell.isdigit() and not any(map(str.isdigit, column)))
@@ -131,10 +132,10 @@ class Shape:
             if len(digits) >= 5 or (len(digits) >= 3 and has_fractions) or not row.cells[0]:
                 return True
         stands_out = any(2 * len(set(column)) <= len(column) for _, column in words)
-        is_foreign = self._is_foreign(row)
-        if (stands_out and rises and len(digits) >= 3) or (words and is_foreign):
+        is_foreign = len(digits) == len(numbers) and self._is_foreign(row)
+        if stands_out and (is_foreign or (rises and len(digits) >= 3)):
             return True
         counts_up = rises and len(digits) >= 4 and digits[-1] - digits[0] == len(digits) - 1
-        if (words and counts_up) or (is_foreign and rises and len(digits) >= 3):
+        if (words and (counts_up or is_foreign)) or (is_foreign and rises and len(digits) >= 3):
             raise FileError(f"row {row.place} may be a header; give --header or --no-header")
         return False

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gsml_sdp.io.cells import MISSING_CLASS, find_decimal_mark, is_text
+from gsml_sdp.io.cells import MISSING_NUMBER, find_decimal_mark, is_text
 from gsml_sdp.io.delimited import CELL_END, ROW_END, Row
 from gsml_sdp.io.errors import FileError, listed, quoted
 from gsml_sdp.io.header import Shape
@@ -168,7 +168,7 @@ def _square_up(texts: list[str], names: list[str]) -> Iterator[tuple[int, int, i
 def _parse(texts: list[str], width: int, decimal: str) -> list[NDArray[Any]]:
     """Each column as floats if it is all plain numbers and gaps, or else as it is written."""
     values, is_plain, start = np.empty((width, len(texts))), np.ones(width, dtype=bool), 0
-    for frame in _frames(texts, width, decimal=decimal, na_values=list(MISSING_CLASS)):
+    for frame in _frames(texts, width, decimal=decimal, na_values=list(MISSING_NUMBER)):
         is_plain &= [dtype.kind in "iuf" for dtype in frame.dtypes]
         values[is_plain, start : start + len(frame)] = frame.loc[:, is_plain].to_numpy(float).T
         start += len(frame)

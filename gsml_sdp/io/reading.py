@@ -86,6 +86,8 @@ def read_table(
         X, _ = coding.apply(named, rows, fill=True)
     if encoded := [f"{c} ({len(coding.categories[c.name])})" for c in cells if c in chosen]:
         notes.append(f"Encoded as categories, with their counts: {listed(encoded)}.")
+    for name, categories in coding.categories.items():
+        notes += _spelled_alike(f"categories of {quoted(name)}", categories)
     notes.append(f"Kept {len(X)} of {len(usable)} rows, with {counted(X.shape[1], 'feature')}.")
     ids = [c for c in source.columns if c not in cells or roles.resembles_id(c, source)]
     return Table(
@@ -139,13 +141,17 @@ def _labels(
     if not known.all():
         first = sheet.where(np.argmin(known))
         notes.append(f"Dropped {counted((~known).sum(), 'row')} without a label, from {first} on.")
+    notes += _spelled_alike("classes", map(str, classes))
+    return y, known
+
+
+def _spelled_alike(noun: str, names: Iterable[str]) -> list[str]:
     spellings: dict[str, list[str]] = {}
-    for name in map(str, classes):
+    for name in names:
         key = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
         spellings.setdefault(key, []).append(quoted(name))
-    if alike := [" and ".join(names) for names in spellings.values() if len(names) > 1]:
-        notes.append(f"These classes are spelled alike, but kept apart: {listed(alike, 5)}.")
-    return y, known
+    alike = [" and ".join(group) for group in spellings.values() if len(group) > 1]
+    return [f"These {noun} are spelled alike, but kept apart: {listed(alike, 5)}."] if alike else []
 
 
 def _features(

@@ -101,7 +101,7 @@ class Sheet:
     def require(self, column: Column, valid: NDArray[np.bool_], complaint: str) -> None:
         for row in np.flatnonzero(~valid)[:1]:
             cell = quoted(self.as_written([column])[0].cells[row])
-            is_early = row < 3 and column.text[row] and self.reread
+            is_early = row < 3 and column.text[row] and self.reread and not column.is_text
             hint = " (if that row is part of the header, merge the header into one row)"
             where = f"{self.where(row)}, {column}"
             raise FileError(f"{where}: {cell} {complaint}{hint if is_early else ''}")

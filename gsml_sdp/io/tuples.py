@@ -52,7 +52,7 @@ def read_triplets(
     """
     with naming(path):
         sheet = _read(path, header, table)
-        columns = _three_columns(sheet, "anchor, similar and dissimilar row")
+        columns = _three_columns(sheet, table, "anchor, similar and dissimilar row")
         by_role = [c for role in (_ANCHOR, _NEAR, _FAR) for c in columns if _role(c) in role]
         columns = by_role if len(by_role) == 3 else columns
         indices, _, notes = _locate(sheet, columns, table, first_row, by, "triplet")
@@ -76,7 +76,7 @@ def read_pairs(
     """
     with naming(path):
         sheet = _read(path, header, table)
-        columns = _three_columns(sheet, "two rows and a label")
+        columns = _three_columns(sheet, table, "two rows and a label")
         *ends, label = sorted(columns, key=lambda column: name_key(column.name) in _PAIR_LABEL)
         sheet.require(label, np.isin(label.values, (1, 0, -1)), "is not +1/-1, 1/0 or true/false")
         if {0, -1} <= set(label.values):
@@ -87,10 +87,11 @@ def read_pairs(
     return Tuples(indices, labels, tuple(notes))
 
 
-def _three_columns(sheet: Sheet, meaning: str) -> list[Column]:
+def _three_columns(sheet: Sheet, table: Table, meaning: str) -> list[Column]:
     columns = [column for column in sheet.columns if not column.missing.all()]
-    numeric = [column for column in columns if not column.is_text]
-    used = numeric if len(numeric) >= 3 else columns
+    used = [column for column in columns if not column.is_text]
+    if len(used) < 3:
+        used = [c for c in columns if len(columns) == 3 or c in used or _has_id(c.cells, table)]
     if len(used) == 4 and not used[0].is_named and used[1].is_named:
         used = used[1:]  # The index that R and pandas write.
     if len(used) != 3:
@@ -107,10 +108,17 @@ def _read(path: str | os.PathLike[str], header: bool | None, table: Table) -> Sh
     """Among names, a header looks like any other row; but it names no row of the table."""
     with suppress(FileError):
         bare = read_sheet(path, False)
-        names = np.array([c.cells[0] for c in bare.columns if c.text[0]], dtype=object)
-        if not header and any(np.any(find_rows(names, ids) >= 0) for ids in table.ids.values()):
+        if not header and _has_id([c.cells[0] for c in bare.columns if c.text[0]], table):
             return bare
-    return read_sheet(path, header)
+    sheet = read_sheet(path, header)
+    if not header and _has_id([c.name for c in sheet.columns if c.is_named and c.is_text], table):
+        raise FileError("what reads as its header names rows of the table; check its first lines")
+    return sheet
+
+
+def _has_id(cells: Any, table: Table) -> bool:
+    cells = np.asarray(cells, dtype=object)
+    return any(np.any(find_rows(cells, ids) >= 0) for ids in table.ids.values())
 
 
 def _locate(
@@ -151,15 +159,16 @@ def _locate(
 def _id_column(sheet: Sheet, columns: list[Column], table: Table) -> str | None:
     """The table's column whose cells the file gives, or None if it gives row numbers."""
     numbers = np.column_stack([column.values for column in columns])
-    n = table.n_file_rows
-    starts = [s for s in (0, 1) if np.all((s <= numbers) & (numbers < n + s))]
+    n, given = table.n_file_rows, numbers[~np.isnan(numbers)]
+    may_be_rows = 2 * given.size > numbers.size
+    starts = [s for s in (0, 1) if may_be_rows and np.all((s <= given) & (given < n + s))]
     rows = {name: _rows_by_id(sheet, columns, ids) for name, ids in table.ids.items()}
     named = [key for key in rows if all(name_key(c.name).endswith(name_key(key)) for c in columns)]
     if named:
         return max(named, key=len)
     fitting = [name for name in rows if np.all(rows[name] >= 0)]
     readings = {rows[name].tobytes() for name in fitting}
-    if fitting and len(readings | {(numbers - s).astype(np.intp).tobytes() for s in starts}) > 1:
+    if fitting and len(readings | {(given - s).astype(np.intp).tobytes() for s in starts}) > 1:
         options = [f"--by {quoted(name)}" for name in fitting] + [
             f"--first-row {s}" for s in starts
         ]
@@ -167,7 +176,7 @@ def _id_column(sheet: Sheet, columns: list[Column], table: Table) -> str | None:
     if starts or not rows:
         return None
     best = max(rows, key=lambda name: np.sum(rows[name] >= 0))
-    is_near = np.mean(rows[best] >= 0) > 0.5 or np.isnan(numbers).all()
+    is_near = np.mean(rows[best] >= 0) > 0.5 or not may_be_rows
     return best if is_near else None
 
 

@@ -103,3 +103,25 @@ def test_a_mistake_gives_one_line(capsys, arguments, message):
 def test_the_pictures_may_not_replace_the_model(capsys):
     assert main(["fit", "t.csv", "-o", "m.png", "--plot", "./m.png"]) != 0
     assert "would replace the model" in capsys.readouterr().err
+
+
+def test_a_transposed_table_with_its_labels_apart(capsys, table):
+    table[list("abcd")].T.add_prefix("s").to_csv("wide.csv", index_label="gene")
+    table["kind"].to_csv("y.csv", index=False)
+    found = report(capsys, "wide.csv --transpose --labels y.csv -o m --missing median")
+    assert found["feature_shares"] == report(capsys, "t.csv --no-evaluate")["feature_shares"]
+    assert main(["transform", "m", "wide.csv", "--transpose", "-o", "out.csv"]) == 0
+    assert len(pd.read_csv("out.csv")) == 40
+    assert main(["fit", "iris", "--labels", "y.csv"]) != 0
+
+
+def test_categories_and_comparisons_by_name(capsys, table):
+    table.assign(name=[f"item {row}" for row in range(40)]).to_csv("t.csv", index=False)
+    rows = pd.DataFrame(Triplets.random(X, y, 100, 0).indices)
+    rows.map("item {}".format).to_csv("names.csv", index=False, header=False)
+    rows.to_csv("rows.csv", index=False, header=False)
+    common = "t.csv --categorical auto --no-evaluate --triplets"
+    found = report(capsys, f"{common} names.csv --by name")
+    assert found["n_features"] == 8
+    expected = report(capsys, f"{common} rows.csv --first-row 0")
+    assert found["feature_shares"] == expected["feature_shares"]

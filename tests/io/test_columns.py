@@ -148,3 +148,19 @@ def test_classes_that_are_spelled_alike_are_pointed_out(save):
     table = read_table(save("a,class\n1.5,Oak\n2,oak\n3,elm\n"))
     assert table.y.tolist() == ["Oak", "oak", "elm"]
     assert any("'Oak' and 'oak'" in note for note in table.notes)
+
+
+@pytest.mark.parametrize(("name", "place"), [("verdict", 20), ("risk_group", 14), ("verdict", 14)])
+def test_among_many_candidates_the_likeliest_are_listed(file_of, name, place):
+    columns = [(f"q{j}", np.array(["no", "yes"])[np.roll(FLAGS, j)]) for j in range(20)]
+    columns.insert(place, (name, WORDS))
+    with pytest.raises(FileError, match="cannot tell") as refusal:
+        read_table(file_of(a=A, **dict(columns)))
+    assert name in ",".join(str(refusal.value).split(",")[:2])
+
+
+def test_an_id_that_repeats_is_offered_as_the_label(file_of):
+    notes = read_table(file_of(a=A, person_id=np.arange(N) // 2, camera=FLAGS)).notes
+    assert any("'person_id' could be classes too" in note for note in notes)
+    with pytest.raises(FileError, match="--label from column 2 'person_id'"):
+        read_table(file_of(a=A, person_id=np.arange(N) // 2))

@@ -3,10 +3,12 @@
 import bz2
 import contextlib
 import gzip
+import io
 import lzma
 import re
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -14,9 +16,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy import sparse
+from scipy.io import savemat
 from sklearn.datasets import dump_svmlight_file
 
 from gsml_sdp.io import FileError, limits, read_table
+
+
+def zipped(members):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
 
 NAMES = ("größe", "mass", "shift")
 X = np.array(
@@ -67,7 +79,22 @@ FORMS = {
     "gzip": gzip.compress(CSV.encode()),
     "bzip2": bz2.compress(CSV.encode()),
     "xz": lzma.compress(CSV.encode()),
+    "zip": zipped({"d/": "", "d/t.csv": CSV, "__MACOSX/d/._t.csv": "x", "README.txt": "Trees"}),
+    "gzip in a zip": zipped({"t.csv.gz": gzip.compress(CSV.encode())}),
+    "parquet": FRAME.to_parquet(),
+    "parquet with an index": FRAME.astype({"kind": "category"})
+    .set_axis([9, 4, 7, 1, 3, 2])
+    .to_parquet(),
+    "orange": f"{HEAD}\nc,continuous,c,d\n,,,class\n{BODY}".replace(",", "\t"),
+    "orange without roles": f"{HEAD}\nc,c,c,d\n,,,\n{BODY}".replace(",", "\t"),
     "arff": ARFF,
+    "arff with weights and remarks": ARFF.replace("0,elm", "0,elm, {2.5} % sure"),
+    "arff with spaces": ARFF.split("@data")[0] + "@data\n" + SPACED.split("\n", 1)[1],
+    "arff without quotes": ARFF.replace("'", ""),
+    "sparse arff": ARFF.replace("1.5,1200.5,0.0,elm", "{0 1.5, 1 1200.5}"),
+    "keel": ARFF.replace("real", "real[7, 3400]")
+    .replace("kind {", "kind{")
+    .replace("@data", "@inputs größe, mass, shift\n@outputs kind\n@data"),
 }
 
 
@@ -156,6 +183,79 @@ def test_a_bad_npz_is_refused(tmp_path, content, cause):
         read_table(tmp_path / "data.npz")
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csc_matrix])
+@pytest.mark.parametrize("labels", [np.array(Y), np.array(Y, dtype=object)])
+def test_matlab(tmp_path, form, labels):
+    savemat(tmp_path / "rows.mat", {"fea": form(X), "gnd": labels})
+    assert_same(read_table(tmp_path / "rows.mat"), ("x1", "x2", "x3"))
+    savemat(tmp_path / "columns.mat", {"fea": form(X.T), "gnd": labels})
+    assert_same(read_table(tmp_path / "columns.mat", transpose=True), ("x1", "x2", "x3"))
+    with pytest.raises(FileError, match="--transpose"):
+        read_table(tmp_path / "columns.mat")
+
+
+def test_npy(tmp_path):
+    np.save(tmp_path / "X.npy", X)
+    np.save(tmp_path / "y.npy", Y)
+    assert_same(read_table(tmp_path / "X.npy", labels=tmp_path / "y.npy"), ("x1", "x2", "x3"))
+    np.save(tmp_path / "records.npy", np.rec.fromarrays([*X.T, Y], names=[*NAMES, "kind"]))
+    assert_same(read_table(tmp_path / "records.npy"))
+
+
+def test_arff_keeps_declared_classes_and_sets_dates_and_strings_aside(save):
+    head = (
+        '@relation r\n@attribute "dose given" integer\n@attribute seen date "yyyy-MM-dd HH:mm"\n'
+        "@attribute remark string\n@attribute class { 'Crohn\\'s' , NA ,none }\n@data\n"
+    )
+    classes = ["'Crohn\\'s'", "NA", "none", "?"]
+    rows = [f"{i}.5,'2024-03-01 12:3{i}','{i} % of, it',{c}\n" for i, c in enumerate(classes)]
+    table = read_table(save(head + "".join(rows)))
+    assert (table.feature_names, table.X.tolist()) == (("dose given",), [[0.5], [1.5], [2.5]])
+    assert table.y.tolist() == ["Crohn's", "NA", "none"]
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "p\tq\ta\tr\nd\tc\tc\td\nclass\tmeta\t\tignore\n",
+        "@relation r\n@attribute p {1,2}\n@attribute q real\n@attribute a real\n"
+        "@attribute r {1,2}\n@inputs a\n@outputs p\n@data\n",
+    ],
+)
+def test_the_roles_that_a_format_declares_are_kept(save, head):
+    table = read_table(save(head + "1\t7.5\t0.5\t2\n2\t3.5\t1.5\t2\n1\t4.5\t2.5\t1\n"))
+    assert (table.label, table.feature_names) == ("p", ("a",))
+
+
+def test_times_of_day_are_not_libsvm(save):
+    table = read_table(
+        save("".join(f"{line},2024-03-01 12:3{i}\n" for i, line in enumerate(BODY.splitlines())))
+    )
+    assert_same(table, ("x1", "x2", "x3"))
+
+
+def test_a_workbook_takes_its_decimal_mark_from_the_numbers_stored_as_text(tmp_path):
+    frame = pd.DataFrame({"a": ["1,5", 2.25, "3,5"], "b": [604, "1.007", 788], "class": [*"uvu"]})
+    frame.to_excel(path := tmp_path / "book.xlsx", index=False)
+    assert read_table(path).X.tolist() == [[1.5, 604], [2.25, 1007], [3.5, 788]]
+    frame.drop(columns="a").to_excel(path, index=False)
+    with pytest.raises(FileError, match="--decimal"):
+        read_table(path)
+
+
+@pytest.mark.parametrize("word", ["½", "°C", "€", "ÄÖÜ", "µg/m²"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_symbols_do_not_confuse_the_encoding(save, word, encoding):
+    assert read_table(save(f"a,class\n-0.5,{word}\n2,b\n".encode(encoding))).y[0] == word
+
+
+def test_a_file_over_the_limit_is_refused_before_it_is_parsed(save, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CELLS", 4000)
+    monkeypatch.setattr(pd, "read_csv", lambda *_, **__: pytest.fail("it was parsed"))
+    with pytest.raises(FileError, match="1,001 rows of 4 columns"):
+        read_table(save(BODY * 1000))
+
+
 BAD = {
     "is empty": "",
     "no data rows": HEAD,
@@ -173,8 +273,13 @@ BAD = {
     "Parquet": b"PAR1\0",
     "as LIBSVM": "1 1:2\n2 1:x\n",
     "size limit": "1 1:2 2000000000:1\n",
-    "5 cells for 4 attributes": ARFF + "1,2,3,elm,5\n",
-    "sparse ARFF": ARFF + "{0 1}\n",
+    "line 15, '1,2,3,elm,5', does not fit the 4": ARFF + "1,2,3,elm,5\n",
+    "line 15, '{4 1}'": ARFF + "{4 1}\n",
+    "line 15, '1,x,3,elm'": ARFF + "1,x,3,elm\n",
+    "'relational'": ARFF.replace("real", "relational"),
+    "MATLAB 7.3": b"MATLAB 7.3 MAT-file",
+    "this has 'a.csv', 'b.csv'": zipped({"a.csv": CSV, "b.csv": CSV}),
+    "name its --encoding": b"a,b\n1,\x81\n2,\xd8",
     "as ARFF": ARFF + "1,2,3,ash\n",
 }
 
@@ -223,6 +328,6 @@ def test_damage_gives_a_finite_table_or_a_file_error(tmp_path_factory, form, at,
 def test_the_import_loads_no_reader_library():
     code = (
         "import sys, gsml_sdp; before = set(sys.modules); import gsml_sdp.datasets; "
-        "print({'pandas', 'openpyxl', 'sklearn', 'scipy'} & (set(sys.modules) - before))"
+        "print({'pandas', 'pyarrow', 'arff', 'openpyxl', 'sklearn', 'scipy'} & (set(sys.modules) - before))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -58,3 +58,47 @@ def test_numbering_is_never_guessed(save, table):
 def test_bad_tuples_are_named(save, table, read, content, cause):
     with pytest.raises(FileError, match=cause):
         read(save(content), table)
+
+
+@pytest.fixture
+def items(save):
+    content = "id,name,a\n4,ash,0.5\n1,elm,1.5\n5,fir,2.5\n2,oak,3.5\n3,yew,4.5\n"
+    return read_table(save(content, "items.csv"), labelled=False)
+
+
+@pytest.mark.parametrize(
+    ("content", "by"),
+    [
+        ("anchor_id,negative_id,positive_id\n1,5,2\n", None),
+        ("1,2,5\n", "id"),
+        ("elm,oak,fir\n", None),
+        ("anchor,near,far,remark\nelm,oak,fir,sure\n", None),
+    ],
+)
+def test_rows_may_be_given_by_id_or_name(save, items, content, by):
+    assert read_triplets(save(content), items, by=by).indices.tolist() == [[1, 3, 2]]
+
+
+def test_pairs_by_name(save, items):
+    pairs = read_pairs(save("elm,oak,1\nash,yew,0\n"), items)
+    assert (pairs.indices.tolist(), pairs.labels.tolist()) == ([[1, 3], [0, 4]], [1, -1])
+
+
+def test_numbers_that_may_be_ids_or_rows_are_never_guessed(save, items):
+    path = save("1,2,5\n")
+    with pytest.raises(FileError, match="--by 'id' or --first-row 1"):
+        read_triplets(path, items)
+    assert read_triplets(path, items, first_row=1).indices.tolist() == [[0, 1, 4]]
+
+
+@pytest.mark.parametrize(
+    ("content", "by", "cause"),
+    [
+        ("elm,oak,fir\nash,yew,box\n", None, "line 2, column 3: 'box' is not the 'name'"),
+        ("1,2,9\n", "id", "'9' is not the 'id'"),
+        ("1,2,5\n", "a", "the table has 'id', 'name'"),
+    ],
+)
+def test_an_unknown_id_is_named(save, items, content, by, cause):
+    with pytest.raises(FileError, match=cause):
+        read_triplets(save(content), items, by=by)

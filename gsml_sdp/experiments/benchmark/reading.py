@@ -22,9 +22,9 @@ def large_csv(setup: Setup) -> Section:
     n_rows = 20 * _BLOCK if setup.quick else most - _BLOCK
     section = Section(
         "Reading a large file",
-        f"A CSV of {_COLUMNS - 1} normal features with four decimals, and a text label. Each reader "
-        "runs once, in a fresh process. Time is CPU time; memory is the rise of the peak resident "
-        "size, as a multiple of the table's size in float64.",
+        f"A CSV of {_COLUMNS - 1} normal features with four decimals, and a text label. Each "
+        "reader runs once, in a fresh process. Time is CPU time; memory is the rise of the peak "
+        "resident size, as a multiple of the table's size in float64.",
         {"reader": "", "rows": ",", "outcome": "", "seconds": ".1f"}
         | {"times pandas": ".2f", "memory": ".2f"},
     )
