@@ -91,4 +91,7 @@ def _plain_row(line: str) -> str:
     gap = "," if "," in re.sub(_QUOTED, "", line) else "\t" if "\t" in line else r"\s"
     values = re.findall(rf"\s*({_QUOTED}|[^{gap}]*)\s*?(?:[{gap}]|$)", line)
     bare = ("?" if value == "<null>" else value.strip() for value in values if value)
-    return ",".join(v if v == "?" or v[0] in "'\"" else repr(v) for v in bare)
+    return ",".join(
+        v if v == "?" or v[0] in "'\"" else "'" + re.sub(r"['\\]", r"\\\g<0>", v) + "'"
+        for v in bare
+    )

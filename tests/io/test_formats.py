@@ -228,10 +228,7 @@ def test_the_roles_that_a_format_declares_are_kept(save, head):
 
 
 def test_times_of_day_are_not_libsvm(save):
-    table = read_table(
-        save("".join(f"{line},2024-03-01 12:3{i}\n" for i, line in enumerate(BODY.splitlines())))
-    )
-    assert_same(table, ("x1", "x2", "x3"))
+    assert_same(read_table(save(BODY.replace("\n", ",2024-03-01 12:30\n"))), ("x1", "x2", "x3"))
 
 
 def test_a_workbook_takes_its_decimal_mark_from_the_numbers_stored_as_text(tmp_path):
@@ -328,6 +325,7 @@ def test_damage_gives_a_finite_table_or_a_file_error(tmp_path_factory, form, at,
 def test_the_import_loads_no_reader_library():
     code = (
         "import sys, gsml_sdp; before = set(sys.modules); import gsml_sdp.datasets; "
-        "print({'pandas', 'pyarrow', 'arff', 'openpyxl', 'sklearn', 'scipy'} & (set(sys.modules) - before))"
+        "new = set(sys.modules) - before; "
+        "print({'pandas', 'pyarrow', 'arff', 'openpyxl', 'sklearn', 'scipy'} & new)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

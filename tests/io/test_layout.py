@@ -7,7 +7,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from gsml_sdp.io import FileError, read_features, read_table
@@ -49,6 +49,7 @@ def assert_reads_as(frame, path, lines, **options):
 def test_titles_comments_and_footers_change_nothing(
     path, frame, style, titles, header, quote, data
 ):
+    assume(header or style[0] != " " or "Trial 7" not in titles)  # That is a row cut short.
     quoting = csv.QUOTE_ALL if quote else csv.QUOTE_MINIMAL
     lines = lines_of(frame, style, header=header, quoting=quoting)
     for extra in data.draw(st.lists(st.sampled_from(["", "# remark", style[0] * 3]), max_size=3)):

@@ -25,8 +25,8 @@ def large_csv(setup: Setup) -> Section:
         f"A CSV of {_COLUMNS - 1} normal features with four decimals, and a text label. Each "
         "reader runs once, in a fresh process. Time is CPU time; memory is the rise of the peak "
         "resident size, as a multiple of the table's size in float64.",
-        {"reader": "", "rows": ",", "outcome": "", "seconds": ".1f"}
-        | {"times pandas": ".2f", "memory": ".2f"},
+        {"reader": "{}", "rows": "{:,}", "outcome": "{}", "seconds": "{:.1f}"}
+        | {"times pandas": "{:.2f}", "memory": "{:.2f}"},
     )
     runs = [(pd.read_csv, n_rows), (read_table, n_rows)]
     runs += [] if setup.quick else [(read_table, most + _BLOCK)]
