@@ -2,6 +2,7 @@
 from . import datasets as datasets
 from . import io as io
 from . import models as models
+from . import parts as parts
 from . import plots as plots
 from . import synthetic as synthetic
 from . import theory as theory
@@ -27,7 +28,7 @@ from .numerics import Status as Status
 from .numerics import Subgradient as Subgradient
 from .numerics import rank_one_update as rank_one_update
 from .solving.certify import certify as certify
-from .solving.gamma_max import gamma_max as gamma_max
 from .solving.compare import compare as compare
+from .solving.gamma_max import gamma_max as gamma_max
 from .solving.path import solve_path as solve_path
 from .solving.solve import solve as solve

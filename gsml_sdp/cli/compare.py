@@ -7,6 +7,7 @@ import typer
 from typer import Option
 
 from gsml_sdp.cli import options
+from gsml_sdp.cli.drafts import drafts
 from gsml_sdp.cli.streams import check_target, note, print_json, read_data, split_list
 
 
@@ -75,13 +76,13 @@ def compare(
             f"\n{model} on {data}: {len(X)} points, {X.shape[1]} features ({scale}), "
             f"{triplets} triplets, gamma = {gamma:g}\n\n{comparison}"
         )
+    if comparison.results[-1].status is gsml_sdp.Status.INTERRUPTED:
+        raise typer.Exit(130)
     if plot is not None:
         from gsml_sdp.plots import plot_convergence
         from gsml_sdp.plots.figures import new_axes, save_figure
 
-        save_figure(plot_convergence(comparison, ax=new_axes()), plot)
-        note(f"Wrote {plot}.")
-    if comparison.results[-1].status is gsml_sdp.Status.INTERRUPTED:
-        raise typer.Exit(130)
+        with drafts() as draft_of:
+            save_figure(plot_convergence(comparison, ax=new_axes()), draft_of(plot))
     if not comparison.agree:
         raise typer.Exit(1)

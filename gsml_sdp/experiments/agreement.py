@@ -10,9 +10,9 @@ from gsml_sdp.catalogue import MODELS
 from gsml_sdp.comparisons import Triplets
 from gsml_sdp.datasets import CREDITS, load_dataset, scale_features
 from gsml_sdp.experiments.pages import write_page
-from gsml_sdp.solving.compare import Comparison, compare
+from gsml_sdp.solving.compare import Comparison
+from gsml_sdp.stopping import compare_or_stop
 from gsml_sdp.text_table import markdown_table
-from gsml_solvers.core.result import Status
 
 # The problem that `gsml compare` solves by default.
 _DATA, _TRIPLETS, _GAMMA, _TOL = "wine", 200, 10.0, 1e-6
@@ -36,9 +36,9 @@ def write_agreement(out: Path, command: str, models: Iterable[str] = MODELS) -> 
     data = Triplets.random(scale_features(table.X, "zscore"), table.y, _TRIPLETS, random_state=0)
     comparisons = {}
     for name in models:
-        comparisons[name] = compare(MODELS[name](_GAMMA), data, tol=_TOL, time_limit=_SECONDS)
-        if comparisons[name].results[-1].status is Status.INTERRUPTED:
-            raise KeyboardInterrupt
+        comparisons[name] = compare_or_stop(
+            MODELS[name](_GAMMA), data, tol=_TOL, time_limit=_SECONDS
+        )
 
     blocks = [
         f"Each model is solved by every solver that takes it, on {_TRIPLETS} random triplets of "

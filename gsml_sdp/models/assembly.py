@@ -16,7 +16,6 @@ from gsml_solvers.core.limits import Limits
 from gsml_solvers.core.loss import Loss, Losses
 from gsml_solvers.core.metric import Explicit
 from gsml_solvers.core.problem import Problem, Threshold
-from gsml_solvers.methods.needs import CLOSED_FORMS, unmet
 from gsml_solvers.operators.impostors import ImpostorProblem
 from gsml_solvers.operators.listed import Listed
 
@@ -55,7 +54,7 @@ def assemble(model: MetricModel, data: Data, name: str) -> Certifiable:
         star = problem(
             Listed.of_triplets(data.X, ImpostorProblem.star_of(len(data.X))), Losses(loss)
         )
-        linear = not (unmet(star, *CLOSED_FORMS) or star.form.curved)
+        linear = cone.factored and not (star.other_terms or star.form.curved or limits)
         if linear and loss.kink == 1 and floor is None:
             return ImpostorProblem(star, data.targets, data.classes)
         data = data.to_triplets()

@@ -20,8 +20,7 @@ from gsml_sdp.models.metric import MetricModel
 from gsml_sdp.parts import LogDet
 from gsml_sdp.parts.penalties.trace import gram_of
 from gsml_solvers.core.gram import Gram, Rows
-from gsml_solvers.linalg.accurate import without_offsets
-from gsml_solvers.presolve.whitening import SUSPECT
+from gsml_solvers.linalg.accurate import SUSPECT, without_offsets
 from gsml_solvers.problems.volume import VolumeProblem
 
 

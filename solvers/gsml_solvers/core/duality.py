@@ -148,9 +148,9 @@ def _linear_bound(problem: Problem, iterate: Iterate, guess: _Minorant, W: Array
         # The best subgradient of this term need not be guessed.
         guess = replace(guess, slopes=0 * guess.slopes, constants=0 * guess.constants)
         norm = cone.dual_norm(_pull(problem, guess) + doubt)
-        if norm is not None and (zero := _minorant(problem, iterate, None, (), None)):
-            if not zero.multipliers.any():
-                return _constant(problem, guess.mixed(zero, terms[0][0] / max(terms[0][0], norm)))
+        zero = _minorant(problem, iterate, None, (), None)
+        if norm is not None and zero is not None:
+            return _constant(problem, guess.mixed(zero, terms[0][0] / max(terms[0][0], norm)))
     # Far out along I, a penalty that holds W back has a slope strictly inside the dual cone.
     size = 2 * float(np.abs(W).sum(axis=0).max(initial=0.0) or 1.0)
     trials = [(size, None), (1e3 * size, None), (1e6 * size, None)][: 3 if terms else 1]

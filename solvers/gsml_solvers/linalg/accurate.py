@@ -5,6 +5,11 @@ import numpy as np
 from gsml_solvers.arrays import Array
 from gsml_solvers.threads import product
 
+# A difference this small, beside the terms that cancelled to give it, is rounding.
+ROUNDING = 2.0**-49
+# L's factor may be this small along a direction in which the points differ only by rounding,
+# since the points are larger than the differences that the factor is made of.
+SUSPECT = 64 * ROUNDING
 # A sum may lose this factor to cancellation, about two digits, before it is done with more care.
 MOST_CANCELLED = 128.0
 

@@ -8,16 +8,9 @@ from gsml_solvers.arrays import Array
 from gsml_solvers.core.gram import Entries, Gram
 from gsml_solvers.core.penalty import Form
 from gsml_solvers.core.problem import Problem
-from gsml_solvers.linalg.accurate import accurate_product, column_sizes
-from gsml_solvers.linalg.psd import EPSILON
+from gsml_solvers.linalg.accurate import ROUNDING, SUSPECT, accurate_product, column_sizes
 from gsml_solvers.operators.listed import Listed
 from gsml_solvers.presolve.reduction import Coordinates, Reduced
-
-# A difference this small, beside the terms that cancelled to give it, is rounding.
-ROUNDING = 8 * EPSILON
-# L's factor may be this small along a direction in which the points differ only by rounding,
-# since the points are larger than the differences that the factor is made of.
-SUSPECT = 64 * ROUNDING
 
 
 def whiten_penalty(problem: Problem) -> Reduced:
