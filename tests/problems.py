@@ -75,3 +75,7 @@ def error(model, data, solver, **options):
     assert result.lower_bound <= exact.objective * (1 + 1e-9)
     assert result.objective >= exact.lower_bound * (1 - 1e-9)
     return result.objective / exact.lower_bound - 1
+
+
+def numerical_form(model, data):
+    return model._problem(data)

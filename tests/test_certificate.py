@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from gsml_sdp.reductions import numerical_form
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -10,9 +9,9 @@ from gsml_sdp import certify, solve
 from gsml_sdp.catalogue import MODELS
 from gsml_sdp.models import GSMLModel, PairMarginModel
 from gsml_solvers.core import certificate
-from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.metric import Factored, Iterate
 from gsml_solvers.linalg.psd import eigenvalue_ceiling
-from problems import assert_certified, cvxpy_optimum, small_triplets, triplets
+from problems import assert_certified, cvxpy_optimum, numerical_form, small_triplets, triplets
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -43,7 +42,7 @@ def test_a_smooth_loss_needs_no_multipliers():
 def test_non_finite_guesses_prove_nothing():
     problem = numerical_form(GSMLModel(), triplets())
     bounds = certificate.certify(
-        problem, Iterate(Metric(np.full((1, 4), np.nan)), np.full(200, np.inf))
+        problem, Iterate(Factored(np.full((1, 4), np.nan)), np.full(200, np.inf))
     )
     assert (bounds.lower_bound, bounds.objective) == (0, np.inf)
 
@@ -68,7 +67,7 @@ def test_margins_and_scatter_are_the_stated_adjoint_pair(data, seed):
     A = np.array(
         [np.outer(b, b) - np.outer(a, a) for a, b in zip(*data.differences(), strict=True)]
     )
-    assert comparisons.margins(Metric(factor)) == pytest.approx(
+    assert comparisons.margins(Factored(factor)) == pytest.approx(
         np.tensordot(A, factor.T @ factor), abs=1e-9
     )
     # Down to no weights at all, edited in place and asked for again: no shortcut may go stale.

@@ -113,7 +113,7 @@ class OutsideSolver(Method):
             yield completed(original, point, budget)
 
     def _guesses(self, view: ProblemView) -> Iterator[Any]:
-        steps = None
+        steps: Any = None
         for step in count(1):
             try:
                 if steps is None:
@@ -130,11 +130,8 @@ class OutsideSolver(Method):
             yield guess
 
     def _unpacked(self, problem: Problem, guess: Any, step: int) -> tuple[Array, Any, Any]:
-        W, multipliers, threshold, *extra = (
-            *(guess if isinstance(guess, tuple) else [guess]),
-            None,
-            None,
-        )
+        given: list[Any] = list(guess) if isinstance(guess, tuple) else [guess]
+        W, multipliers, threshold = [*given, None, None, None][:3]
         try:
             W, threshold = np.array(W, dtype=float), None if threshold is None else float(threshold)
             checked_variable(problem, np.zeros(W.shape), "W")
@@ -142,7 +139,7 @@ class OutsideSolver(Method):
                 multipliers = np.array(multipliers, dtype=float)
                 checks.one_each("the multipliers", np.zeros(multipliers.shape), problem.count)
                 multipliers = np.full(problem.count, multipliers)
-            if len(extra) > 2:
+            if len(given) > 3:
                 raise ValueError("it must yield W, with at most the multipliers and the threshold")
         except (TypeError, ValueError) as error:
             raise ValueError(

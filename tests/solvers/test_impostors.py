@@ -4,17 +4,16 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from gsml_sdp.reductions import numerical_form
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gsml_sdp import Triplets, gamma_max, solve, solve_path
 from gsml_sdp.models import GSMLModel, LMNNModel
 from gsml_solvers.core.certificate import certify
-from gsml_solvers.core.metric import Iterate, Metric
+from gsml_solvers.core.metric import Factored, Iterate
 from gsml_solvers.methods.low_rank import generation
 from gsml_solvers.methods.low_rank.rounds import rounds
-from problems import assert_certified, blobs, cvxpy_optimum, quiet_solve
+from problems import assert_certified, blobs, cvxpy_optimum, numerical_form, quiet_solve
 
 X, Y = blobs(36, 4)
 CASES = {
@@ -48,7 +47,7 @@ def test_bounds_hold_when_stopped_early(solver, max_iter):
 def test_the_scan_finds_what_brute_force_finds(seed, size):
     data = Triplets.all_impostors(*blobs(25, 3, seed=seed), n_targets=2)
     implicit, listed = (numerical_form(GSMLModel(), d) for d in (data, data.to_triplets()))
-    metric = Metric(size * np.random.default_rng(seed).standard_normal((2, 3)))
+    metric = Factored(size * np.random.default_rng(seed).standard_normal((2, 3)))
     margins = listed.comparisons.margins(metric)
     loss, keys = implicit.scan(metric, most=25)
     assert loss == pytest.approx(np.maximum(1 - margins, 0).sum())

@@ -3,10 +3,10 @@
 import cvxpy as cp
 import numpy as np
 import pytest
-from gsml_solvers.losses import LOSSES
 from scipy.linalg import logm
 
-from gsml_solvers.core.metric import Iterate, Metric
+from gsml_sdp.parts.losses import LOSSES
+from gsml_solvers.core.metric import Factored, Iterate
 from gsml_solvers.methods.mirror_descent.divergences import DIVERGENCES
 from gsml_solvers.methods.mirror_descent.learner import Learner
 from gsml_solvers.operators.listed import Listed
@@ -32,7 +32,7 @@ def mirror_step(divergence, start, gradient, linear=0.0, quadratic=0.0, floor=0.
 
 def our_step(divergence, loss, comparisons, linear, quadratic):
     learner = Learner(3, DIVERGENCES[divergence], loss, linear, quadratic)
-    learner.move_to(Iterate(Metric.projected(START), threshold=MU))
+    learner.move_to(Iterate(Factored.projected(START), threshold=MU))
     learner.learn(comparisons, np.array([ETA]), learner.workspace())
     return learner.metric().matrix(), learner.threshold
 

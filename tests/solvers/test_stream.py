@@ -4,13 +4,13 @@ from itertools import product
 
 import numpy as np
 import pytest
-from gsml_solvers.losses import LOSSES
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gsml_sdp import Pairs, Triplets, solve
 from gsml_sdp.datasets import load_dataset, scale_features
 from gsml_sdp.models import PairMarginModel
+from gsml_sdp.parts.losses import LOSSES
 from gsml_solvers.methods.mirror_descent import Stream
 from gsml_solvers.operators.listed import Listed
 

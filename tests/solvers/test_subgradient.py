@@ -2,8 +2,6 @@ import warnings
 
 import numpy as np
 import pytest
-from gsml_sdp.reductions import numerical_form
-from gsml_solvers.losses import LOSSES
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,9 +16,10 @@ from gsml_sdp.models import (
     SMLModel,
     XingModel,
 )
+from gsml_sdp.parts.losses import LOSSES
 from gsml_solvers.core.method import Budget
 from gsml_solvers.methods.subgradient import STEP_RULES, Subgradient
-from problems import cvxpy_optimum, error, triplets
+from problems import cvxpy_optimum, error, numerical_form, triplets
 
 pytestmark = pytest.mark.filterwarnings("ignore::gsml_sdp.errors.ConvergenceWarning")
 

@@ -83,11 +83,11 @@ def draw(seed: int) -> Case:
     return Case(seed, family, name, model, data, twin, twin_data, ratio, *_run(rng, entry))
 
 
-def listed(data: Data) -> Triplets | Pairs:
+def listed(data: Data) -> Any:
     return data.to_triplets() if isinstance(data, AllImpostors) else data
 
 
-def _moved(data: Triplets | Pairs, X: np.ndarray) -> Triplets | Pairs:
+def _moved(data: Triplets | Pairs, X: np.ndarray) -> Any:
     """The same comparisons, of other points."""
     if isinstance(data, Pairs):
         return Pairs(X, data.indices, data.labels)

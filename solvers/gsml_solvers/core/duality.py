@@ -153,7 +153,8 @@ def _linear_bound(problem: Problem, iterate: Iterate, guess: _Minorant, W: Array
             return _constant(problem, guess.mixed(zero, terms[0][0] / max(terms[0][0], norm)))
     # Far out along I, a penalty that holds W back has a slope strictly inside the dual cone.
     size = 2 * float(np.abs(W).sum(axis=0).max(initial=0.0) or 1.0)
-    trials = [(size, None), (1e3 * size, None), (1e6 * size, None)][: 3 if terms else 1]
+    sizes = (size, 1e3 * size, 1e6 * size) if terms else (size,)
+    trials: list[tuple[float, Array | None]] = [(size, None) for size in sizes]
     if problem.limits is not None:
         trials.append((size, 2 * guess.prices))
     for size, prices in trials:

@@ -15,7 +15,7 @@ import numpy as np
 from gsml_solvers.arrays import Array, Indices
 from gsml_solvers.core.metric import Factored
 from gsml_solvers.linalg.accurate import accurate_product, column_sizes, without_offsets
-from gsml_solvers.linalg.psd import EPSILON, symmetric_part
+from gsml_solvers.linalg.psd import EPSILON, symmetric_part, triangular_root
 
 _BLOCK_ROWS = 4096  # differences held at once
 
@@ -68,9 +68,9 @@ class Rows:
         return float(total)
 
     def root(self) -> Array:
-        root = np.zeros((0, self.dimension))
+        root: Array = np.zeros((0, self.dimension))
         for rows in self.combine(self.points):
-            root = np.linalg.qr(np.vstack([root, rows]), mode="r")
+            root = triangular_root(np.vstack([root, rows]))
         return root
 
 
@@ -133,4 +133,4 @@ class Gram:
         """An upper triangular R, of at most D rows, with R'R = L."""
         roots = [np.sqrt(weight) * term.root() for weight, term in self.terms]
         ridge = np.sqrt(self.ridge) * np.eye(dimension if self.ridge else 0, dimension)
-        return np.linalg.qr(np.vstack([*roots, ridge]), mode="r")
+        return triangular_root(np.vstack([*roots, ridge]))

@@ -44,8 +44,8 @@ class Limits:
         if self.inside is None or (excess := self.excess(metric.matrix())).max() <= 0:
             return metric
         over = excess > 0
-        share = np.max(excess[over] / (excess - self.excess(self.inside.matrix()))[over])
-        share = min(1.0, float(share) * (1 + 1e-12))
+        shares = excess[over] / (excess - self.excess(self.inside.matrix()))[over]
+        share = min(1.0, float(shares.max()) * (1 + 1e-12))
         return metric.scaled(1 - share).plus(self.inside.scaled(share))
 
 

@@ -179,7 +179,7 @@ class Problem(Certifiable):
         sides, counts, values = signs, signs, margins
         if loss.plain and not margins.any():  # only the sizes of the two classes count
             sides, values = np.array([1.0, -1.0]), np.zeros(2)
-            counts = np.array([np.sum(signs > 0), -np.sum(signs < 0)])
+            counts = np.array([np.count_nonzero(signs > 0), -np.count_nonzero(signs < 0)])
         high = _FAR_PAST_THE_BEND + np.abs(margins + loss.offsets).max(initial=0.0)
         low = max(self.lowest_threshold, -high)
         for _ in range(60):

@@ -46,6 +46,11 @@ def exact_factor(matrix: Array) -> Array | None:
     return factor
 
 
+def triangular_root(rows: Array) -> Array:
+    """An upper triangular R with R'R = rows' rows, by QR, which does not square anything."""
+    return np.asarray(np.linalg.qr(rows, mode="r"))
+
+
 def log_determinant(matrix: Array) -> float:
     """Of a symmetric matrix; -inf unless it is positive definite."""
     factor, failure = lapack.dpotrf(matrix, lower=True, clean=False)

@@ -22,7 +22,7 @@ def psd_cone(problem: Problem) -> str | None:
 
 
 def no_limits(problem: Problem) -> str | None:
-    return problem.limits and "it has linear limits, on which this solver cannot project"
+    return "it has linear limits, on which this solver cannot project" if problem.limits else None
 
 
 def closed_form_penalty(problem: Problem) -> str | None:

@@ -7,7 +7,7 @@ from scipy.linalg import qr
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.core.problem import Problem
-from gsml_solvers.linalg.psd import EPSILON, unit_diagonal
+from gsml_solvers.linalg.psd import EPSILON, triangular_root, unit_diagonal
 from gsml_solvers.presolve.reduction import Coordinates, Reduced
 
 _HARMLESS = 1e-9  # rounding in the scatter, as a share of gamma
@@ -60,5 +60,5 @@ def to_principal_axes(problem: Problem) -> Reduced:
     if np.linalg.eigvalsh(unit_diagonal(points.T @ points)[0])[0] > _DEPENDENT:
         return None
     order, basis = np.argsort(-variances, kind="stable"), np.empty((len(variances),) * 2)
-    basis[order] = qr(np.linalg.qr(points[:, order], mode="r").T, pivoting=True)[0]
+    basis[order] = qr(triangular_root(points[:, order]).T, pivoting=True)[0]
     return _rotated(problem, basis)

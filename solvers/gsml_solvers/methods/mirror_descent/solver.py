@@ -111,11 +111,15 @@ class MirrorDescent(Method):
                 step, order = float(rates.mean()), random.permutation(count)
                 multipliers, learner.state["noise"] = np.zeros(count), 0.0
                 for rows in learner.chunks(count):
-                    batch, loss = (
-                        part.subset(order[rows]) for part in (problem.comparisons, problem.loss)
-                    )
-                    each = {"weights": loss.weights, "offsets": loss.offsets}
-                    multipliers[order[rows]] = learner.learn(batch, rates[rows], work, **each)[1]
+                    batch = problem.subset(order[rows])
+                    multipliers[order[rows]] = learner.learn(
+                        batch.comparisons,
+                        rates[rows],
+                        work,
+                        False,
+                        batch.loss.weights,
+                        batch.loss.offsets,
+                    )[1]
                     if budget.expired():
                         best.offer(_point(problem, learner))
                         yield best.iterate(epoch)
