@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from cvxpy import SolverError
 from hypothesis import strategies as st
 
 from gsml_sdp import ConvergenceWarning, Triplets, ZeroMetricWarning, solve
@@ -43,9 +44,10 @@ def cvxpy_optimum(model, data):
     problem = model.formulate(data).problem
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
-        return problem.solve(
-            solver="CLARABEL", tol_gap_abs=1e-11, tol_gap_rel=1e-10, tol_feas=1e-10
-        )
+        try:
+            return problem.solve("CLARABEL", tol_gap_abs=1e-11, tol_gap_rel=1e-10, tol_feas=1e-10)
+        except SolverError:  # short steps get it through the exponential cones
+            return model.formulate(data).problem.solve("CLARABEL", max_step_fraction=0.7)
 
 
 def quiet_solve(*args, **options):

@@ -38,7 +38,12 @@ class LinearDRankingModel(Model):
             return X
         from gsml_sdp.kernels import KernelMap  # scikit-learn is slow to import
 
-        return KernelMap.fit(data.X, self.kernel, self.kernel_params).transform(X)
+        shift = self._shift(data)
+        return KernelMap.fit(data.X - shift, self.kernel, self.kernel_params).transform(X - shift)
+
+    def _shift(self, data: Data) -> Array | float:
+        """The linear kernel's coordinates ignore an offset, yet its Gram matrix drowns in one."""
+        return data.X[0] if self.kernel == "linear" else 0.0
 
     def formulate(self, data: Data) -> Formulation:
         """The program; its `W` is the vector v."""
@@ -79,7 +84,9 @@ class LinearDRankingModel(Model):
         if self.kernel is not None:
             from gsml_sdp.kernels import gram_error
 
-            error = gram_error(data.X, triplets.X, self.kernel, self.kernel_params or {})
+            error = gram_error(
+                data.X - self._shift(data), triplets.X, self.kernel, self.kernel_params or {}
+            )
         comparisons = listed(triplets)
         a, b, c, d = (comparisons.points[end] for end in comparisons.ends())
         losses = losses_of(LOSSES["hinge"], triplets)

@@ -81,7 +81,9 @@ class MetricModel(Model):
             near, far = data.differences()
             lead = squared_distances(W, far) - squared_distances(W, near)
         m, margin = cp.Variable(T, name="m"), lead + 1 - data.margins
-        constraints["margin"] = met = m - margin == 0
+        constraints["margin"] = met = (
+            m <= margin if loss.has_dual else m - margin == 0
+        )  # if it falls
 
         objective = data.weights @ loss.expression(m) + regulariser
         return Formulation(objective, constraints, W, mu, slack=(m, margin), priced=met)

@@ -12,11 +12,11 @@ from gsml_solvers.core.metric import Iterate
 from gsml_solvers.core.problem import Problem, scaled
 from gsml_solvers.core.result import Result, Status, relative_gap
 from gsml_solvers.core.truncation import truncated
-from gsml_solvers.linalg.psd import EPSILON
 from gsml_solvers.methods.rank_one_rounding import best_rank_one
 from gsml_solvers.presolve import Reduction
 
 _STRETCHES = 10.0 ** np.arange(-15, -4)  # one of these steps over the rounding at a kink
+_ROUNDED_TO_ZERO = 1e-18  # a hundredth of the rounding in a margin of one
 
 
 def finished(reduction: Reduction, run: Run, solver: str) -> Result:
@@ -85,7 +85,8 @@ def _carried_back(reduction: Reduction, run: Run, answer: Iterate) -> tuple[Iter
     """The point as floating-point numbers in the user's coordinates, and its objective there."""
     original, before = reduction.original, run.best.objective
     answer = original.feasible(reduction.back(answer))
-    answer = replace(answer, metric=answer.metric.principal())
+    if original.parts is not None and original.parts.limits is not None:  # meeting them adds rows
+        answer = replace(answer, metric=answer.metric.principal())
     best = original.upper_bound(answer), answer
     reference = max(before, run.best.lower_bound + run.budget.tol * abs(before))
     if best[0] > reference and original.provable:
@@ -95,11 +96,10 @@ def _carried_back(reduction: Reduction, run: Run, answer: Iterate) -> tuple[Iter
             *(scaled(answer, 1 + stretch) for stretch in _STRETCHES),
             original.feasible(origin),
         ]
-        at_origin = original.upper_bound(trials[-1])
         best = min(
             [best, *((original.upper_bound(t), t) for t in trials)], key=lambda pair: pair[0]
         )
         # Along a direction that L does not penalise, all that is left of the penalty is rounding.
-        if before == 0 and best[0] <= EPSILON * at_origin:
+        if before == 0 and best[0] <= _ROUNDED_TO_ZERO:
             return best[1], 0.0
     return best[1], max(best[0], original.obvious_bound) if best[0] == best[0] else np.inf

@@ -61,6 +61,8 @@ def point_of(problem: Certifiable, guess: Result | ArrayLike, name: str) -> Iter
         )
     metric = earlier.metric
     # A factor keeps digits that its product would lose.
-    if problem.floor is not None or not isinstance(metric, Factored):
+    if problem.shape[0] == 1:
+        metric = Factored(problem.variable(metric))
+    elif problem.floor is not None or not isinstance(metric, Factored):
         metric = inward(problem, problem.variable(metric))
     return replace(problem.with_own_multipliers(earlier), metric=metric)

@@ -59,7 +59,7 @@ def test_the_certificate_rejects_a_support_that_is_not_the_problems():
     problem, (i, j, k) = numerical_form(GSMLModel(1e6), data), data.to_triplets().indices[0]
 
     def bound(*support):
-        guess = Iterate(Metric.zero(4), np.ones(len(support)), support=np.array(support))
+        guess = Iterate(Factored.zero(4), np.ones(len(support)), support=np.array(support))
         return certify(problem, guess).lower_bound
 
     assert bound((i, j, k)) == 1

@@ -115,5 +115,6 @@ FAMILIES: dict[str, tuple[int, Callable[[Generator], Points]]] = {  # name: (wei
     "offset": (3, offset),
     "duplicated": (3, duplicated),
     "wide": (3, wide),
-    BEYOND_PRECISION: (1, lambda rng: nearly_dependent(rng, (41, 48))),
+    # From 2^-47 on, a direction is of rounding's own size, and is dropped as the docs say.
+    BEYOND_PRECISION: (1, lambda rng: nearly_dependent(rng, (41, 45))),
 }

@@ -10,6 +10,8 @@ from gsml_sdp.experiments.soundness.cases import Case, listed
 from gsml_sdp.experiments.soundness.objectives import Value
 
 ROUNDING = Fraction(1, 10**9)  # the share by which a bound or a constraint may be missed
+# Where the optimum is zero, no factor in floating point need reach it.
+ROUNDED_TO_ZERO = Fraction(1, 10**18)
 
 
 class Finding(NamedTuple):
@@ -37,9 +39,8 @@ def _against_own_point(result: Result, value: Value) -> Iterator[Finding]:
         yield Finding("bound is NaN", f"{lower_bound} to {objective}")
     if value.violation > ROUNDING:
         yield Finding("point is infeasible", f"by a share of {float(value.violation):.3g}")
-    # Named apart: where the optimum is zero, no factor in floating point need reach it.
-    size = "tiny exact value" if value.objective < 1e-18 else "exact value"
-    yield from _ordered(f"objective is under the {size}", value.objective, objective)
+    if objective != 0 or value.objective > ROUNDED_TO_ZERO:
+        yield from _ordered("objective is under the exact value", value.objective, objective)
     if value.violation <= ROUNDING:
         yield from _ordered("lower bound is over the exact value", lower_bound, value.objective)
     closed = objective - lower_bound <= result.tol * max(abs(objective), abs(lower_bound))

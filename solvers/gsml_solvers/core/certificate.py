@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -114,6 +115,19 @@ class Certificate:
     @property
     def gap(self) -> float:
         return relative_gap(self.objective, self.lower_bound)
+
+
+def at_unit_size(metric: Metric, size: Callable[[Metric], float]) -> Metric | None:
+    """The least multiple with `size` one, for a size that is linear in W. None if it is zero.
+
+    Scaling rounds the factor, which on nearly dependent columns changes the size again.
+    """
+    if not (found := size(metric)) > 0:
+        return None
+    multiple, spare = 1 / found, 0.0
+    while 0 < (found := size(scaled := metric.scaled(multiple * (1 + spare)))) < 1 - 1e-12:
+        spare = 2 * spare + 1 - found
+    return scaled if found > 0 else None
 
 
 def certify(problem: Certifiable, iterate: Iterate) -> Certificate:

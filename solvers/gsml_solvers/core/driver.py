@@ -92,17 +92,25 @@ def _first_certificate(problem: Certifiable, start: Iterate | None) -> Certifica
 
 
 def _check_bounded(problem: Certifiable, before: Iterate, after: Iterate) -> None:
-    """Follow the last step far out. A convex objective that still falls in proportion has no end."""
-    W, step = after.metric.matrix(), after.metric.matrix() - before.metric.matrix()
-    rise, values = after.threshold - before.threshold, []
-    for length in (0.0, _FAR, _FURTHER):
-        if not np.isfinite(far := W + length * step).all():
+    """Go far along the last step, and along W. If a convex objective still falls in proportion
+    there, it has no end."""
+    W = after.metric.matrix()
+    last = W - before.metric.matrix(), after.threshold - before.threshold
+    for step, rise in (last, (W, after.threshold)):
+        if not np.isfinite(_FURTHER * step).all():
             return
-        point = Iterate(problem.held(far), threshold=after.threshold + length * rise)
-        values.append(problem.upper_bound(problem.feasible(point)))
-    here, far_out, further = values
-    if far_out < here - abs(here) and further - here < 0.5 * _FURTHER / _FAR * (far_out - here):
-        raise ValueError(
-            "the model is unbounded: its objective falls without end as W grows; "
-            "use a penalty that grows in every direction of the cone, or a limit"
+        here, far, further = (
+            problem.upper_bound(
+                problem.feasible(
+                    Iterate(
+                        problem.held(W + length * step), threshold=after.threshold + length * rise
+                    )
+                )
+            )
+            for length in (0.0, _FAR, _FURTHER)
         )
+        if far < here - abs(here) and further - here < 0.5 * _FURTHER / _FAR * (far - here):
+            raise ValueError(
+                "the model is unbounded: its objective falls without end as W grows; "
+                "use a penalty that grows in every direction of the cone, or a limit"
+            )

@@ -107,6 +107,9 @@ class Losses:
         parts = (part[rows] if np.ndim(part) else part for part in (self.weights, self.offsets))
         return self if self.plain else Losses(self.each, *parts)
 
+    def _shares(self, multipliers: Array) -> Array:
+        return multipliers / np.where(self.weights > 0, self.weights, np.inf)
+
     def value(self, margins: Array) -> Array:
         if self.plain:
             return self.each.value(margins)
@@ -125,13 +128,13 @@ class Losses:
     def minorant(self, multipliers: Array, margins: Array) -> tuple[Array, Array]:
         if self.plain:
             return self.each.minorant(multipliers, margins)
-        shares, levels = self.each.minorant(multipliers / self.weights, margins + self.offsets)
+        shares, levels = self.each.minorant(self._shares(multipliers), margins + self.offsets)
         return self.weights * shares, self.weights * (levels - shares * self.offsets)
 
     def dual(self, multipliers: Array) -> Array:
         if self.plain:
             return self.each.dual(multipliers)
-        shares = np.minimum(multipliers / self.weights, self.each.cap)
+        shares = np.minimum(self._shares(multipliers), self.each.cap)
         return self.weights * self.each.dual(shares) - multipliers * self.offsets
 
     def dual_derivatives(self, multipliers: Array, room: Array) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import highspy
@@ -11,6 +11,7 @@ import numpy as np
 from gsml_solvers.arrays import Array, Indices
 from gsml_solvers.core.certificate import Certifiable
 from gsml_solvers.core.cone import ray_loads
+from gsml_solvers.core.duality import rounding
 from gsml_solvers.core.method import Budget, Method
 from gsml_solvers.core.metric import Explicit, Factored, Iterate
 from gsml_solvers.core.problem import Problem
@@ -39,18 +40,6 @@ class RayGeneration(Method):
     def iterates(
         self, problem: Problem, budget: Budget, start: Iterate | None
     ) -> Iterator[Iterate]:
-        point = None
-        for point in self._vertices(problem, budget, start):
-            yield point
-        if point is None:
-            return
-        # Where the triplets separate, rounding on the kink leaves a loss that dwarfs the penalty.
-        for stretch in (1e-13, 1e-11, 1e-9, 1e-7):
-            yield replace(point, metric=point.metric.scaled(1 + stretch))
-
-    def _vertices(
-        self, problem: Problem, budget: Budget, start: Iterate | None
-    ) -> Iterator[Iterate]:
         comparisons, gamma = problem.comparisons, problem.other_terms[0][0]
         count, dimension = len(comparisons), problem.dimension
         highs, columns = _program(problem), np.arange(count, dtype=np.int32)
@@ -60,6 +49,7 @@ class RayGeneration(Method):
             if start is None or start.multipliers is None
             else start.multipliers
         )
+        room = iter((4.0, 1e2, 1e4))
         for iteration in range(1, budget.max_iter + 1):
             loads = ray_loads(comparisons.scatter(multipliers)).ravel()
             loads[used] = -np.inf
@@ -67,9 +57,14 @@ class RayGeneration(Method):
             if len(used):
                 new = new[loads[new] > gamma]
             if not len(new):
-                return
+                # Rounding may have left the multipliers just infeasible, so give the rows room.
+                if (times := next(room, None)) is None:
+                    return
+                spare = times * rays**2 @ rounding(problem, multipliers) / gamma
+                for number, share in enumerate(spare):
+                    highs.changeRowBounds(number, -np.inf, 1 - share)
             used, rays = np.append(used, new), np.vstack([rays, _rays(new, dimension)])
-            for ray in rays[-len(new) :]:
+            for ray in rays[len(rays) - len(new) :]:
                 # Each row is divided by gamma, since HiGHS's tolerances are absolute.
                 row = comparisons.margins(Factored(ray[None])) / gamma
                 if highs.addRow(-np.inf, 1.0, count, columns, row) == highspy.HighsStatus.kError:
@@ -82,7 +77,8 @@ class RayGeneration(Method):
             solution = highs.getSolution()
             multipliers = np.array(solution.col_value)
             W = (rays.T * np.maximum(-np.array(solution.row_dual) / gamma, 0)) @ rays
-            yield Iterate(Explicit((W + W.T) / 2), multipliers, 0.0, iteration)
+            # Where the triplets separate, rounding on the kink leaves a loss that dwarfs the penalty.
+            yield problem.nudged(Iterate(Explicit((W + W.T) / 2), multipliers, 0.0, iteration))
 
 
 def _entrywise_on_pair_rays(problem: Problem) -> str | None:

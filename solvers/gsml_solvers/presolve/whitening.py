@@ -9,8 +9,14 @@ from gsml_solvers.core.gram import Entries, Gram
 from gsml_solvers.core.penalty import Form
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.accurate import ROUNDING, SUSPECT, accurate_product, column_sizes
+from gsml_solvers.linalg.psd import triangular_root
 from gsml_solvers.operators.listed import Listed
 from gsml_solvers.presolve.reduction import Coordinates, Reduced
+
+_SOUND = 1e-2  # of the unit cost that the factor promised
+_AS_GOOD_AS_FREE = (
+    1e-12  # the cost of a unit of distance, beside that in the cheapest paid direction
+)
 
 
 def whiten_penalty(problem: Problem) -> Reduced:
@@ -23,29 +29,45 @@ def whiten_penalty(problem: Problem) -> Reduced:
     root = gram.root(problem.dimension)
     units = np.linalg.norm(root, axis=0)
     paid, null = _split(root, np.diag(1 / np.where(units > 0, units, 1.0)), SUSPECT)
+    if null.size or len(gram.terms) > 1:  # a given L's factor may show a cost that is not there
+        values, vectors = np.linalg.eigh(gram.within(paid))
+        sound = values > _SOUND
+        paid, null = (
+            paid @ vectors[:, sound] / np.sqrt(values[sound]),
+            np.hstack([null, paid @ vectors[:, ~sound]]),
+        )
+    idle = null
     if null.size:
-        null = _apart(gram, paid, null)
-        null, idle = varying(comparisons, null, sides=(0, 1))
-        faint, null = _split(root, null / np.maximum(units @ np.abs(null), 1e-300), 2 * ROUNDING)
-        paid = np.hstack([paid, faint])
-    else:
-        idle = null
+        paid, null = _with_faint(gram, comparisons, paid, _with_unit_terms(null, units))
+        null, idle = varying(comparisons, _apart(gram, paid, null), sides=(0, 1))
+        faint, null = _split(root, _with_unit_terms(null, units), 2 * ROUNDING)
+        paid, null = _decorrelated(comparisons, np.hstack([paid, faint]), null)
 
     # The factor has rounding of its own. What is left to whiten is well-conditioned.
-    values, vectors = np.linalg.eigh(gram.within(paid))
-    sound = values > 1e-2
+    count = paid.shape[1]
+    within = gram.within(np.hstack([paid, null]))
+    values, vectors = np.linalg.eigh(within[:count, :count])
+    sound = values > _SOUND
     polish = vectors[:, sound] / np.sqrt(values[sound])
-    null = np.hstack([null, paid @ vectors[:, ~sound]])
-    basis = np.hstack([paid @ polish, null])
+    leak = polish @ polish.T @ within[:count, count:]
+    unpaid = np.block(
+        [
+            [vectors[:, ~sound], -leak],
+            [np.zeros((null.shape[1], (~sound).sum())), np.eye(null.shape[1])],
+        ]
+    )
+    rough, change = (
+        np.hstack([paid, null]),
+        np.hstack([np.pad(polish, ((0, null.shape[1]), (0, 0))), unpaid]),
+    )
+    basis, points = rough @ change, accurate_product(comparisons.points, rough) @ change
     sizes = np.maximum(units, column_sizes(comparisons.points))
     whole = np.hstack([basis, idle]) * (sizes := np.where(sizes > 0, sizes, 1.0))[:, None]
     lengths = np.linalg.norm(whole, axis=0)
     cobasis = (np.linalg.pinv(whole / lengths, 0) * sizes / lengths[:, None])[: basis.shape[1]]
-    points = accurate_product(comparisons.points, paid) @ polish
     penalty = Form.trace()
-    if null.size:
-        points = np.hstack([points, accurate_product(comparisons.points, null)])
-        diagonal = np.repeat([1.0, 0.0], [polish.shape[1], null.shape[1]])
+    if unpaid.size:
+        diagonal = np.repeat([1.0, 0.0], [polish.shape[1], unpaid.shape[1]])
         penalty = Form(Gram.of(Entries(np.diag(diagonal))))
     elif not basis.size:
         basis, points = np.zeros((len(basis), 1)), np.zeros((len(points), 1))
@@ -64,6 +86,36 @@ def _split(root: Array, basis: Array, least: float) -> tuple[Array, Array]:
     return turned[:, :seen] / lengths[:seen], np.hstack([turned[:, seen:], basis[:, ~active]])
 
 
+def _with_unit_terms(basis: Array, sizes: Array) -> Array:
+    """Scaled so that on features of these sizes, the terms of each product sum to one."""
+    magnitude = sizes @ np.abs(basis)
+    return basis / np.where(magnitude > 0, magnitude, 1.0)
+
+
+def _with_faint(gram: Gram, comparisons: Listed, paid: Array, null: Array) -> tuple[Array, Array]:
+    """Move to `paid` the eigenvalues of a given L that are lost in its factor, if they matter.
+
+    One matters if the points vary so little along it that using it costs as the others do.
+    """
+    null = _apart(gram, paid, _apart(gram, paid, null))
+    values, vectors = np.linalg.eigh(gram.within(null))
+    null = null @ vectors
+    widest = np.ptp(accurate_product(comparisons.points, paid), axis=0).max(initial=0.0)
+    widths = np.ptp(accurate_product(comparisons.points, null), axis=0)
+    faint = (values > SUSPECT**2) & (values * widest**2 >= _AS_GOOD_AS_FREE * widths**2)
+    return np.hstack([paid, null[:, faint] / np.sqrt(values[faint])]), null[:, ~faint]
+
+
+def _decorrelated(comparisons: Listed, paid: Array, null: Array) -> tuple[Array, Array]:
+    """Any mixture of `null` is as free, so whiten it by the points and take it out of `paid`."""
+    if not null.size:
+        return paid, null
+    points = accurate_product(comparisons.points, np.hstack([null, paid]))
+    root, count = triangular_root(points - points.mean(axis=0)), null.shape[1]
+    null = null @ np.linalg.inv(root[:count, :count])
+    return paid - null @ root[:count, count:], null
+
+
 def _apart(gram: Gram, paid: Array, null: Array) -> Array:
     """`null` less the traces of `paid` that rounding left in it."""
     count = paid.shape[1]
@@ -80,8 +132,7 @@ def varying(
     ends, count = comparisons.ends(), len(comparisons.points)
     keys = np.unique([ends[2 * side] * count + ends[2 * side + 1] for side in sides])
     first, second = np.divmod(keys, count)
-    magnitude = column_sizes(comparisons.points) @ np.abs(basis)
-    basis = basis / np.where(magnitude > 0, magnitude, 1.0)
+    basis = _with_unit_terms(basis, column_sizes(comparisons.points))
     embedded = accurate_product(comparisons.points, basis)
     triangle = np.linalg.qr(embedded[first] - embedded[second], mode="r")
     _, lengths, directions = np.linalg.svd(triangle)

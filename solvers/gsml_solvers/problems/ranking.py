@@ -80,6 +80,4 @@ class RankingProblem(Certifiable):
         count, ends = len(self.comparisons.points), self.comparisons.ends()
         loads = np.array([-1, 1, 1, -1]) @ [np.bincount(end, multipliers, count) for end in ends]
         square = pull @ pull + self.kernel_error * loads @ loads
-        shares = np.divide(multipliers, self.loss.cap, where=multipliers > 0, out=0 * multipliers)
-        levels = self.loss.weights * self.loss.each.dual(shares) - multipliers * self.loss.offsets
-        return float(levels.sum() - square / (4 * self.gamma))
+        return float(self.loss.dual(multipliers).sum() - square / (4 * self.gamma))

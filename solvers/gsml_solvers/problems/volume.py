@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.core.certificate import Certifiable
+from gsml_solvers.core.certificate import Certifiable, at_unit_size
 from gsml_solvers.core.gram import Gram
 from gsml_solvers.core.metric import Factored, Iterate, Metric
 from gsml_solvers.linalg.accurate import accurate_product
@@ -46,9 +46,9 @@ class VolumeProblem(Certifiable):
         basis, cost = self._whitened
         return Factored(np.linalg.solve(np.linalg.cholesky(cost), basis.T))
 
-    def _size(self, factor: Array) -> float:
+    def _size(self, metric: Metric) -> float:
         """det(W)^(1/D), from below."""
-        if len(factor) != self.dimension:
+        if len(factor := metric.factor) != self.dimension:
             return 0.0
         changed = accurate_product(self.root, factor.T)
         volumes = []
@@ -62,15 +62,14 @@ class VolumeProblem(Certifiable):
         return float(np.exp(2 * max(volumes, default=-np.inf) / self.dimension))
 
     def feasible(self, iterate: Iterate) -> Iterate:
-        metric = Factored(iterate.metric.factor)
-        size = self._size(metric.factor)
-        return replace(iterate, metric=metric.scaled(1 / size)) if size else self.origin()
+        metric = at_unit_size(Factored(iterate.metric.factor), self._size)
+        return replace(iterate, metric=metric) if metric else self.origin()
 
     def objective(self, iterate: Iterate) -> float:
         return self.cost.inner(iterate.metric.factor)
 
     def upper_bound(self, iterate: Iterate) -> float:
-        size = self._size(iterate.metric.factor)
+        size = self._size(iterate.metric)
         return self.objective(iterate) / min(1.0, size) if size else np.inf
 
     def lower_bound(self, iterate: Iterate) -> float:

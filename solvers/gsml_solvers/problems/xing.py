@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gsml_solvers.arrays import Array
+from gsml_solvers.core.certificate import at_unit_size
 from gsml_solvers.core.duality import rounding
 from gsml_solvers.core.metric import Factored, Iterate, Metric
 from gsml_solvers.core.problem import Problem, scaled
@@ -25,21 +25,20 @@ class XingProblem(Problem):
         return Iterate(Factored(np.eye(self.dimension)), np.ones(len(self.comparisons)))
 
     def feasible(self, iterate: Iterate) -> Iterate:
-        metric = Factored(self.cone.member(iterate.metric).factor)
-        reach = self._reach(self.comparisons.checked_margins(metric)[0])
-        if not reach > 0:
-            return self.feasible(replace(iterate, metric=self.origin().metric))
-        return replace(iterate, metric=metric.scaled(1 / reach))
+        identity = self.origin().metric
+        metric = at_unit_size(Factored(self.cone.member(iterate.metric).factor), self._reach)
+        return replace(iterate, metric=metric or at_unit_size(identity, self._reach) or identity)
 
-    def _reach(self, distances: Array) -> float:
-        distances = distances.clip(0)
+    def _reach(self, metric: Metric) -> float:
+        """The left side of the constraint, from below."""
+        distances = np.subtract(*self.comparisons.checked_margins(metric)).clip(0)
         return float(distances.sum() if self.comparisons.pooled else np.sqrt(distances).sum() ** 2)
 
     def objective(self, iterate: Iterate) -> float:
         return self.penalty.at(iterate.metric)
 
     def upper_bound(self, iterate: Iterate) -> float:
-        reach = self._reach(np.subtract(*self.comparisons.checked_margins(iterate.metric)))
+        reach = self._reach(iterate.metric)
         return self.objective(iterate) / min(1.0, reach) if reach else np.inf
 
     def lower_bound(self, iterate: Iterate) -> float:

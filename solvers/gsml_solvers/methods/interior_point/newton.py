@@ -40,7 +40,7 @@ class Program:
     @property
     def linear(self) -> bool:
         """Whether primal and dual variables may take steps of different lengths."""
-        return self.loss.kinks is not None and not self.curvature
+        return self.loss.kinks is not None and not (self.curvature or self.barrier)
 
 
 class Newton:

@@ -137,8 +137,9 @@ def _advance(program: Program, state: State, weight: float) -> State:
 
     predictor = newton.direction(-squares, -products)
     now = state.complementarity(barrier)
-    reachable = state.complementarity_after(predictor, *_lengths(program, state, predictor, 1.0))
-    reachable -= barrier * len(squares)
+    reachable = state.complementarity_after(
+        predictor, *_lengths(program, state, predictor, 1.0), barrier
+    )
     level = now / (len(products) + weight * len(squares))
     target = level * min(1.0, max(reachable, 0) / now) ** 3
 

@@ -44,10 +44,15 @@ class State:
         """How far WZ is from `barrier` times I, and the scalar products from zero."""
         return float(np.abs(self.spectrum**2 - barrier).sum() + self.primal @ self.dual)
 
-    def complementarity_after(self, step: Direction, primal: float, dual: float) -> float:
+    def complementarity_after(
+        self, step: Direction, primal: float, dual: float, barrier: float
+    ) -> float:
         centre = np.diag(self.spectrum)
+        W, Z = centre + primal * step.W, centre + dual * step.Z
         scalars = (self.primal + primal * step.primal) @ (self.dual + dual * step.dual)
-        return float(np.vdot(centre + primal * step.W, centre + dual * step.Z) + scalars)
+        if barrier:
+            return float(np.abs(np.linalg.eigvalsh(W @ Z + Z @ W) / 2 - barrier).sum() + scalars)
+        return float(np.vdot(W, Z) + scalars)
 
     def longest_steps(self, step: Direction) -> tuple[float, float]:
         """The primal and dual step lengths that reach the boundary."""

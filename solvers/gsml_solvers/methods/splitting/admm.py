@@ -1,6 +1,5 @@
 """ADMM in the form of Douglas and Rachford, with a stiffness that adapts to each image."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,15 +10,12 @@ from gsml_solvers.methods.splitting.anderson import Anderson
 from gsml_solvers.methods.splitting.split import Split
 from gsml_solvers.methods.splitting.system import solver
 
-P = lambda k, d: float(os.environ.get(k, d))
-_RELAXATION = P("RL", 1.6)  # the customary value; the iteration converges below two
-_FIRST_STINT, _STINT_GROWTH = (
-    int(P("FS", 25)),
-    P("SG", 1.3),
-)  # iterations between two factorisations
+_RELAXATION = 1.6  # the customary value; the iteration converges below two
+_FIRST_LEVEL = 0.1  # of the even stiffness: the loss is curved at about one comparison in ten
+_FIRST_STINT, _STINT_GROWTH = 25, 1.3  # iterations between factorisations, which cost as many
 _MOST_CHANGE = 10.0  # of a stiffness, from one stint to the next
-_ROW_RANGE = P("RR", 30)  # how far one row's stiffness may lie from the others'
-ANCHORING = 1e-10  # a pull toward the last x, beside the rest, which keeps the system definite
+_ROW_RANGE = 30.0  # how far one row's stiffness may lie from the others'
+_ANCHORING = 1e-10  # a pull toward the last x, beside the rest, which keeps the system definite
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +51,7 @@ def in_powers_of_two(split: Split, stiffness: Array) -> Array:
 
 
 def states(
-    split: Split, x: Array, slopes: Array | None = None, level: float = P("L0", 0.1)
+    split: Split, x: Array, slopes: Array | None = None, level: float = _FIRST_LEVEL
 ) -> Iterator[State]:
     """The state after each iteration, without end. `slopes` is a guess at the first few."""
     even, stack = even_stiffness(split), split.forward(x)
@@ -91,7 +87,7 @@ def _stint(split: Split, state: State, length: int) -> Iterator[State]:
 
 
 def anchoring_of(split: Split, stiffness: Array) -> Array:
-    return ANCHORING * (stiffness[: len(split.rows)].sum() or 1.0) * split.units**2
+    return _ANCHORING * (stiffness[: len(split.rows)].sum() or 1.0) * split.units**2
 
 
 def _adapted(split: Split, even: Array, levels: Array, before: State, after: State) -> Array:
@@ -101,22 +97,16 @@ def _adapted(split: Split, even: Array, levels: Array, before: State, after: Sta
     """
     count, root = len(split.rows), np.sqrt(even)
     values, slopes = (after.moved - before.moved) * root, (after.slopes - before.slopes) / root
-    if P("ABS", 0):
-        values, slopes = after.moved * root, after.slopes / root
     places = [slice(0, count), *(copy.place for copy in split.copies)]
     stiffness = even.copy()
     for block, place in enumerate(places):
         rise, run = np.linalg.norm(slopes[place]), np.linalg.norm(values[place])
         if rise or run:
-            wanted = (
-                (P("K0", 1) if block == 0 else P("K1", 1)) * rise / max(run, 1e-300) / levels[block]
-            )
-            levels[block] *= np.clip(wanted**0.5, 1 / _MOST_CHANGE, _MOST_CHANGE)
+            change = np.sqrt(rise / max(run, 1e-300) / levels[block])  # half way, in logarithms
+            levels[block] *= np.clip(change, 1 / _MOST_CHANGE, _MOST_CHANGE)
         levels[block] = np.clip(levels[block], 1e-14, 1e8)
         stiffness[place] *= levels[block]
     # A row on a kink keeps its value while its slope moves, and is best stiff; any other, soft.
-    values, slopes = (after.moved - before.moved) * root, (after.slopes - before.slopes) / root
-    rise, run = np.abs(slopes[:count]) / levels[0], np.abs(values[:count])
-    wanted = np.clip((rise + 1e-300) / (run + 1e-300), 1 / _ROW_RANGE, _ROW_RANGE)
-    stiffness[:count] *= wanted ** P("RP", 1)
+    ratios = (np.abs(slopes[:count]) / levels[0] + 1e-300) / (np.abs(values[:count]) + 1e-300)
+    stiffness[:count] *= ratios.clip(1 / _ROW_RANGE, _ROW_RANGE)
     return stiffness
