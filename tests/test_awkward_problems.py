@@ -1,7 +1,5 @@
 """Degenerate data solve, and bad arguments get errors that name the cause."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -127,12 +125,6 @@ def test_pairs_of_identical_points(model, solver):
     assert_certified(result, model, data, cvxpy_optimum(model, data))
 
 
-@dataclass(frozen=True)
-class Extended(GSMLModel):
-    def formulate(self, data):
-        raise NotImplementedError
-
-
 def one_kind(label):
     return Pairs(X, [[0, 1], [2, 3]], [label, label])
 
@@ -154,7 +146,6 @@ def one_kind(label):
         (lambda: solve(GSMLModel(), triplets().to_pairs()), "needs Triplets"),
         (lambda: solve(GSMLModel(), X), "data must be Triplets or Pairs"),
         (lambda: solve(GSMLModel, triplets()), "model must be"),
-        (lambda: solve(Extended(), triplets()), "program of its own"),
         (lambda: solve(GSMLModel(), triplets(), "newton"), "unknown solver 'newton'"),
         (lambda: solve(GSMLModel(), triplets(), tol=0), "tol"),
         (lambda: solve(GSMLModel(), triplets(), max_iter=0), "max_iter"),

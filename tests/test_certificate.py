@@ -14,6 +14,7 @@ from gsml_solvers.linalg.psd import eigenvalue_ceiling
 from problems import assert_certified, cvxpy_optimum, numerical_form, small_triplets, triplets
 
 
+@pytest.mark.filterwarnings("ignore:W is not feasible")
 @pytest.mark.parametrize("name", MODELS)
 def test_any_guess_gives_true_bounds(name):
     model, data, rng = MODELS[name](3.0), triplets(n=40), np.random.default_rng(0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +13,23 @@ from gsml_sdp import checks
 from gsml_solvers.core import cone, loss, penalty
 
 
+def _forget_inherited_facts(part: type, base: type) -> None:
+    """A subclass that is another function must not be solved, or certified, as its parent."""
+    functions = {"expression", "value", "prox"}
+    parent = next((c for c in part.__mro__[1:] if "expression" in vars(c)), part)
+    if not functions & vars(part).keys() or inspect.isabstract(parent):
+        return
+    for name, default in vars(base).items():
+        inherited = name not in vars(part) and not name.startswith("_")
+        if inherited and name not in functions:
+            setattr(part, name, default)
+
+
 class Loss(loss.Loss):
     """A convex loss of a margin. Write `expression`, `value` and `prox`, each entry by entry."""
+
+    def __init_subclass__(cls) -> None:
+        _forget_inherited_facts(cls, loss.Loss)
 
     @abstractmethod
     def expression(self, margins: cp.Expression) -> cp.Expression:
@@ -28,6 +44,9 @@ class Penalty(penalty.Penalty):
 
     Penalties add, and a positive number multiplies one.
     """
+
+    def __init_subclass__(cls) -> None:
+        _forget_inherited_facts(cls, penalty.Penalty)
 
     @abstractmethod
     def expression(self, W: cp.Expression) -> cp.Expression:

@@ -32,7 +32,7 @@ def test_every_model(model, capsys):
         )
         == 0
     )
-    assert "The solvers agree" in capsys.readouterr().out
+    assert "Reached it to within 1e-06: " in capsys.readouterr().out
 
 
 def test_a_file(capsys, tmp_path):
@@ -74,7 +74,7 @@ def test_the_verdict_can_fail_and_names_solvers_that_stopped_short():
         GSMLModel(10), triplets(), ["clarabel", MirrorDescent(divergence="burg")], max_iter=30
     )
     assert comparison.agree
-    assert "Short of the tolerance 1e-06: comid" in str(comparison)
+    assert "over the best: comid" in str(comparison)
     liar = replace(comparison["comid"], lower_bound=1.001 * comparison["clarabel"].objective)
     assert "disagree" in replace(comparison, results=(comparison[0], liar)).verdict
 

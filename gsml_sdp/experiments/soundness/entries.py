@@ -13,6 +13,7 @@ from gsml_sdp.comparisons import Data, Pairs, Triplets
 from gsml_sdp.experiments.soundness import objectives, twins
 from gsml_sdp.experiments.soundness.families import Points
 from gsml_sdp.experiments.soundness.twins import in_own_units, with_any_L, with_L
+from gsml_sdp.parts import GroupSparse, LogDet
 
 
 class Entry(NamedTuple):
@@ -47,7 +48,7 @@ def pairs(rng: Generator, points: Points) -> Pairs:
 
 
 _ANY_LOSS = ("interior_point", "low_rank", "subgradient", "comid")
-_HINGE = (*_ANY_LOSS, "working_set")
+_HINGE = (*_ANY_LOSS, "working_set", "admm")
 
 
 def _gsml(draw: Callable[..., twins.Twins], **rest: Any) -> Entry:
@@ -71,6 +72,11 @@ def _ranking(draw: Callable[..., twins.Twins]) -> Entry:
 def _pair_margin(loss: str, solvers: tuple[str, ...]) -> Entry:
     draw = partial(in_own_units, models.PairMarginModel, loss=loss)
     return Entry(draw, objectives.pair_margin, pairs, solvers)
+
+
+def _composed(exactly: Callable[..., Any], solvers: tuple[str, ...], **parts: Any) -> Entry:
+    draw = partial(in_own_units, models.MetricModel, **parts)
+    return Entry(draw, partial(objectives.composed, exactly), triplets, solvers)
 
 
 ENTRIES: dict[str, Entry] = {
@@ -103,4 +109,7 @@ ENTRIES: dict[str, Entry] = {
     "pair margin, squared hinge": _pair_margin("squared_hinge", _ANY_LOSS),
     "pair margin, exponential": _pair_margin("exponential", _ANY_LOSS),
     "pair margin, logistic": _pair_margin("logistic", _ANY_LOSS),
+    "group sparse": _composed(objectives.row_norms, ("subgradient",), penalty=GroupSparse()),
+    "log det": _composed(objectives.burg, ("admm", "subgradient"), penalty=LogDet(), power=0),
+    "diagonal": _composed(objectives.trace, ("subgradient", "comid"), cone="diagonal"),
 }

@@ -100,6 +100,10 @@ def exp(number: Fraction) -> Fraction:
     return Fraction(_DIGITS.exp(_decimal(number)))
 
 
+def log(number: Fraction) -> Fraction:
+    return Fraction(_DIGITS.ln(_decimal(number)))
+
+
 def softplus(number: Fraction) -> Fraction:
     """log(1 + exp(number)), to at least 30 digits."""
     small = exp(-abs(number))

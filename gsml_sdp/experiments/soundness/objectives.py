@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from gsml_sdp import Result, models
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import Pairs, Triplets
-from gsml_sdp.experiments.soundness.exact import Exact, exp, root, softplus
+from gsml_sdp.experiments.soundness.exact import Exact, exp, log, root, softplus
 
 ZERO = Fraction(0)
 # A squared length this much smaller than its like may be taken for zero in a refusal.
@@ -66,6 +66,28 @@ def sml(model: models.SMLModel, data: Triplets, result: Result) -> Value:
     excess = [1 - 2 * entries[m, m] / norm for m, norm in enumerate(norms) if norm]
     objective = _triplet_loss(data, W) + Fraction(model.gamma) * norms.sum()
     return Value(objective, max([ZERO, *excess]))
+
+
+def composed(
+    penalty: Callable[[Exact], Fraction], model: models.MetricModel, data: Triplets, result: Result
+) -> Value:
+    W = _factored(result) if model.cone == "psd" else Exact.of(result.W)
+    outside = model.cone == "diagonal" and (np.abs(result.W) != np.diag(np.diag(result.W))).any()
+    return Value(
+        _triplet_loss(data, W) + Fraction(model.gamma) * penalty(W), Fraction(int(outside))
+    )
+
+
+def row_norms(W: Exact) -> Fraction:
+    return sum(map(root, W.row_inners(W)), ZERO)
+
+
+def trace(W: Exact) -> Fraction:
+    return W.fractions().trace()
+
+
+def burg(W: Exact) -> Fraction:
+    return trace(W) - log(W.psd_determinant() or ZERO) - len(W.numerators)
 
 
 def linear_d_ranking(model: models.LinearDRankingModel, data: Triplets, result: Result) -> Value:

@@ -14,7 +14,11 @@ class L1(Penalty):
     never_negative = zeroes_entries = True
 
     def __init__(self, diagonal: bool = True) -> None:
-        self.diagonal = self.entrywise = checks.boolean("diagonal", diagonal)
+        self.diagonal = checks.boolean("diagonal", diagonal)
+
+    @property
+    def entrywise(self) -> bool:  # type: ignore[override]
+        return self.diagonal
 
     def _counted(self, dimension: int) -> Array:
         return np.ones((dimension, dimension)) - (not self.diagonal) * np.eye(dimension)

@@ -5,11 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import null_space
 from scipy.optimize import linprog
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.core.cone import Cone
 from gsml_solvers.core.metric import Explicit, Metric
+from gsml_solvers.linalg.psd import exact_factor
 
 # Limits that leave no room, as an equality's two do, count as met to this share of their terms.
 _MET = 1e-11
@@ -41,12 +43,24 @@ class Limits:
 
     def met(self, metric: Metric) -> Metric:
         """The first point on the way to `inside` that meets them."""
-        if self.inside is None or (excess := self.excess(metric.matrix())).max() <= 0:
+        if self.inside is None:
+            return self._without_shut_directions(metric)
+        if (excess := self.excess(metric.matrix())).max() <= 0:
             return metric
         over = excess > 0
         shares = excess[over] / (excess - self.excess(self.inside.matrix()))[over]
         share = min(1.0, float(shares.max()) * (1 + 1e-12))
         return metric.scaled(1 - share).plus(self.inside.scaled(share))
+
+    def _without_shut_directions(self, metric: Metric) -> Metric:
+        """A PSD C with c = 0 leaves a PSD W no part at all in the range of C."""
+        roots = [exact_factor(C) for C in self.matrices[self.bounds == 0]]
+        shut = np.vstack([np.zeros((0, metric.dimension)), *(r for r in roots if r is not None)])
+        if not (len(shut) and metric.definite):
+            return metric
+        kept = null_space(shut)
+        kept[np.abs(kept) < _MET] = 0  # so that a feature that is shut out gets exact zeros
+        return metric.mapped(kept @ kept.T)
 
 
 def _inner_point(cone: Cone, matrices: Array, bounds: Array) -> Array | None:

@@ -105,6 +105,8 @@ class LinearSystem:
         return X, a, self.differences.adjoint(a)
 
     def _back_substitute(self, right: Array) -> Array:
+        if not len(right):  # a model with no loss
+            return right
         return blas.dtrsv(self.cholesky, blas.dtrsv(self.cholesky, right, trans=1))
 
 
