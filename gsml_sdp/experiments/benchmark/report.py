@@ -10,7 +10,16 @@ from pathlib import Path
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from gsml_sdp.errors import quietly
-from gsml_sdp.experiments.benchmark import accuracy, choices, large, online, peers, reading, small
+from gsml_sdp.experiments.benchmark import (
+    accuracy,
+    choices,
+    composed,
+    large,
+    online,
+    peers,
+    reading,
+    small,
+)
 from gsml_sdp.experiments.benchmark.harness import Section, Setup, warm_up
 from gsml_sdp.io.writing import write_text
 from gsml_sdp.plots.figures import save_figure
@@ -20,6 +29,7 @@ SECTIONS: dict[str, Callable[[Setup], Section]] = {
     "small": small.against_cvxpy,
     "grid": small.gamma_grid,
     "solvers": small.every_solver,
+    "composed": composed.against_conic,
     "large": large.in_passes,
     "scaling": large.scaling,
     "auto": choices.auto_choice,

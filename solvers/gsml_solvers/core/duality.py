@@ -37,6 +37,7 @@ class _Minorant:
     slopes: Array  # the G_k, (K, D, D)
     constants: Array  # of the terms, (K,)
     prices: Array
+    doubt: Array  # the pull is off by less than diag(doubt), either way
 
     def mixed(self, other: _Minorant, share: float) -> _Minorant:
         """`share` of this one, and the rest of the other."""
@@ -100,14 +101,16 @@ def _minorant(
         return None
     dimension, count = problem.dimension, len(problem.other_terms)
     slopes, constants = np.zeros((count, dimension, dimension)), np.zeros(count)
+    doubt = rounding(problem, found[0])
     for k, ((weight, term), probe) in enumerate(zip(problem.other_terms, probes, strict=False)):
-        slope, constant = term.minorant(*probe)
+        slope, constant, error = term.minorant(*probe)
+        doubt += weight * symmetric_part(error).sum(axis=0)
         slopes[k], constants[k] = weight * slope, weight * constant
     limits = 0 if problem.limits is None else len(problem.limits.bounds)
     prices = np.zeros(limits) if prices is None or len(prices) != limits else prices.clip(0)
     scatter = problem.comparisons.scatter(found[0]) if found[0].any() else 0 * problem.cost
-    minorant = _Minorant(*found, scatter, slopes, constants, prices)
-    return minorant if all(np.isfinite(p).all() for p in (scatter, slopes, prices)) else None
+    minorant = _Minorant(*found, scatter, slopes, constants, prices, doubt)
+    return minorant if all(np.isfinite(p).all() for p in (scatter, slopes, prices, doubt)) else None
 
 
 def _constant(problem: Problem, minorant: _Minorant) -> float:
@@ -140,14 +143,14 @@ def rounding(problem: Problem, multipliers: Array) -> Array:
 def _linear_bound(problem: Problem, iterate: Iterate, guess: _Minorant, W: Array) -> float:
     """The cost less the pull must lie in the dual cone."""
     cone, cost, terms = problem.cone, problem.cost, problem.other_terms
-    doubt = np.diag(rounding(problem, guess.multipliers))
+    doubt = np.diag(guess.doubt)
     pull = _pull(problem, guess) + doubt
     if cone.in_dual(cost - pull):
         return _constant(problem, guess)
     if len(terms) == 1 and terms[0][1].entrywise and not cost.any():
         # The best subgradient of this term need not be guessed.
         guess = replace(guess, slopes=0 * guess.slopes, constants=0 * guess.constants)
-        norm = cone.dual_norm(_pull(problem, guess) + doubt)
+        norm = cone.dual_norm(_pull(problem, guess) + np.diag(rounding(problem, guess.multipliers)))
         zero = _minorant(problem, iterate, None, (), None)
         if norm is not None and zero is not None:
             return _constant(problem, guess.mixed(zero, terms[0][0] / max(terms[0][0], norm)))
@@ -160,7 +163,7 @@ def _linear_bound(problem: Problem, iterate: Iterate, guess: _Minorant, W: Array
     for size, prices in trials:
         probes = ((size * np.eye(len(W)), size / 1e3),) * len(terms)
         if anchor := _minorant(problem, iterate, problem.anchor, probes, prices):
-            resting = _pull(problem, anchor) + np.diag(rounding(problem, anchor.multipliers))
+            resting = _pull(problem, anchor) + np.diag(anchor.doubt)
             if (ceiling := cone.ceiling(pull - resting, cost - resting)) < np.inf:
                 return _constant(problem, guess.mixed(anchor, 1 / max(1.0, ceiling)))
     return -np.inf
@@ -170,9 +173,13 @@ def _curved_bound(
     problem: Problem, iterate: Iterate, guess: _Minorant, slack: Array | None
 ) -> float:
     form, cone, dimension = problem.form, problem.cone, problem.dimension
-    doubt, excess = rounding(problem, guess.multipliers), _pull(problem, guess) - problem.cost
+    doubt, excess = guess.doubt, _pull(problem, guess) - problem.cost
     if not form.barrier:
-        return _constant(problem, guess) - cone.reach(excess, doubt) / (4 * form.square)
+        # On ill-scaled data a projection is inexact; the gradient at W may be known to lie above.
+        above, reach = 2 * form.square * iterate.metric.matrix(), cone.reach(excess, doubt)
+        if np.vdot(above, above) < reach and cone.in_dual(above - excess - np.diag(doubt)):
+            reach = float(np.vdot(above, above))
+        return _constant(problem, guess) - reach / (4 * form.square)
     # The barrier keeps W definite; any other constraint of the cone enters through its multiplier.
     spanned = np.zeros((dimension, dimension), dtype=bool)
     spanned[cone.entries(dimension)] = True
@@ -208,7 +215,7 @@ def _absorbed_by_a_term(problem: Problem, iterate: Iterate, guess: _Minorant, W:
         for anchor in anchors:
             mixed = guess.mixed(anchor, 1 - given_up)
             missing = _pull(problem, mixed) - problem.cost
-            doubt = np.sqrt(rounding(problem, mixed.multipliers))
+            doubt = np.sqrt(mixed.doubt)
             for k, (weight, term) in enumerate(problem.other_terms):
                 slope = mixed.slopes[k] + missing
                 slope = slope + np.sign(slope) * np.outer(doubt, doubt)
@@ -232,7 +239,7 @@ def _absorbed_by_the_loss(problem: Problem, iterate: Iterate, guess: _Minorant) 
     free = np.flatnonzero(room)
     effects = problem.comparisons.subset(free).packed(rows, columns) * room[free, None]
     missing = (_pull(problem, guess) - problem.cost)[rows, columns]
-    doubt = np.sqrt(rounding(problem, guess.multipliers))
+    doubt = np.sqrt(guess.doubt)
     missing = np.abs(missing) + doubt[rows] * doubt[columns]
     costs = np.maximum(*(np.abs(levels - guess.levels) for _, levels in ends))[free] + room[free]
     if limits is not None:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gsml_solvers.arrays import Array, Indices, Mask
+from gsml_solvers.linalg.psd import EPSILON
 
 _SLOPE_STEP = 1e-6  # short beside a margin of one, yet the quotient keeps ten digits
 _LONG_STEPS = (1.0, 1e2, 1e4)  # each prox lands nearer to where the slope is the one asked for
@@ -53,7 +54,9 @@ class Loss(ABC):
             probe = margins - step * multipliers
             margins = np.asarray(self.prox(probe.copy(), step), dtype=float)
         found = (margins - probe) / step
-        return found, self.value(margins) + found * margins
+        values = self.value(margins)
+        doubt = np.abs(values) + np.abs(margins) * (np.abs(found) + np.abs(probe) / step)
+        return found, values + found * margins - 2 * EPSILON * doubt
 
 
 class LossWithDual(Loss):

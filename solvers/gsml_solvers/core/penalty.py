@@ -43,11 +43,14 @@ class Penalty(ABC):
         """`value`, from the factor where that is cheaper or more accurate."""
         return float(self.value(metric.matrix()))
 
-    def minorant(self, V: Array, step: float) -> tuple[Array, float]:
-        """G and k with R(W) >= k + <G, W> for every W, from the prox at any V."""
+    def minorant(self, V: Array, step: float) -> tuple[Array, float, Array]:
+        """G and k with R(W) >= k + <G, W> for every W, from the prox at any V; and how far
+        rounding may have moved each entry of G."""
         touching = np.asarray(self.prox(V.copy(), step), dtype=float)
-        slope = (V - touching) / step
-        return slope, float(self.value(touching)) - float(np.vdot(slope, touching))
+        slope, value = (V - touching) / step, float(self.value(touching))
+        error = 2 * EPSILON * (np.abs(V) / step + np.abs(slope))
+        doubt = np.vdot(error, np.abs(touching)) + 2 * EPSILON * abs(value)
+        return slope, float(value - np.vdot(slope, touching) - doubt), error
 
     def slope(self, W: Array) -> Array:
         """A subgradient at a point very near W."""

@@ -56,9 +56,19 @@ def to_principal_axes(problem: Problem) -> Reduced:
     total = np.sum(np.broadcast_to(problem.loss.weights, len(problem.comparisons)))
     if not _rotates(problem) or EPSILON * total * variances.sum() < _HARMLESS * problem.gamma:
         return None
+    axes = principal_axes(points)
+    return None if axes is None else _rotated(problem, axes)
+
+
+def principal_axes(points: Array) -> Array | None:
+    """An orthogonal basis, longest direction first; None unless the columns are nearly dependent."""
     points = points - points.mean(axis=0)
-    if np.linalg.eigvalsh(unit_diagonal(points.T @ points)[0])[0] > _DEPENDENT:
+    correlation, sizes = unit_diagonal(points.T @ points)
+    if np.linalg.eigvalsh(correlation)[0] > _DEPENDENT:
         return None
-    order, basis = np.argsort(-variances, kind="stable"), np.empty((len(variances),) * 2)
+    order, basis = (
+        np.argsort(-sizes * points.any(axis=0), kind="stable"),
+        np.empty_like(correlation),
+    )
     basis[order] = qr(triangular_root(points[:, order]).T, pivoting=True)[0]
-    return _rotated(problem, basis)
+    return basis

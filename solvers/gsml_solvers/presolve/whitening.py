@@ -12,6 +12,7 @@ from gsml_solvers.linalg.accurate import ROUNDING, SUSPECT, accurate_product, co
 from gsml_solvers.linalg.psd import triangular_root
 from gsml_solvers.operators.listed import Listed
 from gsml_solvers.presolve.reduction import Coordinates, Reduced
+from gsml_solvers.presolve.rotation import principal_axes
 
 _SOUND = 1e-2  # of the unit cost that the factor promised
 _AS_GOOD_AS_FREE = (
@@ -39,16 +40,20 @@ def whiten_penalty(problem: Problem) -> Reduced:
     idle = null
     if null.size:
         paid, null = _with_faint(gram, comparisons, paid, _with_unit_terms(null, units))
-        null, idle = varying(comparisons, _apart(gram, paid, null), sides=(0, 1))
+        null = _apart(gram, paid, _orthonormal(null, column_sizes(comparisons.points)))
+        null, idle = varying(comparisons, null, sides=(0, 1))
         faint, null = _split(root, _with_unit_terms(null, units), 2 * ROUNDING)
         paid, null = _decorrelated(comparisons, np.hstack([paid, faint]), null)
 
+    paid = _along_the_points(comparisons, paid)
     # The factor has rounding of its own. What is left to whiten is well-conditioned.
     count = paid.shape[1]
     within = gram.within(np.hstack([paid, null]))
     values, vectors = np.linalg.eigh(within[:count, :count])
     sound = values > _SOUND
     polish = vectors[:, sound] / np.sqrt(values[sound])
+    if sound.all():  # the one nearest to I, which mixes no large coordinate into a small one
+        polish = polish @ vectors.T
     leak = polish @ polish.T @ within[:count, count:]
     unpaid = np.block(
         [
@@ -86,10 +91,26 @@ def _split(root: Array, basis: Array, least: float) -> tuple[Array, Array]:
     return turned[:, :seen] / lengths[:seen], np.hstack([turned[:, seen:], basis[:, ~active]])
 
 
+def _along_the_points(comparisons: Listed, paid: Array) -> Array:
+    """Whitening may mix small features into large ones, where the product's rounding would drown
+    them. A rotation, which leaves L whitened, makes them coordinates of their own again."""
+    axes = principal_axes(accurate_product(comparisons.points, paid)) if paid.size else None
+    return paid if axes is None else paid @ axes
+
+
 def _with_unit_terms(basis: Array, sizes: Array) -> Array:
     """Scaled so that on features of these sizes, the terms of each product sum to one."""
     magnitude = sizes @ np.abs(basis)
     return basis / np.where(magnitude > 0, magnitude, 1.0)
+
+
+def _orthonormal(basis: Array, sizes: Array) -> Array:
+    """In the units of the points, so that no direction hides in the difference of two columns."""
+    mixed = np.count_nonzero(basis, axis=0) > 1  # the others are exact, and stay so
+    units = np.where(sizes > 0, sizes, sizes.max() or 1.0)[:, None]
+    _, lengths, turn = np.linalg.svd(basis[:, mixed] * units, full_matrices=False)
+    turned = accurate_product(basis[:, mixed] * units, turn.T / lengths) / units
+    return np.hstack([turned, basis[:, ~mixed]])
 
 
 def _with_faint(gram: Gram, comparisons: Listed, paid: Array, null: Array) -> tuple[Array, Array]:

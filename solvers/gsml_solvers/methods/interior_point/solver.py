@@ -57,14 +57,16 @@ class InteriorPoint(Method):
                 shown = remaining
                 yield iterate
         yield problem.rescaled(iterate)
-        if problem.form.curved or budget.tol < _FINEST_RETRIED or iterate.multipliers is None:
+        if budget.tol < _FINEST_RETRIED or iterate.multipliers is None:
             return
         # Rounding may have left the multipliers just infeasible, which costs the whole bound that
         # share. Those for a smaller cost have room to spare, and cost only the penalty's share.
         doubt = np.diag(rounding(problem, iterate.multipliers))
         for share, times in _ROOM:
             spent = iterate.iteration
-            for step, _ in central_path(problem, share * problem.cost + times * doubt):
+            for step, _ in central_path(
+                problem, (not problem.form.curved) * share * problem.cost + times * doubt
+            ):
                 iterate = replace(step, iteration=spent + step.iteration)
                 if iterate.iteration >= budget.max_iter:
                     return  # the solve has stalled; more iterations are not the remedy
@@ -137,14 +139,16 @@ def _advance(program: Program, state: State, weight: float) -> State:
 
     predictor = newton.direction(-squares, -products)
     now = state.complementarity(barrier)
-    reachable = state.complementarity_after(
-        predictor, *_lengths(program, state, predictor, 1.0), barrier
-    )
+    reach = _lengths(program, state, predictor, 1.0)
+    reachable = state.complementarity_after(predictor, *reach, barrier)
     level = now / (len(products) + weight * len(squares))
     target = level * min(1.0, max(reachable, 0) / now) ** 3
 
-    matrix_change = weight * target * identity - squares - symmetric_part(predictor.W @ predictor.Z)
-    scalar_change = target - products - predictor.primal * predictor.dual
+    # A predictor that cannot be taken overstates the curvature, and the barrier then pays for it.
+    trust = min(reach) ** 2 if barrier else 1.0
+    crossed = trust * symmetric_part(predictor.W @ predictor.Z)
+    matrix_change = weight * target * identity - squares - crossed
+    scalar_change = target - products - trust * predictor.primal * predictor.dual
     step = newton.direction(matrix_change, scalar_change)
     lengths = _lengths(program, state, step, _STEP_SHARE)
     # An extra solve pays off once the factorisation costs several of them.

@@ -80,5 +80,5 @@ def _hessian(split: Split, state: State, base: Array) -> tuple[Array, Array, Arr
     for copy in split.copies:
         own, weights = stiffness[copy.place.start], split.copy_weights(copy)
         jacobian = split.copy_jacobian(copy, state.stack, 1 / own)
-        base += own * (np.diag(weights * (1 + DIFFERENCE)) - jacobian)
+        base += own * (np.diag(weights * (1 + 10 * DIFFERENCE)) - jacobian)
     return base, split.rows, stiffness[:count] * bends

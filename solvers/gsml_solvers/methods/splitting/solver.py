@@ -1,9 +1,12 @@
 """The splitting solver's settings, and when it asks for a certificate."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import ClassVar
+
+import numpy as np
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.core.certificate import Certifiable
@@ -69,5 +72,6 @@ def _states(
         for done, state in enumerate(islice(first, stint), start=1):
             yield state, done % _CHECK_EVERY == 0
         if not split.copies or 8 * 5 * unknowns**2 <= budget.memory:
-            yield from newton.states(split, state)
+            with suppress(np.linalg.LinAlgError):  # ADMM goes on
+                yield from newton.states(split, state)
         stint *= 5
