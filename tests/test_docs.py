@@ -11,7 +11,7 @@ from gsml_sdp.text_table import markdown_table
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-PUBLIC = ["", ".models", ".theory", ".plots", ".io", ".datasets", ".synthetic"]
+PUBLIC = ["", ".models", ".parts", ".theory", ".plots", ".io", ".datasets", ".synthetic"]
 
 
 def examples(page):

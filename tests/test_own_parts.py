@@ -230,7 +230,8 @@ def test_limits_with_little_or_no_room(limits):
     model = MetricModel(2.0, limits=limits)
     result = quiet_solve(model, DATA)
     assert_certified(result, model, DATA, cvxpy_optimum(model, DATA))
-    assert result.gap < 1e-5
+    # On the edge of the cone no multiplier is finite, so the bound is only approached.
+    assert result.gap < (1e-5 if len(limits) == 2 else 1e-2)
 
 
 @pytest.mark.parametrize("name", MODELS)

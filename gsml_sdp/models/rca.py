@@ -58,8 +58,8 @@ class RCAModel(Model):
         full = len(root) == dimension and units.all()
         if not full or np.linalg.svd(root / units, compute_uv=False)[-1] < SUSPECT:
             raise ValueError(
-                "RCAModel has no optimum: the chunklet covariance plus gamma L is singular, up to rounding, so W "
-                "can grow at no cost; use a larger gamma, with a positive definite L"
+                "RCAModel has no optimum: the chunklet covariance plus gamma L is singular, up to "
+                "rounding, so W can grow at no cost; use a larger gamma, with a positive definite L"
             )
         return VolumeProblem(cost, root)
 

@@ -66,7 +66,7 @@ class ProblemView:
 
 @dataclass(frozen=True, eq=False)
 class OutsideSolver(Method):
-    """`function(problem)` yields W, (W, multipliers) or (W, multipliers, threshold) at each step."""
+    """`function(problem)` yields W, (W, multipliers) or (W, multipliers, threshold) each step."""
 
     function: Callable[[ProblemView], Iterable[Any]]
     problem: Certifiable

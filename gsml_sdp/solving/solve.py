@@ -139,8 +139,8 @@ def warn_if_short(result: Result) -> None:
         message += ". It found no feasible point"
     elif result.history[-1].gap <= result.tol:
         message += (
-            ". Precision ran out: some columns are so nearly combinations of others, or so unequal "
-            "in size, that floating-point numbers cannot hold a better W"
+            ". Precision ran out: some columns are so nearly combinations of others, or so "
+            "unequal in size, that floating-point numbers cannot hold a better W"
         )
     elif result.lower_bound == -np.inf:
         message += (

@@ -13,7 +13,7 @@ _AS_GOOD_AS_PSD = 1e-6  # a negative eigenvalue beside the largest: the conic so
 
 
 class Reported(float):
-    """CVXPY's objective, in an iterate's `state`. Only CVXPY knows the program's other variables."""
+    """CVXPY's objective, in an iterate's `state`. Only CVXPY knows the other variables."""
 
 
 class OwnProgram(Certifiable):

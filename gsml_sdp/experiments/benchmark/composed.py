@@ -20,7 +20,7 @@ _SCS_ACCURACIES = (1e-5, 1e-6, 1e-7, 1e-8)
 def against_conic(setup: Setup) -> Section:
     section = Section(
         "Composed models against CVXPY",
-        f"The hinge loss with gamma = {_GAMMA:g} on {_TRIPLETS:,} random triplets of z-scored data. "
+        f"Hinge loss, gamma = {_GAMMA:g}, on {_TRIPLETS:,} random triplets of z-scored data. "
         f"Ours runs to a certified {_TOL:g}. SCS and Clarabel prove nothing: they need only bring "
         "the objective within that share of the optimum, on a vectorised program. SCS is tightened "
         "tenfold at a time from its last answer, and is stopped once it has taken longer than "

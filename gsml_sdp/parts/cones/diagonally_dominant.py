@@ -1,4 +1,4 @@
-"""The matrices whose diagonal outweighs the rest of each row, a linear condition that implies PSD."""
+"""The matrices whose diagonal outweighs the rest of each row: linear, and enough for PSD."""
 
 import cvxpy as cp
 import numpy as np

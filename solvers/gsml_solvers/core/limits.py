@@ -21,7 +21,7 @@ _MOST_COLUMNS = 500
 
 @dataclass(frozen=True, eq=False)
 class Limits:
-    """<matrices[j], W> <= bounds[j]. `inside` meets them strictly, if any member of the cone can."""
+    """<matrices[j], W> <= bounds[j]. `inside` meets them strictly, if any in the cone can."""
 
     matrices: Array  # (J, D, D)
     bounds: Array

@@ -22,7 +22,7 @@ from gsml_solvers.methods.needs import hinge, no_limits, unmet
 class RayGeneration(Method):
     """A diagonally dominant W is a positive sum of rr', each ray r being e_i or (e_i +- e_j) / 2.
 
-    Each rr' has entrywise norm one, so the dual is: maximise sum_t k_t a_t over 0 <= a <= w, subject
+    Each rr' has entrywise norm one, so the dual maximises sum_t k_t a_t over 0 <= a <= w, subject
     to sum_t a_t r'A_t r <= gamma for each ray. Few rays are active. An iteration adds the most
     violated and lets HiGHS continue from its basis; the rows' multipliers are the weights in W.
     """
@@ -77,7 +77,7 @@ class RayGeneration(Method):
             solution = highs.getSolution()
             multipliers = np.array(solution.col_value)
             W = (rays.T * np.maximum(-np.array(solution.row_dual) / gamma, 0)) @ rays
-            # Where the triplets separate, rounding on the kink leaves a loss that dwarfs the penalty.
+            # Where the triplets separate, rounding on a kink leaves a loss that dwarfs the rest.
             yield problem.nudged(Iterate(Explicit((W + W.T) / 2), multipliers, 0.0, iteration))
 
 

@@ -88,7 +88,7 @@ class ImpostorProblem(Certifiable):
         return float(loss + self.star.regulariser(iterate.metric))
 
     def lower_bound(self, iterate: Iterate) -> float:
-        """Triplets outside the support get the multiplier zero. With no support, all get the same."""
+        """Triplets outside the support get the multiplier zero. With none, all get the same."""
         if iterate.support is None:
             star = self.star
             doubt = rounding(star, np.full(len(self.points), self.count / len(self.points)))

@@ -87,7 +87,7 @@ class Listed:
         return far
 
     def checked_margins(self, metric: Metric) -> tuple[Array, Array]:
-        """The margins in spite of ill-conditioned points, and how far rounding may have moved each."""
+        """The margins in spite of ill-conditioned points, and how far each may be off."""
         if isinstance(metric, Explicit):
             W, step = metric.entries, max(1, _BLOCK_ENTRIES // self.dimension)
             margins, sizes = np.zeros((2, len(self.triplets)))

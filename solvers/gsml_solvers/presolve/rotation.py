@@ -61,7 +61,7 @@ def to_principal_axes(problem: Problem) -> Reduced:
 
 
 def principal_axes(points: Array) -> Array | None:
-    """An orthogonal basis, longest direction first; None unless the columns are nearly dependent."""
+    """An orthogonal basis, longest direction first; None if the columns are independent."""
     points = points - points.mean(axis=0)
     correlation, sizes = unit_diagonal(points.T @ points)
     if np.linalg.eigvalsh(correlation)[0] > _DEPENDENT:

@@ -21,7 +21,7 @@ _AS_GOOD_AS_FREE = (
 
 
 def whiten_penalty(problem: Problem) -> Reduced:
-    """Directions that L does not penalise come last; those in which no points differ are dropped."""
+    """Directions that L does not penalise come last, or go if no points differ in them."""
     form, comparisons = problem.form, problem.comparisons
     trace_alone = not (form.curved or problem.other_terms or problem.limits) and form.linear is None
     if not (trace_alone and problem.cone.factored and form.gram.terms):
