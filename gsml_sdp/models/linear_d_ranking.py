@@ -17,6 +17,7 @@ from gsml_sdp.models.formulation import Formulation
 from gsml_sdp.models.metric import MetricModel
 from gsml_sdp.parts import Frobenius
 from gsml_sdp.parts.losses import LOSSES
+from gsml_solvers.linalg.accurate import ROUNDING, accurate_product
 from gsml_solvers.problems.ranking import RankingProblem
 
 
@@ -38,12 +39,9 @@ class LinearDRankingModel(Model):
             return X
         from gsml_sdp.kernels import KernelMap  # scikit-learn is slow to import
 
-        shift = self._shift(data)
-        return KernelMap.fit(data.X - shift, self.kernel, self.kernel_params).transform(X - shift)
-
-    def _shift(self, data: Data) -> Array | float:
-        """The linear kernel's coordinates ignore an offset, yet its Gram matrix drowns in one."""
-        return data.X[0] if self.kernel == "linear" else 0.0
+        if self.kernel == "linear" and not self.kernel_params:
+            return _linear_features(data.X, X)
+        return KernelMap.fit(data.X, self.kernel, self.kernel_params).transform(X)
 
     def formulate(self, data: Data) -> Formulation:
         """The program; its `W` is the vector v."""
@@ -81,13 +79,20 @@ class LinearDRankingModel(Model):
     def _problem(self, data: Data) -> RankingProblem:
         """Solved for v itself, which has far fewer entries than that W."""
         triplets, error = self._triplets(data)._on(self.features(data)), 0.0
-        if self.kernel is not None:
+        if self.kernel not in (None, "linear"):
             from gsml_sdp.kernels import gram_error
 
-            error = gram_error(
-                data.X - self._shift(data), triplets.X, self.kernel, self.kernel_params or {}
-            )
+            error = gram_error(data.X, triplets.X, self.kernel, self.kernel_params or {})
         comparisons = listed(triplets)
         a, b, c, d = (comparisons.points[end] for end in comparisons.ends())
         losses = losses_of(LOSSES["hinge"], triplets)
         return RankingProblem(comparisons, (b - d) + (c - a), losses, self.gamma, error)
+
+
+def _linear_features(reference: Array, X: Array) -> Array:
+    """The linear kernel's principal coordinates, without the Gram matrix that would drown them."""
+    centred = (shifted := reference - reference[0]) - shifted.mean(axis=0)
+    left, lengths, axes = np.linalg.svd(centred, full_matrices=False)
+    axes *= np.sign(left[np.abs(left).argmax(axis=0), range(len(axes))])[:, None]  # as kernel PCA
+    axes = axes[: max(1, np.sum(lengths > ROUNDING * lengths[0]))]
+    return accurate_product(X - reference[0], axes.T) - shifted.mean(axis=0) @ axes.T

@@ -12,6 +12,7 @@ from gsml_sdp.solving.outside import OutsideSolver
 from gsml_solvers.core.certificate import Certifiable
 from gsml_solvers.core.method import Method
 from gsml_solvers.methods.auto.chain import Chain, interior_point_flops
+from gsml_solvers.methods.auto.fallback import Fallback
 from gsml_solvers.methods.closed_form import ClosedForm
 from gsml_solvers.methods.interior_point import InteriorPoint
 from gsml_solvers.methods.low_rank import LowRank
@@ -97,8 +98,17 @@ def _objection(method: Method, problem: Certifiable, memory_limit: float) -> str
 def _best_for(problem: Certifiable, memory_limit: float) -> Solver:
     if not problem.provable:
         return "clarabel"
-    methods = [ClosedForm(), RayGeneration(), Chain(), InteriorPoint(), Splitting()]
-    if interior_point_flops(problem.count, problem.dimension) < _SMALL:
+    methods = [
+        ClosedForm(),
+        RayGeneration(),
+        Chain(),
+        Fallback(InteriorPoint(), Splitting()),
+        Splitting(),
+    ]
+    if (
+        Chain().refusal(problem) is None
+        and interior_point_flops(problem.count, problem.dimension) < _SMALL
+    ):
         methods.insert(1, InteriorPoint())
     able = [method for method in methods if method.refusal(problem) is None]
     return next((m for m in able if _objection(m, problem, memory_limit) is None), able[0])

@@ -144,8 +144,8 @@ def warn_if_short(result: Result) -> None:
         )
     elif result.lower_bound == -np.inf:
         message += (
-            ". No lower bound was found: the model may be unbounded, or its penalty may not grow in "
-            "every direction of the cone, which adding a small Trace() or Frobenius() mends"
+            ". No lower bound was found: the model may be unbounded, or its penalty may not grow "
+            "in every direction of the cone, which adding a small Trace() or Frobenius() mends"
         )
     warn(message, ConvergenceWarning, stacklevel=3)
 

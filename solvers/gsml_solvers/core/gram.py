@@ -14,7 +14,12 @@ import numpy as np
 
 from gsml_solvers.arrays import Array, Indices
 from gsml_solvers.core.metric import Factored
-from gsml_solvers.linalg.accurate import accurate_product, column_sizes, without_offsets
+from gsml_solvers.linalg.accurate import (
+    MOST_CANCELLED,
+    accurate_product,
+    column_sizes,
+    without_offsets,
+)
 from gsml_solvers.linalg.psd import EPSILON, symmetric_part, triangular_root
 
 _BLOCK_ROWS = 4096  # differences held at once
@@ -87,11 +92,17 @@ class Entries:
     def within(self, basis: Array | None) -> Array:
         if basis is None:
             return self.L
-        return symmetric_part(accurate_product(basis.T, accurate_product(self.L, basis)))
+        # The second product may cancel as much as the first, so the first's rounding is kept.
+        image = accurate_product(self.L, basis)
+        lost = accurate_product(np.hstack([self.L, -np.eye(len(basis))]), np.vstack([basis, image]))
+        return symmetric_part(accurate_product(basis.T, image) + basis.T @ lost)
 
     def along(self, basis: Array) -> float:
-        terms = basis * accurate_product(self.L, basis)
-        return float(np.maximum(terms.sum(axis=0), 0).sum() + 2 * EPSILON * np.abs(terms).sum())
+        terms = basis * (self.L @ basis)
+        sizes = np.sqrt(np.abs(np.diag(self.L))) @ np.abs(basis)
+        if sizes @ sizes <= MOST_CANCELLED * terms.sum():
+            return float(terms.sum())
+        return float(np.diag(self.within(basis)).clip(0).sum())
 
     def root(self) -> Array:
         return Factored.projected(self.L).factor

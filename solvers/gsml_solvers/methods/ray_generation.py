@@ -17,6 +17,8 @@ from gsml_solvers.core.metric import Explicit, Factored, Iterate
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.needs import hinge, no_limits, unmet
 
+_LARGEST_ENTRY = 1e7  # beyond this, HiGHS's own scaling gives up
+
 
 @dataclass(frozen=True)
 class RayGeneration(Method):
@@ -49,7 +51,7 @@ class RayGeneration(Method):
             if start is None or start.multipliers is None
             else start.multipliers
         )
-        room = iter((4.0, 1e2, 1e4))
+        room, units = iter((4.0, 1e2, 1e4)), list[float]()
         for iteration in range(1, budget.max_iter + 1):
             loads = ray_loads(comparisons.scatter(multipliers)).ravel()
             loads[used] = -np.inf
@@ -60,15 +62,15 @@ class RayGeneration(Method):
                 # Rounding may have left the multipliers just infeasible, so give the rows room.
                 if (times := next(room, None)) is None:
                     return
-                spare = times * rays**2 @ rounding(problem, multipliers) / gamma
+                spare = times * rays**2 @ rounding(problem, multipliers)
                 for number, share in enumerate(spare):
-                    highs.changeRowBounds(number, -np.inf, 1 - share)
+                    highs.changeRowBounds(number, -np.inf, (gamma - share) / units[number])
             used, rays = np.append(used, new), np.vstack([rays, _rays(new, dimension)])
             for ray in rays[len(rays) - len(new) :]:
-                # Each row is divided by gamma, since HiGHS's tolerances are absolute.
-                row = comparisons.margins(Factored(ray[None])) / gamma
-                if highs.addRow(-np.inf, 1.0, count, columns, row) == highspy.HighsStatus.kError:
-                    return  # its entries are too large for HiGHS
+                # HiGHS's tolerances are absolute, so a row is in units of gamma if it can be.
+                row = comparisons.margins(Factored(ray[None]))
+                units.append(max(gamma, np.abs(row).max() / _LARGEST_ENTRY))
+                highs.addRow(-np.inf, gamma / units[-1], count, columns, row / units[-1])
             seconds = max(budget.deadline - time.perf_counter(), 0.0)
             highs.setOptionValue("time_limit", highs.getRunTime() + seconds)
             highs.run()
@@ -76,7 +78,7 @@ class RayGeneration(Method):
                 return
             solution = highs.getSolution()
             multipliers = np.array(solution.col_value)
-            W = (rays.T * np.maximum(-np.array(solution.row_dual) / gamma, 0)) @ rays
+            W = (rays.T * np.maximum(-np.array(solution.row_dual) / units, 0)) @ rays
             # Where the triplets separate, rounding on a kink leaves a loss that dwarfs the rest.
             yield problem.nudged(Iterate(Explicit((W + W.T) / 2), multipliers, 0.0, iteration))
 
