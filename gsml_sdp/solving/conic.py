@@ -92,6 +92,14 @@ class Conic(Method):
             if not (options and original.provable) or spent >= budget.max_iter:
                 return
 
+    def check_bounded(self, budget: Budget) -> None:
+        """Raise if the program falls without end, even along the very edge of the cone."""
+        if self.memory(self.reduction.problem) <= budget.memory:
+            options = self._options(
+                1e-8, self.max_iter_for(self.reduction.problem), budget.deadline
+            )
+            self._solve(self.model.formulate(self.data), options, warm=False)
+
     def _options(self, accuracy: float, iterations: int, deadline: float) -> dict[str, Any]:
         seconds = float(np.clip(deadline - time.perf_counter(), 1e-3, 1e9))
         iterations = min(iterations, _MOST_ITERATIONS)

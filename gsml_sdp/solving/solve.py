@@ -12,6 +12,7 @@ from gsml_sdp.comparisons import Data
 from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning, warn
 from gsml_sdp.models import Model
 from gsml_sdp.solving.choice import Solver, choose
+from gsml_sdp.solving.conic import Conic
 from gsml_sdp.solving.finishing import finished, rounded_to_rank_one
 from gsml_sdp.solving.gamma_max import NoGammaMax, critical_gamma
 from gsml_sdp.solving.preparation import point_of, prepare
@@ -117,6 +118,8 @@ def solve_reduced(
             result = finished(working, run, method.name)
             if result.converged or run.status is not Status.CONVERGED:
                 break
+    if method.presolved and result.status is Status.STALLED and result.lower_bound == -np.inf:
+        Conic("clarabel", model, data, reduction).check_bounded(budget)
     if model._rank_one and problem.provable:
         result = rounded_to_rank_one(reduction, run, result)
     result = as_interrupted(result) if interruption.requested else result

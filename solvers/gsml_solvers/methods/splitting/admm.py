@@ -55,7 +55,7 @@ def states(
 ) -> Iterator[State]:
     """The state after each iteration, without end. `slopes` is a guess at the first few."""
     even, stack = even_stiffness(split), split.forward(x)
-    levels = np.full(1 + len(split.copies), level)
+    levels: Array = np.full(1 + len(split.copies), level)
     stiffness = in_powers_of_two(split, levels[0] * even)
     if slopes is not None:
         stack[: len(slopes)] += slopes / stiffness[: len(slopes)]
