@@ -27,8 +27,12 @@ from .numerics import Result as Result
 from .numerics import Status as Status
 from .numerics import Subgradient as Subgradient
 from .numerics import rank_one_update as rank_one_update
+from .proof.prove import prove as prove
 from .solving.certify import certify as certify
 from .solving.compare import compare as compare
+from .solving.explain import explain as explain
 from .solving.gamma_max import gamma_max as gamma_max
 from .solving.path import solve_path as solve_path
+from .solving.sdpa import write_sdpa as write_sdpa
 from .solving.solve import solve as solve
+from .validation.validate import validate as validate

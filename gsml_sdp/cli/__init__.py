@@ -13,6 +13,7 @@ from gsml_sdp.cli.compare import compare
 from gsml_sdp.cli.fit import fit
 from gsml_sdp.cli.reproduce import reproduce
 from gsml_sdp.cli.transform import transform
+from gsml_sdp.cli.validate import validate
 from gsml_sdp.cli.verify import verify
 
 _INTERRUPTED = 130  # the shell's status for Ctrl-C, which Typer may return by itself
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (fit, transform, compare, verify, reproduce, bench):
+for command in (fit, transform, compare, validate, verify, reproduce, bench):
     app.command()(command)
 
 

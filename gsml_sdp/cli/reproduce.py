@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from gsml_sdp.cli import options
+from gsml_sdp.cli import options, sweeping
 from gsml_sdp.cli.streams import note, print_json, split_list
 
 if TYPE_CHECKING:
@@ -41,14 +40,10 @@ def reproduce(
     methods: Annotated[
         str | None, Option(help="Some of gsml, sml, xing-root, xing, lmnn, euclidean; default all.")
     ] = None,
-    jobs: Annotated[int, Option(help="Processes to use; -1 for one a core.")] = 1,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run the splits on this Dask cluster.")
-    ] = None,
-    cache: Annotated[bool, Option(help="Keep finished cells, to resume from.")] = True,
-    cache_dir: Annotated[
-        Path | None, Option(help="Folder for those cells; default ~/.cache/gsml-sdp/cells.")
-    ] = None,
+    jobs: sweeping.Jobs = 1,
+    scheduler: sweeping.Scheduler = None,
+    cache: sweeping.UseCache = True,
+    cache_dir: sweeping.CacheDir = None,
     data_dir: options.DataDir = None,
     as_json: options.Json = False,
 ) -> None:
@@ -56,48 +51,56 @@ def reproduce(
     from gsml_sdp.cli.drafts import drafts
     from gsml_sdp.datasets import BUILT_IN, CREDITS, PAPER_SETS
     from gsml_sdp.experiments.agreement import write_agreement
-    from gsml_sdp.experiments.paper.cache import Cache, default_folder
     from gsml_sdp.experiments.paper.protocol import METHODS, Protocol
     from gsml_sdp.experiments.paper.report import write_report
     from gsml_sdp.experiments.paper.summary import Summary
     from gsml_sdp.experiments.paper.sweep import sweep
     from gsml_sdp.experiments.poster import write_poster
+    from gsml_sdp.sweeps.cache import Cache
+    from gsml_sdp.sweeps.running import check_workers
 
     pages = _chosen("--only", only, _PAGES) or (_PAGES[:1] if quick else _PAGES)
     usual_sets = [name for name in PAPER_SETS if name in BUILT_IN or not quick]
     names = _chosen("--sets", sets, CREDITS) or usual_sets
     chosen_methods = _chosen("--methods", methods, METHODS) or list(METHODS)
-    if jobs == 0 or (scheduler is not None and jobs != 1):
-        raise ValueError("--jobs cannot be 0, and with --scheduler the cluster's workers decide")
-    _make_folder(out)
+    check_workers(jobs, scheduler)
+    sweeping.make_folder(out)
+    if set(pages) != {"poster"}:
+        data_dir = data_dir or _folder_in_environment()
+        tables, folder = _load(names, data_dir), sweeping.cache_folder(cache, cache_dir)
+        skipped = [name for name in names if name not in tables]
+    running: dict[str, Any] = {"jobs": jobs, "scheduler": scheduler}
+    where = {"--data-dir": data_dir and "DATA"}
 
     figures: dict[str, Any] = {}
     with drafts() as draft_of:
-        draft = _make_folder(draft_of(out))
+        draft = sweeping.make_folder(draft_of(out))
         if "table1" in pages:
-            data_dir = data_dir or _folder_in_environment()
-            tables, protocol = _load(names, data_dir), Protocol()
-            with _progress() as progress:
+            protocol, count = Protocol(), splits or (_QUICK_SPLITS if quick else _SPLITS)
+            with sweeping.progress_bar("table1") as progress:
                 cells = sweep(
                     tables,
                     chosen_methods,
-                    splits or (_QUICK_SPLITS if quick else _SPLITS),
+                    count,
                     protocol,
-                    jobs=jobs,
-                    scheduler=scheduler,
-                    cache=Cache(_make_folder(cache_dir or default_folder())) if cache else None,
+                    cache=folder and Cache(folder),
                     progress=progress,
+                    **running,
                 )
             settings = {"--quick": quick, "--splits": splits, "--sets": sets, "--methods": methods}
-            command = _command("table1", out, settings | {"--data-dir": data_dir and "DATA"})
-            summary, skipped = Summary(cells), [name for name in names if name not in tables]
+            command, summary = _command("table1", out, settings | where), Summary(cells)
             figures["table1"] = write_report(summary, protocol, skipped, draft, command)
             if not as_json:
                 _print_summary(summary, figures["table1"])
-        for page, write in (("agreement", write_agreement), ("poster", write_poster)):
-            if page in pages:
-                note(f"Making the {page} page.")
-                figures[page] = write(draft, _command(page, out, {}))
+        if "agreement" in pages:
+            command = _command("agreement", out, {"--quick": quick, "--sets": sets} | where)
+            with sweeping.progress_bar("agreement") as progress:
+                figures["agreement"] = write_agreement(
+                    draft, command, tables, skipped, cache=folder, progress=progress, **running
+                )
+        if "poster" in pages:
+            note("Making the poster page.")
+            figures["poster"] = write_poster(draft, _command("poster", out, {}))
     if as_json:
         print_json(figures)
 
@@ -107,16 +110,6 @@ def _chosen(option: str, text: str | None, known: Collection[str]) -> list[str]:
     if text is not None and not (names and set(names) <= set(known)):
         raise ValueError(f"{option} takes one or more of {', '.join(known)}; not {text!r}")
     return names
-
-
-def _make_folder(folder: Path) -> Path:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OSError(f"cannot make the folder {folder}: {error.strerror}") from error
-    if not os.access(folder, os.W_OK):
-        raise OSError(f"cannot write in the folder {folder}")
-    return folder
 
 
 def _folder_in_environment() -> Path | None:
@@ -150,23 +143,6 @@ def _command(page: str, out: Path, settings: dict[str, Any]) -> str:
     if out != _OUT:
         words += ["--out", "OUT" if out.is_absolute() or ".." in out.parts else out.as_posix()]
     return shlex.join(words)
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[int, int], None]]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-
-        def report(done: int, total: int) -> None:
-            if not bar.tasks:
-                note(f"Cells: {total - done} to compute, {done} from the cache.")
-                bar.add_task("table1", total=total)
-            bar.update(bar.task_ids[0], completed=done)
-
-        yield report
 
 
 def _print_summary(summary: Summary, figures: dict[str, Any]) -> None:

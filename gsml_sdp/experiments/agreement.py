@@ -1,82 +1,128 @@
-"""The page on solver agreement: every model by every solver that takes it."""
+"""The page on solver agreement: two validations over the paper's sets, raw and z-scored."""
 
 import os
 import platform
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from gsml_sdp.catalogue import MODELS
-from gsml_sdp.comparisons import Triplets
-from gsml_sdp.datasets import CREDITS, load_dataset, scale_features
-from gsml_sdp.experiments.pages import write_page
-from gsml_sdp.solving.compare import Comparison
-from gsml_sdp.stopping import compare_or_stop
+from gsml_sdp.datasets import CREDITS
+from gsml_sdp.experiments.pages import picture, write_page
+from gsml_sdp.io import Table
+from gsml_sdp.io.writing import write_csv
+from gsml_sdp.plots.figures import new_figure
 from gsml_sdp.text_table import markdown_table
+from gsml_sdp.validation.outcome import Validation
+from gsml_sdp.validation.validate import validate
 
-# The problem that `gsml compare` solves by default.
-_DATA, _TRIPLETS, _GAMMA, _TOL = "wine", 200, 10.0, 1e-6
-_SECONDS = 10.0  # On the exponential cone SCS would take minutes.
-
-_COLUMNS = {
-    "solver": "{}",
-    "objective": "{:.8g}",
-    "error": "{:.1e}",
-    "gap": "{:.1e}",
-    "rank": "{}",
-    "seconds": "{:.3f}",
-    "status": "{}",
-}
+_SCALINGS, _GAMMA, _TOL = ("none", "zscore"), 10.0, 1e-6
 
 
-def write_agreement(out: Path, command: str, models: Iterable[str] = MODELS) -> dict[str, Any]:
-    """Write agreement.md in `out`, and return its figures by model."""
-    table = load_dataset(_DATA)
-    assert table.y is not None
-    data = Triplets.random(scale_features(table.X, "zscore"), table.y, _TRIPLETS, random_state=0)
-    comparisons = {}
-    for name in models:
-        comparisons[name] = compare_or_stop(
-            MODELS[name](_GAMMA), data, tol=_TOL, time_limit=_SECONDS
-        )
+@dataclass(frozen=True)
+class Study:
+    """`solvers` maps each column's heading to its solver. The profile is at `accuracy`."""
 
+    name: str
+    title: str
+    models: Sequence[str]
+    solvers: Mapping[str, str]
+    triplets: int
+    time_limit: float
+    accuracy: float
+
+
+STUDIES = (
+    Study(
+        "iterative",
+        "The papers' iterative solvers",
+        ("gsml", "lmnn", "pairwise-svm", "xing-root", "pair-margin"),
+        {"subgradient": "subgradient"}
+        | {f"comid {d}": f"comid:divergence={d}" for d in ("frobenius", "von_neumann", "burg")},
+        triplets=200,
+        time_limit=20.0,
+        accuracy=1e-3,
+    ),
+    Study(
+        "exact",
+        "The other solvers",
+        tuple(MODELS),
+        {name: name for name in ("auto", "interior_point", "low_rank", "admm", "clarabel", "scs")},
+        triplets=100,
+        time_limit=1.0,
+        accuracy=1e-5,
+    ),
+)
+
+
+def write_agreement(
+    out: Path,
+    command: str,
+    tables: Mapping[str, Table],
+    skipped: Sequence[str] = (),
+    **running: Any,
+) -> dict[str, Any]:
+    """Write agreement.md in `out`, with its runs and pictures. `running` goes to `validate`."""
     blocks = [
-        f"Each model is solved by every solver that takes it, on {_TRIPLETS} random triplets of "
-        f"the z-scored {_DATA} data ({CREDITS[_DATA]}), with gamma = {_GAMMA:g}, a tolerance of "
-        f"{_TOL:g} and at most {_SECONDS:g} seconds. "
-        f"`gsml compare --model NAME --time-limit {_SECONDS:g}` repeats one table.",
-        "- **error**: the relative excess over the least objective that any solver reached.\n"
-        "- **gap**: the solver's own certified relative gap, which needs no other solver.\n"
-        "- **seconds**: the wall time of one run, compilation aside, on "
-        f"{platform.system()} {platform.machine()} with {os.cpu_count()} logical cores.",
-        _verdict(comparisons),
-        "## Error by model and solver",
-        _overview(comparisons),
-        "A dash marks a solver that does not take the model.",
+        "Each solver runs at its default settings, to a certified gap of "
+        f"{_TOL:g}, with gamma = {_GAMMA:g}, on random triplets (seed 0) of each set, raw and "
+        "z-scored. [Validation](../docs/validation.md) defines the figures. Seconds are wall time "
+        f"on one thread, on {platform.system()} {platform.machine()} with {os.cpu_count()} logical "
+        "cores. [Every run](agreement-runs.csv) is listed.",
+        f"Skipped, as they could not be had: {', '.join(skipped)}." if skipped else "",
     ]
-    for name, comparison in comparisons.items():
-        blocks += [f"## {name}", markdown_table(comparison.rows(), _COLUMNS), comparison.verdict]
+    validations = {}
+    for study in STUDIES:
+        validations[study.name] = validation = validate(
+            study.models,
+            tables,
+            study.solvers,
+            gammas=_GAMMA,
+            scalings=_SCALINGS,
+            triplets=study.triplets,
+            tol=_TOL,
+            time_limit=study.time_limit,
+            **running,
+        )
+        blocks += _section(study, validation, list(tables), out)
+    blocks += ["## Data", "\n".join(f"- {name}: {CREDITS[name]}" for name in tables)]
+    runs = (validation.to_frame().assign(study=name) for name, validation in validations.items())
+    kept = pd.concat(runs).query("outcome != 'refused'")
+    write_csv(kept, out / "agreement-runs.csv")
     write_page(out / "agreement.md", "Solver agreement", command, blocks)
-    return {
-        name: {"agree": comparison.agree, "results": comparison.rows()}
-        for name, comparison in comparisons.items()
-    }
+    return {name: validation.to_dict() for name, validation in validations.items()}
 
 
-def _verdict(comparisons: dict[str, Comparison]) -> str:
-    results = [result for comparison in comparisons.values() for result in comparison]
-    disputed = [name for name, comparison in comparisons.items() if not comparison.agree]
-    return (
-        f"On {len(comparisons) - len(disputed)} of {len(comparisons)} models, one value lies "
-        f"between every solver's bounds. {sum(len(c.reached) for c in comparisons.values())} of "
-        f"{len(results)} solves ended within the tolerance of the best lower bound."
-        + (f" **The solvers disagree on {', '.join(disputed)}.**" if disputed else "")
+def _section(study: Study, validation: Validation, sets: list[str], out: Path) -> list[str]:
+    alone = (
+        f"gsml validate {' '.join(sets)} --scalings {','.join(_SCALINGS)} --gammas {_GAMMA:g} "
+        f"--triplets {study.triplets} --time-limit {study.time_limit:g} \\\n"
+        f"    --models {','.join(study.models)} \\\n"
+        f"    --solvers {','.join(study.solvers.values())}"
     )
-
-
-def _overview(comparisons: dict[str, Comparison]) -> str:
-    rows = [
-        {"model": name} | {row["solver"]: row["error"] for row in comparison.rows()}
-        for name, comparison in comparisons.items()
+    figure = new_figure()
+    validation.plot_profile(study.accuracy, ax=figure.subplots())
+    return [
+        f"## {study.title}",
+        f"On {study.triplets} triplets, with at most {study.time_limit:g} s a run:",
+        f"```sh\n{alone}\n```",
+        validation.verdict.replace("\n", "\n\n"),
+        validation.table(by=["solver", "scaling"]),
+        "The worst error by model. A dash marks a solver that does not take it.",
+        _worst(validation, study, ["model"]),
+        "The worst error by set.",
+        _worst(validation, study, ["data", "scaling"]),
+        picture(figure, out / f"agreement-{study.name}.png", "The performance profile"),
     ]
-    return markdown_table(rows, {key: "{:.0e}" for row in rows for key in row} | {"model": "{}"})
+
+
+def _worst(validation: Validation, study: Study, keys: list[str]) -> str:
+    rows = [
+        dict(zip(keys, group, strict=True))
+        | own.set_index("solver")["worst_error"].dropna().to_dict()
+        for group, own in validation.summary([*keys, "solver"]).groupby(keys, sort=False)
+    ]
+    return markdown_table(rows, dict.fromkeys(keys, "{}") | dict.fromkeys(study.solvers, "{:.0e}"))

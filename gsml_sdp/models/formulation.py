@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import MappingProxyType
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gsml_sdp import checks
+from gsml_sdp import checks, display
 from gsml_sdp.checks import Array
 
 
@@ -54,6 +55,13 @@ class Formulation:
             variable, best = self.slack
             variable.value = best.value
         return float(self.objective.value)
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame: the objective, then each constraint by name."""
+        return display.frame(display.program_rows(self))
+
+    def _repr_html_(self) -> str:
+        return display.program_html(self)
 
 
 def squared_distances(W: cp.Expression, differences: Array) -> cp.Expression:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import MISSING, dataclass, fields, replace
 from typing import Any
 
+from gsml_sdp import display
 from gsml_sdp.comparisons import Data
 from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning, quietly
 from gsml_sdp.models import Model
@@ -118,6 +119,13 @@ class Comparison:
 
     def __repr__(self) -> str:
         return f"{text_table(self.rows(), _COLUMNS)}\n\n{self.verdict}"
+
+    def to_frame(self) -> Any:
+        """`rows()`, as a pandas DataFrame."""
+        return display.frame(self.rows())
+
+    def _repr_html_(self) -> str:
+        return display.html(self.rows(), _COLUMNS, self.verdict)
 
 
 def compare(

@@ -4,10 +4,11 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
-from gsml_sdp import checks
+from gsml_sdp import checks, display
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import Data
 from gsml_sdp.models import Model
@@ -58,6 +59,14 @@ class GammaPath:
             for gamma, result in zip(self.gammas, self, strict=True)
         ]
         return text_table(rows, _COLUMNS)
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame, with one row a gamma."""
+        pairs = zip(self.gammas, self, strict=True)
+        return display.frame({"gamma": g} | display.result_row(result) for g, result in pairs)
+
+    def _repr_html_(self) -> str:
+        return display.html(self.to_frame().to_dict("records"), _COLUMNS)
 
 
 def solve_path(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gsml_sdp import checks
+from gsml_sdp import checks, display
 from gsml_sdp.comparisons import Triplets
 from gsml_sdp.text_table import text_table
 from gsml_sdp.theory import examples, instances, theorem_1, theorem_2
@@ -72,14 +72,28 @@ class Verification:
         table = [header]
         for line, check in zip(lines, listed, strict=True):
             table += [line, textwrap.indent(textwrap.fill(check.sentence, 96), "    ")]
+        notes = [textwrap.fill(note, 100) for note in self.notes]
+        return "\n\n".join(
+            [*notes, "\n".join(table), textwrap.fill(self.theorem_2, 100), self._tally()]
+        )
+
+    def _tally(self) -> str:
         failed = sum(not check.passed for check in self)
         tally = f"{len(self.checks) - failed} passed, {failed} failed"
         if self.undecided:
             tally += f", {len(self.undecided)} gave no evidence on these data"
-        notes = [textwrap.fill(note, 100) for note in self.notes]
-        return "\n\n".join(
-            [*notes, "\n".join(table), textwrap.fill(self.theorem_2, 100), f"{tally}."]
-        )
+        return f"{tally}."
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [_row(c) | {"sentence": c.sentence} for c in self.checks + self.undecided]
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame, with one row a check, the undecided ones too."""
+        return display.frame(self._rows()).reindex(columns=[*_COLUMNS, "sentence"])
+
+    def _repr_html_(self) -> str:
+        columns = _COLUMNS | {"sentence": "{}"}
+        return display.html(self._rows(), columns, *self.notes, self.theorem_2, self._tally())
 
 
 def verify(

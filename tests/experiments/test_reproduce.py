@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,8 +10,7 @@ import pandas as pd
 import pytest
 
 from gsml_sdp.cli import main
-from gsml_sdp.experiments import poster
-from gsml_sdp.experiments.agreement import write_agreement
+from gsml_sdp.experiments import agreement, poster
 
 TABLE = ["reproduce", "--only", "table1"]
 
@@ -94,14 +94,29 @@ def test_mistakes_are_named(capsys, arguments, cause):
     assert cause in capsys.readouterr().err.splitlines()[-1]
 
 
-def test_the_agreement_page_lists_every_solver(tmp_path):
-    report = write_agreement(tmp_path, "gsml reproduce", ["sml", "rca"])
-    text = Path("agreement.md").read_text(encoding="utf-8")
-    assert "On 2 of 2 models" in text
-    assert {"highs", "clarabel", "scs"} <= {row["solver"] for row in report["sml"]["results"]}
-    for row in report["sml"]["results"] + report["rca"]["results"]:
-        assert row["error"] <= row["gap"] + 1e-9
-        assert f"| {row['solver']} | {row['objective']:.8g} |" in " ".join(text.split())
+def test_the_agreement_page_is_what_its_validate_commands_give(capsys, monkeypatch):
+    iterative, exact = agreement.STUDIES
+    small = (
+        replace(iterative, models=["xing"], triplets=20),
+        replace(exact, models=["sml", "rca"], triplets=20, solvers={"admm": "admm", "scs": "scs"}),
+    )
+    monkeypatch.setattr(agreement, "STUDIES", small)
+    report = figures(capsys, "reproduce", "--only", "agreement", "--sets", "iris,pima")["agreement"]
+    Path("docs").mkdir()
+    Path("docs/validation.md").write_text("The page links here.")
+    assert_links_work(page := Path("reports/agreement.md"))
+    text = page.read_text(encoding="utf-8")
+    assert "could not be had: pima" in text
+    assert "Fisher" in text
+    assert len(pd.read_csv("reports/agreement-runs.csv")) == 2 * (4 + 3)  # ADMM does not take RCA
+
+    commands = re.findall(r"```sh\ngsml (.*?)```", text.replace("\\\n", ""), re.DOTALL)
+    for command, study in zip(commands, report.values(), strict=True):
+        again = figures(capsys, *shlex.split(command))
+        assert study["passed"]
+        assert [run["seconds"] for run in again["runs"]] == [r["seconds"] for r in study["runs"]]
+    worst = max(run["error"] for run in report["exact"]["runs"][1:4:2])
+    assert re.search(rf"\| sml .* {worst:.0e} \|\n", text)
 
 
 def test_the_poster_page_shows_what_the_poster_claims(capsys, monkeypatch):

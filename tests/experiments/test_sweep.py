@@ -9,9 +9,10 @@ import gsml_sdp
 import gsml_solvers
 from gsml_sdp.datasets import load_dataset
 from gsml_sdp.experiments.paper import sweep as sweeping
-from gsml_sdp.experiments.paper.cache import Cache, code_version
 from gsml_sdp.experiments.paper.protocol import Protocol
 from gsml_sdp.experiments.paper.sweep import sweep
+from gsml_sdp.sweeps import running
+from gsml_sdp.sweeps.cache import Cache, code_version
 from gsml_solvers.core import driver
 
 SMALL = Protocol(train_triplets=60, test_triplets=100, gammas=(0.1, 1.0), folds=2)
@@ -54,7 +55,7 @@ def test_a_dask_cluster_gives_the_serial_figures(cache, monkeypatch):
         assert_frame_equal(remote, serial, check_exact=True)
         assert found_in(cache) == 4
 
-        monkeypatch.setattr(sweeping, "code_version", lambda: "newer")
+        monkeypatch.setattr(running, "code_version", lambda: "newer")
         with pytest.raises(ValueError, match="another version"):
             run(scheduler=cluster.scheduler_address)
 
@@ -82,7 +83,7 @@ def test_no_change_is_served_from_the_cache(cache, monkeypatch):
     X[70, 2], y[0] = X[70, 2] + 1e-12, y[-1]
     assert found_in(cache, table=replace(IRIS, X=X), **plain) == 0
     assert found_in(cache, table=replace(IRIS, y=y), **plain) == 0
-    monkeypatch.setattr(sweeping, "code_version", lambda: "newer")
+    monkeypatch.setattr(running, "code_version", lambda: "newer")
     assert found_in(cache, **plain) == 0
 
 

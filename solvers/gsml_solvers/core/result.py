@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from gsml_solvers.arrays import Array
@@ -110,3 +111,10 @@ class Result:
             f"lower_bound={self.lower_bound:.8g}, gap={self.gap:.1e}, rank={self.rank}, "
             f"solver={self.solver!r})"
         )
+
+    def to_frame(self) -> Any:
+        """The history, as a pandas DataFrame."""
+        return import_module("gsml_sdp.display").frame(self.history)
+
+    def _repr_html_(self) -> str:
+        return import_module("gsml_sdp.display").result_html(self)

@@ -3,20 +3,22 @@
 import hashlib
 import json
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import gsml_sdp
 import gsml_solvers
-from gsml_sdp.experiments.paper.protocol import Score
 from gsml_sdp.io.writing import write_text
 
-_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "cvxpy", "clarabel", "highspy")
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "cvxpy", "clarabel", "highspy", "scs")
 # Every other source counts, so a new or renamed one can only make the key stricter.
 _PRESENTATION = ("cli/*", "plots/*", "experiments/paper/figure.py", "experiments/paper/report.py")
+
+Figures = dict[str, Any]  # what a cell computes, in values that JSON can hold
 
 
 @dataclass(frozen=True)
@@ -25,16 +27,16 @@ class Cache:
 
     folder: Path
 
-    def get(self, key: str) -> Score | None:
+    def get(self, key: str) -> Figures | None:
         try:
             entry = json.loads(self._path(key).read_bytes())
-            intact = entry["checksum"] == digest(key, entry["score"])
-            return Score(**entry["score"]) if intact else None
+            intact = entry["checksum"] == digest(key, entry["figures"])
+            return entry["figures"] if intact else None
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
-    def put(self, key: str, score: Score) -> None:
-        entry = {"score": asdict(score), "checksum": digest(key, asdict(score))}
+    def put(self, key: str, figures: Figures) -> None:
+        entry = {"figures": figures, "checksum": digest(key, figures)}
         write_text(json.dumps(entry), self._path(key))
 
     def _path(self, key: str) -> Path:

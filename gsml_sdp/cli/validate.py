@@ -1,0 +1,142 @@
+"""`gsml validate`."""
+
+import runpy
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from gsml_sdp.cli import options, sweeping
+from gsml_sdp.cli.streams import note, print_json, read_data, split_list
+
+_USUAL_SETS = ("iris", "wine")
+
+
+def validate(
+    context: typer.Context,
+    data: Annotated[
+        list[str] | None,
+        Argument(metavar="[DATA]...", help="Files or named sets; default iris and wine."),
+    ] = None,
+    models: Annotated[
+        str, Option(help="Names as for compare, or FILE.py:NAME for your own; commas between.")
+    ] = "gsml",
+    solvers: Annotated[
+        str, Option(help="Such as clarabel, comid:divergence=burg or FILE.py:NAME; commas between.")
+    ] = "subgradient,comid",
+    gammas: Annotated[str, Option(help="Weights of the regulariser; commas between.")] = "10",
+    scalings: Annotated[str, Option(help="Some of zscore, minmax and none.")] = "zscore",
+    seeds: Annotated[str, Option(help="Seeds of the triplets; commas between.")] = "0",
+    triplets: options.TripletCount = 200,
+    accuracy: Annotated[
+        str | None,
+        Option(help="The largest error that passes: one number, or one for each solver."),
+    ] = None,
+    tol: Annotated[float, Option(help="The certified gap at which a solver stops.")] = 1e-6,
+    max_iter: Annotated[int | None, Option(min=1, help="Iterations for each run.")] = None,
+    time_limit: Annotated[float | None, Option(help="Seconds for each run.")] = None,
+    memory_limit: Annotated[float, Option(help="GB; a solver that needs more refuses.")] = 4.0,
+    by: Annotated[
+        str, Option(help="Rows of the summary: some of solver, model, gamma, data, scaling, seed.")
+    ] = "solver",
+    out: Annotated[Path | None, Option(help="Folder for the tables and the profile.")] = None,
+    jobs: sweeping.Jobs = 1,
+    scheduler: sweeping.Scheduler = None,
+    cache: sweeping.UseCache = True,
+    cache_dir: sweeping.CacheDir = None,
+    as_json: options.Json = False,
+    data_dir: options.DataDir = None,
+    label: options.Label = None,
+    drop: options.Drop = None,
+    keep: options.Keep = None,
+    missing: options.Missing = "drop",
+    header: options.Header = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Hold solvers against the exact optimum, over many models and data sets."""
+    import gsml_sdp
+    from gsml_sdp.cli.drafts import drafts
+    from gsml_sdp.validation.outcome import grouping
+
+    keys, named_solvers, tables = grouping(split_list(by)), _things(solvers), {}
+    for source in data or _USUAL_SETS:
+        tables[source] = read_data(source, context)
+        note(*tables[source].notes)
+    if out is not None:
+        sweeping.make_folder(out)
+    with sweeping.progress_bar("validate") as progress:
+        validation = gsml_sdp.validate(
+            _things(models),
+            tables,
+            named_solvers,
+            gammas=_numbers("--gammas", gammas, float),
+            scalings=split_list(scalings),
+            seeds=_numbers("--seeds", seeds, int),
+            triplets=triplets,
+            accuracy=None if accuracy is None else _accuracies(accuracy, list(named_solvers)),
+            tol=tol,
+            max_iter=max_iter,
+            time_limit=time_limit,
+            memory_limit=memory_limit,
+            jobs=jobs,
+            scheduler=scheduler,
+            cache=sweeping.cache_folder(cache, cache_dir),
+            progress=progress,
+        )
+    if as_json:
+        print_json(validation.to_dict(keys))
+    else:
+        print(f"\n{validation.table('plain', keys)}\n\n{validation.verdict}")
+    if out is not None:
+        with drafts() as draft_of:
+            validation.save(draft_of(out), keys)
+    if not validation.passed:
+        raise typer.Exit(1)
+
+
+def _numbers(option: str, text: str, kind: Callable[[str], Any]) -> list[Any]:
+    try:
+        return [kind(part) for part in split_list(text)]
+    except ValueError:
+        wanted = "whole numbers" if kind is int else "numbers"
+        raise ValueError(f"{option} takes {wanted}, with commas between; not {text!r}") from None
+
+
+def _accuracies(text: str, solvers: list[str]) -> float | dict[str, float]:
+    values = _numbers("--accuracy", text, float)
+    if len(values) not in (1, len(solvers)):
+        raise ValueError(f"--accuracy takes one number, or one for each of {len(solvers)} solvers")
+    return values[0] if len(values) == 1 else dict(zip(solvers, values, strict=True))
+
+
+def _things(text: str) -> dict[str, Any]:
+    """Each name as it is, and for FILE.py:NAME what the file calls so."""
+    things: dict[str, Any] = {}
+    for item in dict.fromkeys(split_list(text)):
+        file, _, name = item.rpartition(":")
+        if item.endswith(".py"):
+            raise ValueError(f"say what to take from {item}, as in {item}:NAME")
+        if file.endswith(".py"):
+            things[item if name in things or name in split_list(text) else name] = _own(file, name)
+        else:
+            things[item] = item
+    return things
+
+
+def _own(file: str, name: str) -> Any:
+    if not (path := Path(file)).is_file():
+        raise ValueError(f"{file}: no such file")
+    sys.path.append(str(path.absolute().parent))  # for the modules beside it
+    try:
+        # Under a name that cannot be imported, its code is sent whole to the workers.
+        defined = runpy.run_path(file, run_name=f"<{path.stem}>")
+    except Exception as error:
+        raise ValueError(f"{file} could not be run: {type(error).__name__}: {error}") from error
+    if name not in defined:
+        raise ValueError(f"{file} defines no {name!r}")
+    return defined[name]

@@ -1,0 +1,1 @@
+"""Both bounds in exact arithmetic. Floating point only guesses; rational numbers decide."""

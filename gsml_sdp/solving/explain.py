@@ -1,0 +1,134 @@
+"""`explain`: the dual, made readable."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gsml_sdp import display
+from gsml_sdp.checks import Array, Indices
+from gsml_sdp.comparisons import Data, Pairs
+from gsml_sdp.errors import ConvergenceWarning, warn
+from gsml_sdp.models import Model
+from gsml_sdp.solving.given import check_problem, check_result, listed_multipliers
+from gsml_sdp.solving.preparation import point_of
+from gsml_sdp.text_table import text_table
+from gsml_solvers.core.problem import Problem
+from gsml_solvers.core.result import Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_NEGLIGIBLE = 1e-4  # beside the largest multiplier: an interior point leaves none at zero
+_SAME = 1e-6  # two objectives that differ by this share are of one problem
+_SHOWN = 5
+_COLUMNS = {"point": "{}", "score": "{:.3g}", "comparisons": "{}"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """Which comparisons and points hold an optimum where it is.
+
+    indices       (T, 2 to 4), the comparisons; a pair model makes two pairs of each triplet
+    margins       (T,), d(far) - d(near), or y (threshold - d) for a pair
+    multipliers   (T,), how fast the optimum rises with the margin asked of each comparison
+    support       the rows whose multipliers count; the others alone would change nothing
+    point_scores  (N,), the sum of the multipliers of the comparisons that each point is in
+    slope         how fast the optimum rises with gamma, which is the penalty at W; None for a
+                  user's own `parts`, which may hold gamma anywhere
+    """
+
+    indices: Indices
+    margins: Array
+    multipliers: Array
+    support: Indices
+    point_scores: Array
+    slope: float | None
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row a comparison: its points, margin and multiplier, and whether it is support."""
+        names = {2: ("first", "second"), 3: ("anchor", "near", "far"), 4: tuple("abcd")}
+        points = dict(zip(names[self.indices.shape[1]], self.indices.T, strict=True))
+        support = np.isin(np.arange(len(self.indices)), self.support)
+        return display.frame(
+            points | {"margin": self.margins, "multiplier": self.multipliers, "support": support}
+        )
+
+    def _highest(self) -> list[dict[str, Any]]:
+        return [
+            {"point": point, "score": self.point_scores[point]}
+            | {"comparisons": int((self.indices == point).any(axis=1).sum())}
+            for point in np.argsort(-self.point_scores, kind="stable")[:_SHOWN]
+        ]
+
+    def _summary(self) -> str:
+        return (
+            f"Of {len(self.indices):,} comparisons, {len(self.support):,} are the support and "
+            f"{np.sum(self.margins < 0):,} are in the wrong order."
+            + ("" if self.slope is None else f" The optimum's slope in gamma is {self.slope:.6g}.")
+        )
+
+    def __repr__(self) -> str:
+        return f"{text_table(self._highest(), _COLUMNS)}\n\n{self._summary()}"
+
+    def _repr_html_(self) -> str:
+        return display.html(self._highest(), _COLUMNS, self._summary())
+
+
+def explain(model: Model, data: Data, result: Result) -> Explanation:
+    """Read the multipliers of `result`, which solves `model` on `data`.
+
+    For D-ranking it is the relaxation that is explained.
+    """
+    check_problem(model, data)
+    name, problem = type(model).__name__, None
+    if model._is_its_parts() and type(model)._problem is Model._problem:
+        parts, listed = model.parts(data)
+        listed = listed if isinstance(listed, Pairs) else parts._triplets(listed)
+        problem = parts._assembled(listed, name)
+    if not isinstance(problem, Problem) or not problem.count:
+        raise ValueError(f"explain cannot take {name}: it is not a sum of losses of distances")
+    check_result(result, listed)
+    result = result.relaxation or result
+    point, multipliers = (
+        point_of(problem, result, "result"),
+        listed_multipliers(result, len(listed)),
+    )
+    objective = problem.summed(point)
+    if abs(objective - result.objective) > _SAME * max(abs(objective), 1.0):
+        raise ValueError(
+            f"the result is not of this model and these data: its W has the objective "
+            f"{objective:.8g} here, not {result.objective:.8g}"
+        )
+    if not result.converged:
+        warn(
+            f"the result has a gap of {result.gap:.1e}, so this explains it and not the optimum",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+
+    margins = problem.margins(point)
+    if multipliers is None:
+        multipliers = problem.loss.multipliers(margins)
+    multipliers = problem.loss.minorant(multipliers * (listed.weights > 0), margins)[0]
+    if problem.floor is not None:
+        margins = margins + problem.comparisons.margins(problem.floor)
+    sizes = np.abs(multipliers)
+    weighs = model._only_weighs_by_gamma() and parts.gamma == model.gamma
+    return Explanation(
+        listed.indices,
+        margins,
+        multipliers,
+        np.flatnonzero(sizes > _NEGLIGIBLE * sizes.max()),
+        _by_point(listed.indices, sizes, len(listed.X)),
+        problem.regulariser(point.metric) / model.gamma if weighs else None,
+    )
+
+
+def _by_point(indices: Indices, values: Array, points: int) -> Array:
+    """A point that stands twice in a row counts once."""
+    rows = np.sort(indices, axis=1)
+    new = np.diff(rows, axis=1, prepend=-1) > 0
+    return np.bincount(rows[new], np.broadcast_to(values[:, None], rows.shape)[new], points)

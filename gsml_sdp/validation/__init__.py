@@ -1,0 +1,1 @@
+"""Many solvers on many problems, each held against the exact optimum."""

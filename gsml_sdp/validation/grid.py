@@ -1,0 +1,155 @@
+"""From what a user lists to named models, comparisons and solvers."""
+
+import ast
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import fields, replace
+from itertools import product
+from numbers import Integral
+from typing import Any, NamedTuple
+
+from gsml_sdp import checks
+from gsml_sdp.catalogue import MODELS, match_name
+from gsml_sdp.comparisons import Data, Triplets
+from gsml_sdp.datasets import load_data, scale_features
+from gsml_sdp.io import Table
+from gsml_sdp.models import GSMLModel, Model
+from gsml_sdp.solving.choice import OWN_SOLVERS, Solver, _named
+from gsml_sdp.solving.compare import _own_settings
+from gsml_sdp.solving.preparation import prepare
+from gsml_solvers.core.method import Method
+
+
+class ModelKey(NamedTuple):
+    model: str
+    gamma: float
+
+
+class DataKey(NamedTuple):
+    data: str
+    scaling: str
+    seed: int | None
+
+
+def named_models(models: Any, gammas: Any) -> dict[ModelKey, Model]:
+    """A name or a function of gamma gives a model for each gamma. A model keeps its own."""
+    made: dict[ModelKey, Model] = {}
+    gammas = _distinct("gammas", gammas)
+    for name, given in _labelled("models", models, _name_of, repeats=True):
+        make = MODELS[match_name(given, list(MODELS))] if isinstance(given, str) else given
+        for model in map(make, gammas) if callable(make) else [make]:
+            if not isinstance(model, Model):
+                raise TypeError(
+                    "each of models must be a name, a model, or a function from gamma to a model; "
+                    f"{name} gives {model!r}"
+                )
+            if made.setdefault(ModelKey(name, float(model.gamma)), model) is not model:
+                raise ValueError(
+                    f"two models are called {name} and have gamma = {model.gamma:g}; "
+                    "give them as a dictionary, with a name for each"
+                )
+    return made
+
+
+def named_data(data: Any, scalings: Any, seeds: Any, triplets: int) -> dict[DataKey, Data]:
+    """Labelled points give random triplets for each scaling and seed. Comparisons stay as given."""
+    checks.positive_integer("triplets", triplets)
+    scalings, seeds = _distinct("scalings", scalings), _distinct("seeds", seeds)
+    if not all(isinstance(seed, Integral) and int(seed) >= 0 for seed in seeds):
+        raise ValueError(f"seeds must list whole numbers from 0 up, not {seeds!r}")
+    if isinstance(data, tuple) and len(data) == 2 and hasattr(data[0], "shape"):
+        data = {"data": data}
+    made: dict[DataKey, Data] = {}
+    for name, given in _labelled("data", data, _name_of):
+        if isinstance(given, Data):
+            made[DataKey(name, "none", None)] = given
+            continue
+        X, y = _labelled_points(name, given)
+        for scaling, seed in product(scalings, seeds):
+            drawn = Triplets.random(scale_features(X, scaling), y, triplets, seed)
+            made[DataKey(name, scaling, int(seed))] = drawn
+    return made
+
+
+def named_solvers(solvers: Any) -> dict[str, Solver]:
+    """A name may carry settings, as in "comid:divergence=burg"."""
+    named = {
+        name: _with_settings(given) if isinstance(given, str) else given
+        for name, given in _labelled("solvers", solvers, _solver_name)
+    }
+    model, data = GSMLModel(), Triplets([[0.0], [1.0], [3.0]], [[0, 1, 2]])
+    for solver in named.values():  # a mistyped name must not pass for a refusal of every problem
+        if solver != "auto":
+            _named(solver, model, data, prepare(model, data))
+    return named
+
+
+def _labelled_points(name: str, given: Any) -> tuple[Any, Any]:
+    if isinstance(given, str | os.PathLike):
+        given = load_data(given)
+    if isinstance(given, Table):
+        given = given.X, given.y
+    if not isinstance(given, tuple | list) or len(given) != 2 or given[1] is None:
+        raise TypeError(
+            f"{name} must be a set's name, a file with labels, a pair (X, y), or comparisons"
+        )
+    return checks.points(given[0]), given[1]
+
+
+def _with_settings(text: str) -> Solver:
+    name, *settings = text.split(":")
+    if not settings or name.lower() not in OWN_SOLVERS:
+        return text.lower()
+    solver: Any = OWN_SOLVERS[name.lower()]
+    values = {key: _literal(value) for key, _, value in (s.partition("=") for s in settings)}
+    known = [field.name for field in fields(solver)]
+    if unknown := [key for key in values if key not in known]:
+        raise ValueError(
+            f"{name} has no setting {unknown[0]!r}; it has {', '.join(known) or 'none'}"
+        )
+    return replace(solver, **values)
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text.title() if text.lower() in ("true", "false") else text)
+    except (ValueError, SyntaxError):
+        return text
+
+
+def _name_of(thing: Any) -> str:
+    if isinstance(thing, str | os.PathLike):
+        return os.fspath(thing)
+    thing = getattr(thing, "func", thing)  # of a `partial`
+    return getattr(thing, "__name__", type(thing).__name__)
+
+
+def _solver_name(solver: Any) -> str:
+    return solver.name + _own_settings(solver) if isinstance(solver, Method) else _name_of(solver)
+
+
+def _labelled(
+    what: str, given: Any, name_of: Callable[[Any], str], repeats: bool = False
+) -> list[tuple[str, Any]]:
+    if isinstance(given, Mapping):
+        pairs = [(str(name), given[name]) for name in _listed(what, given)]
+    else:
+        pairs = [(name_of(thing), thing) for thing in _listed(what, given)]
+    names = [name for name, _ in pairs]
+    if not repeats and (twice := [name for name in names if names.count(name) > 1]):
+        raise ValueError(
+            f"two of the {what} are called {twice[0]}; give them as a dictionary, "
+            "with a name for each"
+        )
+    return pairs
+
+
+def _listed(what: str, given: Any) -> list[Any]:
+    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not listed:
+        raise ValueError(f"{what} is empty; list at least one")
+    return listed
+
+
+def _distinct(what: str, given: Any) -> list[Any]:
+    return list(dict.fromkeys(_listed(what, given)))

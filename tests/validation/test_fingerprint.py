@@ -1,0 +1,68 @@
+import runpy
+import sys
+import threading
+
+import pytest
+
+from gsml_sdp.sweeps.fingerprint import fingerprint
+
+SOURCE = """
+from dataclasses import dataclass
+import numpy as np
+import beside
+from gsml_sdp.models import GSMLModel
+
+RATE = 0.5
+
+def helper(W, power=2):
+    return helper(W - 1) if W > 3 else np.abs(W) ** power
+
+def make(shift):
+    return lambda problem: [helper(RATE * k) + shift + beside.more() for k in {"a", "b"}]
+
+@dataclass(frozen=True, eq=False)
+class Mine(GSMLModel):
+    cap: float = 4.0
+
+    @property
+    def size(self):
+        return 6
+
+    def formulate(self, data):
+        return super().formulate(data), self.size, 7
+
+things = make(8), Mine(gamma=1.5)
+"""
+
+
+@pytest.fixture
+def printed(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def of(source=SOURCE, beside="def more(): return 1"):
+        (tmp_path / "beside.py").write_text(beside)
+        (tmp_path / "own.py").write_text(source)
+        things = runpy.run_path(str(tmp_path / "own.py"))["things"]
+        del sys.modules["beside"]
+        return fingerprint(things)
+
+    return of
+
+
+def test_a_comment_changes_nothing(printed):
+    assert printed() == printed(f"# A comment.\n{SOURCE}") is not None
+
+
+@pytest.mark.parametrize("old", ["0.5", "=2", "> 3", "4.0", "return 6", ", 7", "(8", "1.5"])
+def test_any_edit_that_the_code_reaches_counts(printed, old):
+    assert printed(SOURCE.replace(old, f"{old}1")) not in (printed(), None)
+
+
+def test_an_edit_to_a_module_beside_it_counts(printed):
+    assert printed(beside="def more(): return 2") not in (printed(), None)
+
+
+def test_what_cannot_be_described_has_none():
+    lock = threading.Lock()
+    assert fingerprint(lambda problem: lock) is None
