@@ -55,14 +55,14 @@ def test_the_support_alone_has_the_same_optimum():
     assert alone == pytest.approx(cvxpy_optimum(model, DATA), rel=1e-6)
 
 
-def test_a_score_is_the_optimums_slope_in_the_margins_of_a_points_comparisons():
+def test_a_score_is_the_optimums_slope_in_the_weights_and_margins_of_a_points_comparisons():
     model = MetricModel(2.0, "squared_hinge")
     data = Quadruplets(DATA.X, DATA.indices[:, [0, 1, 0, 2]])
     scores = explained(model, data).point_scores
     own = (data.indices == scores.argmax()).any(axis=1)
     low, high = (
-        cvxpy_optimum(model, Quadruplets(data.X, data.indices, margins=1 + h * own))
-        for h in (-1e-3, 1e-3)
+        cvxpy_optimum(model, Quadruplets(data.X, data.indices, weights=raised, margins=raised))
+        for raised in (1 - 1e-3 * own, 1 + 1e-3 * own)
     )
     assert scores.max() == pytest.approx((high - low) / 2e-3, rel=1e-3)
 

@@ -41,7 +41,7 @@ def tampered(result, **changes):
 
 
 def assert_holds(proof, optimum):
-    slack = 1e-8 * (1 + abs(optimum))  # Clarabel's own error
+    slack = Fraction(1e-8 * (1 + abs(optimum)))  # Clarabel's own error
     assert proof.lower_bound <= proof.objective
     assert proof.lower_bound - slack <= optimum <= proof.objective + slack
 

@@ -39,6 +39,7 @@ CASES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 @pytest.mark.parametrize("name", CASES)
 def test_the_file_read_by_the_formats_rules_has_the_same_optimum(name, tmp_path):
     write_sdpa(*CASES[name], path := tmp_path / "problem.dat-s")

@@ -39,6 +39,7 @@ def validate(
     max_iter: Annotated[int | None, Option(min=1, help="Iterations for each run.")] = None,
     time_limit: Annotated[float | None, Option(help="Seconds for each run.")] = None,
     memory_limit: Annotated[float, Option(help="GB; a solver that needs more refuses.")] = 4.0,
+    exact_time_limit: Annotated[float, Option(help="Seconds for each exact solve.")] = 60.0,
     by: Annotated[
         str, Option(help="Rows of the summary: some of solver, model, gamma, data, scaling, seed.")
     ] = "solver",
@@ -83,6 +84,7 @@ def validate(
             max_iter=max_iter,
             time_limit=time_limit,
             memory_limit=memory_limit,
+            exact_time_limit=exact_time_limit,
             jobs=jobs,
             scheduler=scheduler,
             cache=sweeping.cache_folder(cache, cache_dir),

@@ -1,4 +1,4 @@
-"""The page on solver agreement: two validations over the paper's sets, raw and z-scored."""
+"""The page on solver agreement: validations over the paper's sets, raw and z-scored."""
 
 import os
 import platform
@@ -9,7 +9,6 @@ from typing import Any
 
 import pandas as pd
 
-from gsml_sdp.catalogue import MODELS
 from gsml_sdp.datasets import CREDITS
 from gsml_sdp.experiments.pages import picture, write_page
 from gsml_sdp.io import Table
@@ -47,12 +46,25 @@ STUDIES = (
         accuracy=1e-3,
     ),
     Study(
-        "exact",
-        "The other solvers",
-        tuple(MODELS),
-        {name: name for name in ("auto", "interior_point", "low_rank", "admm", "clarabel", "scs")},
+        "fast",
+        "The fast solvers",
+        (
+            *("gsml", "lmnn", "d-ranking", "pairwise-svm", "xing", "xing-root", "sml"),
+            *("pair-margin", "pair-margin-squared-hinge"),
+            *("pair-margin-exponential", "pair-margin-logistic"),
+        ),
+        {name: name for name in ("interior_point", "working_set", "low_rank", "ray_generation")},
+        triplets=200,
+        time_limit=5.0,
+        accuracy=1e-5,
+    ),
+    Study(
+        "general",
+        "The general solvers",
+        ("gsml", "lmnn", "pairwise-svm"),
+        {name: name for name in ("admm", "clarabel", "scs")},
         triplets=100,
-        time_limit=1.0,
+        time_limit=6.0,
         accuracy=1e-5,
     ),
 )
@@ -107,7 +119,8 @@ def _section(study: Study, validation: Validation, sets: list[str], out: Path) -
     validation.plot_profile(study.accuracy, ax=figure.subplots())
     return [
         f"## {study.title}",
-        f"On {study.triplets} triplets, with at most {study.time_limit:g} s a run:",
+        f"On {study.triplets} triplets. A run that reaches {study.time_limit:g} s is stopped, and "
+        "judged where it stands.",
         f"```sh\n{alone}\n```",
         validation.verdict.replace("\n", "\n\n"),
         validation.table(by=["solver", "scaling"]),

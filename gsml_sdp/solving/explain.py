@@ -34,8 +34,8 @@ class Explanation:
     indices       (T, 2 to 4), the comparisons; a pair model makes two pairs of each triplet
     margins       (T,), d(far) - d(near), or y (threshold - d) for a pair
     multipliers   (T,), how fast the optimum rises with the margin asked of each comparison
-    support       the rows whose multipliers count; the others alone would change nothing
-    point_scores  (N,), the sum of the multipliers of the comparisons that each point is in
+    support       the rows whose multipliers count; without the others, the optimum is the same
+    point_scores  (N,), loss plus multiplier, summed over the comparisons that each point is in
     slope         how fast the optimum rises with gamma, which is the penalty at W; None for a
                   user's own `parts`, which may hold gamma anywhere
     """
@@ -113,16 +113,18 @@ def explain(model: Model, data: Data, result: Result) -> Explanation:
     if multipliers is None:
         multipliers = problem.loss.multipliers(margins)
     multipliers = problem.loss.minorant(multipliers * (listed.weights > 0), margins)[0]
+    sizes = np.abs(multipliers)
+    # The loss shows a comparison that W gave up on, and the multiplier one that W bent to meet.
+    strains = problem.loss.value(margins) + sizes
     if problem.floor is not None:
         margins = margins + problem.comparisons.margins(problem.floor)
-    sizes = np.abs(multipliers)
     weighs = model._only_weighs_by_gamma() and parts.gamma == model.gamma
     return Explanation(
         listed.indices,
         margins,
         multipliers,
         np.flatnonzero(sizes > _NEGLIGIBLE * sizes.max()),
-        _by_point(listed.indices, sizes, len(listed.X)),
+        _by_point(listed.indices, strains, len(listed.X)),
         problem.regulariser(point.metric) / model.gamma if weighs else None,
     )
 

@@ -26,6 +26,7 @@ _WHOLE = dict.fromkeys(["seed", "rank", "iterations"], "Int64")
 _FAULTS = (VIOLATED, MISSED, FAILED)
 _MOST_NAMED = 10  # faults in the verdict
 _USUAL_ACCURACY = 1e-3
+_EXACT = 1e-6  # an optimum with a wider gap is pointed out
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,12 +50,18 @@ class Validation:
     def verdict(self) -> str:
         counts = Counter(row["outcome"] for row in self._rows)
         tally = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
-        faults = self._faults()
-        if not faults:
+        if faults := self._faults():
+            lines = [f"Runs: {tally}. The validation FAILED.", *faults[:_MOST_NAMED]]
+            lines += [f"And {len(faults) - _MOST_NAMED} more."] * (len(faults) > _MOST_NAMED)
+        else:
             met = "every stated accuracy was met" if self._accuracies else "no accuracy was asked"
-            return f"Runs: {tally}. No bound was violated, and {met}."
-        more = [f"And {len(faults) - _MOST_NAMED} more."] * (len(faults) > _MOST_NAMED)
-        return "\n".join([f"Runs: {tally}. The validation FAILED.", *faults[:_MOST_NAMED], *more])
+            lines = [f"Runs: {tally}. No bound was violated, and {met}."]
+        if loose := {_problem(row) for row in self._rows if row.get("optimum_gap", 0) > _EXACT}:
+            lines.append(
+                f"Problems whose optimum is not certified to {_EXACT:g}: {len(loose)}. "
+                "Their errors are no more accurate than their optimum_gap."
+            )
+        return "\n".join(lines)
 
     def _faults(self) -> list[str]:
         faulty = (row for fault in _FAULTS for row in self._rows if row["outcome"] == fault)

@@ -33,6 +33,7 @@ def validate(
     max_iter: int | None = None,
     time_limit: float | None = None,
     memory_limit: float = 4.0,
+    exact_time_limit: float | None = 60.0,
     jobs: int = 1,
     scheduler: str | None = None,
     cache: str | os.PathLike[str] | None = None,
@@ -51,9 +52,10 @@ def validate(
     cache      a folder for finished runs, from which the same call resumes
     progress   a function of the numbers of runs done and in all
 
-    `tol` and the three limits are those of `solve`, and do not bind the exact solve.
+    `tol` and the three limits are those of `solve`. The exact solve has only `exact_time_limit`.
     """
     options = Options(tol, max_iter, time_limit, memory_limit=memory_limit)
+    exact_options = Options(min(tol, _EXACT_TOL), time_limit=exact_time_limit)
     if progress is not None and not callable(progress):
         raise TypeError(f"progress must be a function of (done, total), not {progress!r}")
     solvers, models = named_solvers(solvers), named_models(models, gammas)
@@ -62,7 +64,7 @@ def validate(
     if cache is not None:
         Path(cache).mkdir(parents=True, exist_ok=True)
 
-    ways: dict[str | None, tuple[Any, Options]] = {None: ("auto", Options(min(tol, _EXACT_TOL)))}
+    ways: dict[str | None, tuple[Any, Options]] = {None: ("auto", exact_options)}
     ways |= {name: (solver, options) for name, solver in solvers.items()}
     axes: tuple[Mapping[Any, Any], ...] = models, data, ways
     prints = [{key: fingerprint(value) for key, value in axis.items()} for axis in axes]

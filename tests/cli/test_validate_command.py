@@ -34,7 +34,7 @@ def test_a_users_file_model_and_solver_resume_until_the_solver_is_edited(capsys)
     X, y = blobs(30, 2)
     pd.DataFrame(X, columns=["a", "b"]).assign(kind=y).to_csv("mine.csv", index=False)
     command = [*SMALL, "mine.csv", "--label", "kind", "--models", "own.py:smooth", "--json"]
-    command += ["--solvers", "own.py:fixed,interior_point", "--out", "out"]
+    command += ["--solvers", "own.py:fixed,interior_point", "--gammas", "0.1", "--out", "out"]
 
     def run(cells):
         assert main(command) == 0

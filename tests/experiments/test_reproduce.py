@@ -95,10 +95,12 @@ def test_mistakes_are_named(capsys, arguments, cause):
 
 
 def test_the_agreement_page_is_what_its_validate_commands_give(capsys, monkeypatch):
-    iterative, exact = agreement.STUDIES
+    iterative, _, general = agreement.STUDIES
     small = (
         replace(iterative, models=["xing"], triplets=20),
-        replace(exact, models=["sml", "rca"], triplets=20, solvers={"admm": "admm", "scs": "scs"}),
+        replace(
+            general, models=["sml", "rca"], triplets=20, solvers={"admm": "admm", "scs": "scs"}
+        ),
     )
     monkeypatch.setattr(agreement, "STUDIES", small)
     report = figures(capsys, "reproduce", "--only", "agreement", "--sets", "iris,pima")["agreement"]
@@ -115,7 +117,7 @@ def test_the_agreement_page_is_what_its_validate_commands_give(capsys, monkeypat
         again = figures(capsys, *shlex.split(command))
         assert study["passed"]
         assert [run["seconds"] for run in again["runs"]] == [r["seconds"] for r in study["runs"]]
-    worst = max(run["error"] for run in report["exact"]["runs"][1:4:2])
+    worst = max(run["error"] for run in report["general"]["runs"][1:4:2])
     assert re.search(rf"\| sml .* {worst:.0e} \|\n", text)
 
 

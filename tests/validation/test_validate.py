@@ -117,6 +117,13 @@ def test_a_model_with_only_a_program_is_held_against_clarabel():
     assert frame["outcome"].tolist() == ["passed", "refused"]
     assert frame["optimum"][0] == pytest.approx(cvxpy_optimum(Capped(2.0), DATA))
     assert frame["optimum_gap"][0] == np.inf
+    assert "not certified" in validation.verdict
+
+
+def test_an_exact_solve_that_is_cut_short_flatters_no_solver():
+    validation = small("interior_point", exact_time_limit=1e-9, accuracy=1e-3)
+    assert not validation.passed
+    assert "the optimum itself is known only to" in validation.verdict
 
 
 def test_settings_in_a_name_are_those_of_the_object():
@@ -129,7 +136,7 @@ def test_processes_and_a_cluster_give_the_serial_figures():
     serial = timeless(small(solvers))
     assert_frame_equal(timeless(small(solvers, jobs=2)), serial, check_exact=True)
     with pytest.importorskip("distributed").LocalCluster(
-        n_workers=1, processes=False, host="127.0.0.1", dashboard_address=None
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     ) as cluster:
         remote = small(solvers, scheduler=cluster.scheduler_address)
     assert_frame_equal(timeless(remote), serial, check_exact=True)
