@@ -27,7 +27,7 @@ def shares(
     place, least = _COSTS[checks.one_of("cost", cost, _COSTS)]
     solvers = runs["solver"].unique()
     costs = np.full(len(runs), np.inf)
-    for row in np.flatnonzero(runs["error"].astype(float) <= accuracy):
+    for row in np.flatnonzero(runs["error"].astype(float) <= accuracy).tolist():
         reached = (step[place] for step in descents[row] if step[-1] <= accuracy)
         costs[row] = max(least, next(reached, runs[cost].iloc[row]))
     table = costs.reshape(-1, len(solvers))

@@ -19,7 +19,7 @@ _ROUNDING = 1e-9  # by this share, two true bounds may seem to cross
 
 
 def run(model: Model, data: Data, solver: Solver, options: Options) -> Figures:
-    """`descent` lists (iterations, seconds, objective) for each record that improves on the last."""
+    """`descent` lists (iterations, seconds, objective) each time that the objective fell."""
     try:
         reduction = prepare(model, data)
         try:

@@ -131,7 +131,7 @@ def test_ctrl_c_within_a_solve_stops_the_sweep_which_then_resumes(cache, monkeyp
 
         def after_two_cells(done, _):
             if done == 2:
-                patch.setattr(driver, "_verdict", interrupt)
+                patch.setattr(driver.Run, "_verdict", interrupt)
 
         with pytest.raises(KeyboardInterrupt):
             run(cache=cache, progress=after_two_cells)

@@ -136,7 +136,7 @@ def test_processes_and_a_cluster_give_the_serial_figures():
     serial = timeless(small(solvers))
     assert_frame_equal(timeless(small(solvers, jobs=2)), serial, check_exact=True)
     with pytest.importorskip("distributed").LocalCluster(
-        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
     ) as cluster:
         remote = small(solvers, scheduler=cluster.scheduler_address)
     assert_frame_equal(timeless(remote), serial, check_exact=True)
