@@ -128,6 +128,7 @@ def _section(study: Study, validation: Validation, sets: list[str], out: Path) -
         _worst(validation, study, ["model"]),
         "The worst error by set.",
         _worst(validation, study, ["data", "scaling"]),
+        "In the profile, a problem that a solver does not take counts as unsolved.",
         picture(figure, out / f"agreement-{study.name}.png", "The performance profile"),
     ]
 

@@ -1,11 +1,14 @@
 """One solver on one problem, and how its figures stand against the exact ones."""
 
 import math
+from functools import cache
 from typing import Any
 
-from gsml_sdp.comparisons import Data
+import numpy as np
+
+from gsml_sdp.comparisons import Data, Triplets
 from gsml_sdp.errors import ZeroMetricWarning, quietly
-from gsml_sdp.models import Model
+from gsml_sdp.models import GSMLModel, Model
 from gsml_sdp.solving.choice import Solver, choose
 from gsml_sdp.solving.preparation import prepare
 from gsml_sdp.solving.solve import Options
@@ -20,6 +23,7 @@ _ROUNDING = 1e-9  # by this share, two true bounds may seem to cross
 
 def run(model: Model, data: Data, solver: Solver, options: Options) -> Figures:
     """`descent` lists (iterations, seconds, objective) each time that the objective fell."""
+    _load_the_loops()
     try:
         reduction = prepare(model, data)
         try:
@@ -36,6 +40,16 @@ def run(model: Model, data: Data, solver: Solver, options: Options) -> Figures:
             descent.append([int(record.iteration), record.seconds, float(record.objective)])
     measures = {name: float(getattr(own, name)) for name in MEASURES}
     return measures | {"status": str(own.status), "descent": descent}
+
+
+@cache
+def _load_the_loops() -> None:
+    """Off the clock, in each process: those that the certificate and a user's solver share."""
+
+    def step(problem: Any) -> Any:
+        return problem.project(problem.scatter(problem.margins(np.eye(1))))
+
+    compare_or_stop(GSMLModel(), Triplets([[0.0], [1.0], [3.0]], [[0, 1, 2]] * 3), [step])
 
 
 def error_of(objective: float, exact: Figures) -> float:
