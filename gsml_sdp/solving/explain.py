@@ -133,4 +133,5 @@ def _by_point(indices: Indices, values: Array, points: int) -> Array:
     """A point that stands twice in a row counts once."""
     rows = np.sort(indices, axis=1)
     new = np.diff(rows, axis=1, prepend=-1) > 0
-    return np.bincount(rows[new], np.broadcast_to(values[:, None], rows.shape)[new], points).astype(float)
+    each = np.broadcast_to(values[:, None], rows.shape)
+    return np.bincount(rows[new], each[new], points).astype(float)
