@@ -9,6 +9,7 @@ from gsml_sdp import checks
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Data
 from gsml_sdp.models import Model
+from gsml_sdp.solving.given import check_problem
 from gsml_sdp.solving.unproven import OwnProgram
 from gsml_solvers.core.certificate import Certifiable
 from gsml_solvers.core.metric import Factored, Iterate, Metric
@@ -17,13 +18,7 @@ from gsml_solvers.presolve import Reduction, presolve
 
 
 def prepare(model: Model, data: Data) -> Reduction:
-    if not isinstance(model, Model):
-        raise TypeError(f"model must be a model such as GSMLModel(gamma=1.0), not {model!r}")
-    if not isinstance(data, Data):
-        raise TypeError(
-            f"data must be Triplets or Pairs, or Quadruplets, not {type(data).__name__}; "
-            "from labels, make them with Triplets.random(X, y) or Triplets.nearest(X, y)"
-        )
+    check_problem(model, data)
     # The certificate belongs to the parts, and would say nothing true of another program.
     return presolve(model._problem(data) if model._is_its_parts() else OwnProgram(model, data))
 

@@ -1,5 +1,7 @@
 """The entrywise norm, which sets single entries to zero."""
 
+from typing import Any
+
 import cvxpy as cp
 import numpy as np
 
@@ -11,7 +13,7 @@ from gsml_sdp.parts.base import Penalty
 class L1(Penalty):
     """sum |W_mn|; with `diagonal=False`, over m != n only."""
 
-    never_negative = zeroes_entries = True
+    never_negative = takes_steps = zeroes_entries = True
 
     def __init__(self, diagonal: bool = True) -> None:
         self.diagonal = checks.boolean("diagonal", diagonal)
@@ -29,7 +31,7 @@ class L1(Penalty):
     def value(self, W: Array) -> float:
         return float(np.vdot(np.abs(W), self._counted(len(W))))
 
-    def prox(self, V: Array, step: float) -> Array:
+    def prox(self, V: Array, step: Any) -> Array:
         reach = step * self._counted(len(V))
         return V - V.clip(-reach, reach)
 

@@ -22,6 +22,7 @@ class Penalty(ABC):
     never_negative = False  # on the PSD cone
     entrywise = False  # whether R is sum |W_mn|
     zeroes_entries = False  # whether single entries of an optimum tend to be zero
+    takes_steps = False  # whether `prox` also takes a matrix of steps, one for each entry
 
     @abstractmethod
     def value(self, W: Array) -> float:

@@ -100,9 +100,9 @@ def _adapted(split: Split, even: Array, levels: Array, before: State, after: Sta
     places = [slice(0, count), *(copy.place for copy in split.copies)]
     stiffness = even.copy()
     for block, place in enumerate(places):
-        rise, run = np.linalg.norm(slopes[place]), np.linalg.norm(values[place])
+        rise, run = (float(np.linalg.norm(part[place])) for part in (slopes, values))
         if rise or run:
-            change = np.sqrt(rise / max(run, 1e-300) / levels[block])  # half way, in logarithms
+            change = (rise / max(run, 1e-300) / levels[block]) ** 0.5  # half way, in logarithms
             levels[block] *= np.clip(change, 1 / _MOST_CHANGE, _MOST_CHANGE)
         levels[block] = np.clip(levels[block], 1e-14, 1e8)
         stiffness[place] *= levels[block]

@@ -9,6 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -140,11 +141,13 @@ class MatrixSplit(Split):
 
         even = np.full_like(stretch, np.exp(np.log(sizes).mean()))
         self.terms = [
-            _ScaledProx(term.prox, weight * (1 - lighter), even[0, 0])
+            _ScaledProx(
+                term.prox, weight * (1 - lighter), stretch if term.takes_steps else even[0, 0]
+            )
             for weight, term in problem.other_terms
         ]
         parts: list[tuple[Array, Callable[[Array, float], Array]]] = [
-            (even, term) for term in self.terms
+            (np.broadcast_to(term.scale, stretch.shape), term) for term in self.terms
         ]
         if form.barrier:
             parts.append((stretch, Form(barrier=form.barrier).prox))
@@ -221,7 +224,7 @@ class MatrixSplit(Split):
             return vector[copy.place].reshape(copy.scale.shape)
 
         probes = tuple(
-            (square(stack, copy) / copy.scale, term.step(1 / stiffness[copy.place.start]))
+            term.probe(square(moved, copy), square(slopes, copy))
             for copy, term in zip(self.copies, self.terms, strict=False)
         )
         W, slack = self._matrix(x), None
@@ -239,12 +242,17 @@ class MatrixSplit(Split):
 class _ScaledProx:
     """The prox of V -> weight R(V / scale)."""
 
-    prox: Callable[[Array, float], Array]
+    prox: Callable[[Array, Any], Array]
     weight: float
-    scale: float
-
-    def step(self, step: float) -> float:
-        return step * self.weight / self.scale**2
+    scale: Any  # a number, or one for each entry
 
     def __call__(self, V: Array, step: float) -> Array:
-        return self.scale * np.asarray(self.prox(V / self.scale, self.step(step)))
+        return self.scale * np.asarray(
+            self.prox(V / self.scale, step * self.weight / self.scale**2)
+        )
+
+    def probe(self, moved: Array, slopes: Array) -> tuple[Array, float]:
+        """The (V, step) at which the unscaled prox gives this point and these slopes."""
+        W, slope = moved / self.scale, slopes * self.scale / self.weight
+        step = float((np.abs(W).max() or 1.0) / (np.abs(slope).max() or 1.0))
+        return W + step * slope, step
