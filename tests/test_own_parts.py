@@ -1,15 +1,16 @@
 """Losses, penalties and models written outside the package."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 
 import cvxpy as cp
 import numpy as np
 import pytest
+from scipy.linalg import eigh
 
-from gsml_sdp import ConvergenceWarning, certify, compare, gamma_max, solve, solve_path
+from gsml_sdp import ConvergenceWarning, Triplets, certify, compare, gamma_max, solve, solve_path
 from gsml_sdp.catalogue import MODELS
-from gsml_sdp.models import Formulation, GSMLModel, MetricModel, Model
+from gsml_sdp.models import Formulation, GSMLModel, MetricModel, Model, RCAModel
 from gsml_sdp.parts import L1, Frobenius, GroupSparse, LogDet, Loss, Penalty, Trace, check_part
 from gsml_sdp.parts.cones import CONES
 from gsml_sdp.parts.losses import LOSSES
@@ -18,6 +19,8 @@ from problems import assert_certified, cvxpy_optimum, quiet_solve, triplets
 
 DATA = triplets(n=80)
 PRIOR = np.diag([1.0, 2, 3]) + 0.5
+E = [np.diag(row) for row in np.eye(4)]
+CORNER = np.outer(np.eye(4)[2], np.eye(4)[3])
 
 
 class Length(Penalty):
@@ -171,7 +174,14 @@ def test_a_subclass_of_a_built_in_part_is_not_taken_for_it():
         def prox(self, v, step):
             return np.maximum(v, np.minimum(v + step, 3))
 
-    for model in (MetricModel(penalty=Doubled()), MetricModel(loss=Shifted())):
+    class Mixed(Length, Trace):
+        kink = form = terms = 3.0
+
+    for model in (
+        MetricModel(penalty=Doubled()),
+        MetricModel(loss=Shifted()),
+        MetricModel(penalty=Mixed()),
+    ):
         assert_certified(solve(model, DATA), model, DATA, cvxpy_optimum(model, DATA))
 
 
@@ -202,6 +212,9 @@ def test_a_penalty_that_holds_nothing_back_gets_no_bound_and_says_so():
             {"limits": [(np.eye(4), 1.0), (-np.ones((4, 4)), -1.5)], "cone": "diagonal"},
             "infeasible",
         ),
+        ({"limits": [(E[0], 1e-3), (-E[0], -2e-3), (-E[1], -1e6)]}, "infeasible"),
+        ({"limits": [(E[3], 0.0)], "penalty": LogDet()}, "infeasible"),
+        ({"limits": [(np.eye(4), -1.0)], "penalty": LogDet(), "cone": "symmetric"}, "infeasible"),
         ({"gamma": 1e4, "cone": "symmetric"}, "unbounded"),
         ({"limits": [(np.eye(3), 1.0)]}, "4 features"),
         ({"limits": (np.eye(4), 1.0)}, "list of pairs"),
@@ -222,9 +235,10 @@ def test_a_model_without_an_optimum_is_named_as_such(solver, arguments, cause):
     [
         [(np.eye(4), 1.0), (-np.ones((4, 4)), -3.5)],
         [(np.diag([1.0, 1, -1, -1]), 0.0), (np.diag([-1.0, -1, 1, 1]), 0.0)],
+        [(CORNER, 0.0), (-CORNER, 0.0)],
         [(np.diag([0.0, 0, 0, 1]), 0.0)],
     ],
-    ids=["narrow", "an equality", "a feature shut out"],
+    ids=["narrow", "an equality", "a zero entry", "a feature shut out"],
 )
 def test_limits_with_little_or_no_room(limits):
     model = MetricModel(2.0, limits=limits)
@@ -341,3 +355,67 @@ def test_a_model_that_says_its_parts_is_certified():
     for gamma, result in zip((1.0, 5.0), solve_path(Selecting(), DATA, [1.0, 5.0]), strict=True):
         assert result.converged
         assert_certified(result, Selecting(gamma), DATA, cvxpy_optimum(Selecting(gamma), DATA))
+
+
+def test_limits_on_raw_features_are_not_called_infeasible():
+    data = triplets("wine", 80, "none")
+    near, far = (side.T @ side / len(side) for side in data.differences())
+    best = eigh(far, near, eigvals_only=True)[-1]
+    model = MetricModel(limits=[(near, 1.0), (-far, -0.9 * best)])
+    assert solve(model, data, tol=1e-3).converged
+    with pytest.raises(ValueError, match="infeasible"):
+        solve(MetricModel(limits=[(near, 1.0), (-far, -1.1 * best)]), data)
+
+
+def test_a_subclass_that_states_its_own_parts_is_solved_by_them():
+    class Limited(RCAModel):
+        def parts(self, data):
+            model, data = super().parts(data)
+            return replace(model, limits=[(E[3], 1e-3)]), data
+
+        def formulate(self, data):
+            return self.parts(data)[0].formulate(data)
+
+    assert_certified(solve(Limited(), DATA), Limited(), DATA, cvxpy_optimum(Limited(), DATA))
+
+
+def test_a_path_does_not_rebuild_a_model_without_its_arguments():
+    class Scaled(GSMLModel):
+        def __init__(self, gamma=1.0, L=None, times=1.0):
+            super().__init__(gamma * times, L)
+
+    with pytest.raises(TypeError, match="frozen dataclass"):
+        solve_path(Scaled(times=5), DATA, [10.0])
+
+
+def test_a_slightly_inexact_prox_gives_no_false_bound():
+    class Guarded(Length):
+        def prox(self, V, step):
+            return V * max(0.0, 1 - step / (np.linalg.norm(V) + 1e-8))
+
+    data = Triplets(1e4 * DATA.X, DATA.indices)
+    exact = solve(MetricModel(1e9, penalty=Length()), data)
+    result = quiet_solve(MetricModel(1e9, penalty=Guarded()), data, max_iter=200)
+    assert result.lower_bound <= exact.objective
+
+
+def test_a_conic_solver_is_not_believed_about_unboundedness():
+    class Linear(Loss):
+        expression = value = staticmethod(lambda m: -m)
+        prox = staticmethod(lambda v, step: v + step)
+
+    model = MetricModel(loss=Linear(), penalty=Frobenius())
+    assert quiet_solve(model, triplets("wine", 80, "none"), "clarabel").lower_bound > -np.inf
+
+
+def test_an_infeasible_point_of_an_own_program_has_no_objective():
+    assert quiet_solve(Capped(10.0), DATA, "scs", max_iter=3).objective == np.inf
+
+
+@pytest.mark.parametrize(
+    ("arguments", "margins"),
+    [({}, 1e6), ({"floor": 1e6 * np.eye(4)}, 1), ({"penalty": Frobenius(1e5 * np.eye(4))}, 1)],
+)
+def test_margins_floors_and_priors_of_any_size(arguments, margins):
+    data = Triplets(DATA.X, DATA.indices, margins=margins)
+    assert solve(MetricModel(10, **arguments), data).converged

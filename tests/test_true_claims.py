@@ -154,6 +154,7 @@ def test_every_result_can_be_checked_again(model, data, solver):
 def test_unlisted_multipliers_are_in_the_order_of_the_list():
     data = Triplets.all_impostors(*blobs(24, 3))
     result = solve(LMNNModel(10), data)
+    assert certify(LMNNModel(10), data, result).multipliers.sum() == result.multipliers.sum()
     assert certify(LMNNModel(10), data.to_triplets(), result.W, result.multipliers).gap < 1.01e-6
 
 

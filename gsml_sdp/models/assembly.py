@@ -8,7 +8,7 @@ import numpy as np
 
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import AllImpostors, Data, Pairs, Relative
-from gsml_sdp.parts.check import check_prox
+from gsml_sdp.parts.check import check_foreign
 from gsml_sdp.parts.cones import CONES
 from gsml_sdp.parts.losses import LOSSES
 from gsml_solvers.core.certificate import Certifiable
@@ -26,24 +26,24 @@ if TYPE_CHECKING:
 def assemble(model: MetricModel, data: Data, name: str) -> Certifiable:
     """The variable is W - floor, so a floor only shifts the margins and the limits."""
     loss, cone, dimension = model._loss, CONES[model.cone], data.X.shape[1]
-    if loss is not None and not loss.has_dual:
-        check_prox(loss, (12,))
-    for _, term in model.penalty.terms():
-        if term.form(dimension) is None and not term.never_negative:  # only a user's says neither
-            check_prox(term, (dimension, dimension))
+    penalty = model._penalty
+    check_foreign(loss, penalty, dimension)
 
     floor = None if model.floor is None else CONES["psd"].member(Explicit(model.floor))
     limits = None
     if model.limits:
         matrices, bounds = (np.array(part) for part in zip(*model.limits, strict=True))
         shifts = 0.0 if model.floor is None else np.tensordot(matrices, model.floor)
-        limits = Limits.within(cone, matrices, bounds - shifts)
+        bounds = np.where(np.isclose(bounds, shifts, rtol=1e-14, atol=0), 0.0, bounds - shifts)
+        barrier = any(getattr(term.form(dimension), "barrier", 0) for _, term in penalty.terms())
+        room = CONES["psd"] if barrier and not cone.definite else cone
+        limits = Limits.within(room, matrices, bounds, full_rank=barrier)
 
     def problem(
         comparisons: Listed, losses: Losses, threshold: Threshold = Threshold.ABSENT
     ) -> Problem:
         return Problem(
-            comparisons, losses, model.gamma, model.penalty, cone, threshold, limits, floor=floor
+            comparisons, losses, model.gamma, penalty, cone, threshold, limits, floor=floor
         )
 
     if loss is None:
@@ -55,7 +55,7 @@ def assemble(model: MetricModel, data: Data, name: str) -> Certifiable:
             Listed.of_triplets(data.X, ImpostorProblem.star_of(len(data.X))), Losses(loss)
         )
         linear = cone.factored and not (star.other_terms or star.form.curved or limits)
-        if linear and loss.kink == 1 and floor is None:
+        if linear and loss.kink == 1 and floor is None and star.cost.any():
             return ImpostorProblem(star, data.targets, data.classes)
         data = data.to_triplets()
     comparisons = listed(data)
@@ -80,6 +80,8 @@ def listed(data: Relative | Pairs) -> Listed:
 
 
 def losses_of(loss: Loss, data: Relative | Pairs, shifts: Array | float = 0.0) -> Losses:
+    if 0 < np.abs(data.margins).max() < 1e-7:
+        raise ValueError("the margins are all under 1e-7, where rounding loses them; scale them up")
     return Losses(loss, _one_if_equal(data.weights), _one_if_equal(1 - data.margins + shifts))
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from gsml_sdp import checks
 from gsml_sdp.comparisons import AllImpostors, Data, Pairs, Relative
@@ -30,6 +30,16 @@ class Model(ABC):
     def __post_init__(self) -> None:
         checks.positive_number("gamma", self.gamma)
 
+    def __init_subclass__(cls) -> None:
+        """A numerical form or a conditioned program belongs to the methods stated beside it."""
+
+        def depth(name: str) -> int:
+            return next(n for n, ancestor in enumerate(cls.__mro__) if name in vars(ancestor))
+
+        for derived in ("_problem", "_conditioned"):
+            if min(depth("parts"), depth("formulate")) < depth(derived):
+                setattr(cls, derived, vars(Model)[derived])
+
     @abstractmethod
     def formulate(self, data: Data) -> Formulation:
         """The model's CVXPY program on these comparisons."""
@@ -41,6 +51,8 @@ class Model(ABC):
     def _problem(self, data: Data) -> Certifiable:
         """The numerical form, in the user's coordinates."""
         model, comparisons = self.parts(data)
+        if model.parts(comparisons)[0] is not model:  # it named a model that has parts in turn
+            return model._problem(comparisons)
         return model._assembled(comparisons, type(self).__name__)
 
     def _conditioned(self, data: Data, size: float, objective: float) -> Formulation:
@@ -64,6 +76,15 @@ class Model(ABC):
         """Whether a path may change gamma in the parts. A user's may hold it anywhere."""
         stating = next(ancestor for ancestor in cls.__mro__ if "parts" in vars(ancestor))
         return stating.__module__.startswith(f"{__package__}.")
+
+    def _at_gamma(self, gamma: float) -> Self:
+        maker = next(ancestor for ancestor in type(self).__mro__ if "__init__" in vars(ancestor))
+        if "__dataclass_fields__" not in vars(maker):
+            raise TypeError(
+                f"{type(self).__name__} has an __init__ of its own, so it cannot be rebuilt at "
+                "another gamma; make it a frozen dataclass"
+            )
+        return replace(self, gamma=gamma)
 
     def _triplets(self, data: Data) -> Relative:
         return data.to_triplets() if isinstance(data, AllImpostors) else self._relative(data)  # type: ignore[return-value]

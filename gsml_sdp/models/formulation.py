@@ -33,6 +33,8 @@ class Formulation:
     priced: cp.Constraint | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
+        if not isinstance(self.constraints, Mapping):
+            raise TypeError('constraints must be a dictionary by name, such as {"psd": W >> 0}')
         # `problem` is built once, and would not see a later change.
         object.__setattr__(self, "constraints", MappingProxyType(dict(self.constraints)))
 

@@ -18,6 +18,7 @@ from gsml_sdp.models.base import Model
 from gsml_sdp.models.formulation import Formulation, squared_distances
 from gsml_sdp.parts import Loss, Penalty, Trace
 from gsml_sdp.parts.cones import CONES
+from gsml_sdp.parts.foreign import believed_loss, believed_penalty
 from gsml_sdp.parts.losses import LOSSES
 from gsml_solvers.core.certificate import Certifiable
 
@@ -93,7 +94,15 @@ class MetricModel(Model):
 
     @property
     def _loss(self) -> Loss | None:
-        return LOSSES[self.loss] if isinstance(self.loss, str) else self.loss
+        return (
+            LOSSES[self.loss]
+            if isinstance(self.loss, str)
+            else self.loss and believed_loss(self.loss)
+        )
+
+    @property
+    def _penalty(self) -> Penalty:
+        return believed_penalty(self.penalty)
 
     def _dimension(self, data: Data) -> int:
         dimension = data.X.shape[1]

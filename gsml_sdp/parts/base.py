@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
@@ -13,23 +12,8 @@ from gsml_sdp import checks
 from gsml_solvers.core import cone, loss, penalty
 
 
-def _forget_inherited_facts(part: type, base: type) -> None:
-    """A subclass that is another function must not be solved, or certified, as its parent."""
-    functions = {"expression", "value", "prox"}
-    parent = next((c for c in part.__mro__[1:] if "expression" in vars(c)), part)
-    if not functions & vars(part).keys() or inspect.isabstract(parent):
-        return
-    for name, default in vars(base).items():
-        inherited = name not in vars(part) and not name.startswith("_")
-        if inherited and name not in functions:
-            setattr(part, name, default)
-
-
 class Loss(loss.Loss):
     """A convex loss of a margin. Write `expression`, `value` and `prox`, each entry by entry."""
-
-    def __init_subclass__(cls) -> None:
-        _forget_inherited_facts(cls, loss.Loss)
 
     @abstractmethod
     def expression(self, margins: cp.Expression) -> cp.Expression:
@@ -45,9 +29,6 @@ class Penalty(penalty.Penalty):
     Penalties add, and a positive number multiplies one.
     """
 
-    def __init_subclass__(cls) -> None:
-        _forget_inherited_facts(cls, penalty.Penalty)
-
     @abstractmethod
     def expression(self, W: cp.Expression) -> cp.Expression:
         """The penalty, in CVXPY."""
@@ -55,11 +36,11 @@ class Penalty(penalty.Penalty):
     def __add__(self, other: Any) -> Penalty:
         if not isinstance(other, Penalty):
             return self if isinstance(other, int) and other == 0 else NotImplemented  # for `sum`
-        return Sum((*self.terms(), *other.terms()))
+        return Sum((*terms_of(self), *terms_of(other)))
 
     def __mul__(self, weight: float) -> Penalty:
         weight = checks.positive_number("a penalty's weight", weight, zero_allowed=True)
-        return Sum(tuple((weight * own, term) for own, term in self.terms() if weight))
+        return Sum(tuple((weight * own, term) for own, term in terms_of(self) if weight))
 
     __radd__, __rmul__ = __add__, __mul__
     __array_ufunc__ = None  # so that a NumPy number multiplies as Python's do
@@ -78,6 +59,10 @@ class Sum(penalty.Sum, Penalty):
     def __repr__(self) -> str:
         named = (f"{w:g} * {term!r}" if w != 1 else repr(term) for w, term in self.weighted)
         return " + ".join(named) or "0 * Trace()"
+
+
+def terms_of(part: Penalty) -> tuple[tuple[float, Penalty], ...]:
+    return part.weighted if type(part) is Sum else ((1.0, part),)
 
 
 class Cone(cone.Cone):

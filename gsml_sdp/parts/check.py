@@ -9,6 +9,7 @@ import numpy as np
 from gsml_sdp.checks import Array
 from gsml_sdp.cvxpy_calls import solve_quietly
 from gsml_sdp.parts.base import Loss, Penalty
+from gsml_sdp.parts.foreign import Foreign
 
 _SIZES_AND_STEPS = ((1.0, 0.3), (0.1, 1.0), (4.0, 2.5), (1.0, 0.02), (0.5, 8.0), (0.02, 0.01))
 _MARGINS = 12
@@ -48,18 +49,27 @@ def check_part(part: Loss | Penalty, dimension: int | None = None) -> None:
                 f"at its answer but {least:.8g} at CVXPY's, from which it differs by up to "
                 f"{np.abs(P - best).max():.3g}"
             )
-    check_prox(part, shape)
+    _check_prox(part, shape)
 
 
-def check_prox(part: Any, shape: tuple[int, ...]) -> None:
+def check_foreign(loss: Loss | None, penalty: Penalty, dimension: int) -> None:
+    parts = [(loss, (_MARGINS,)), *((term, (dimension,) * 2) for _, term in penalty.terms())]
+    for part, shape in parts:
+        if isinstance(part, Foreign):
+            _check_prox(part.part, shape)
+
+
+def _check_prox(part: Any, shape: tuple[int, ...]) -> None:
     """The certificate rests on a prox giving a subgradient, so every solve tests that quickly."""
     rng = np.random.default_rng(1)
     for V, step in _inputs(shape):
         P = _prox(part, V, step)
         value, slope = _value(part, P), (V - P) / step
-        noise = rng.standard_normal(shape)
+        noise, definite = rng.standard_normal(shape), P.ndim == 2 and _definite(P)
         for move in (V - P, P, noise + noise.T):
             for length in (1.0, -1.0, 0.03, -0.03, 1e-3, -1e-3):
+                if definite and not _definite(P + length * move):
+                    continue  # the domain may end there, and a log det need not notice
                 line = value + length * np.vdot(slope, move)
                 doubt = _OWN_ACCURACY * (abs(value) + np.abs(slope * move).sum() + step)
                 with np.errstate(all="ignore"):
@@ -68,8 +78,12 @@ def check_prox(part: Any, shape: tuple[int, ...]) -> None:
                     raise ValueError(
                         f"{type(part).__name__}.prox does not minimise step * value(W) + "
                         f"|W - V|^2 / 2, or value is not convex: at step {step:g}, a point nearby "
-                        "lies under its tangent. check_part says more"
+                        "lies under its tangent. Outside its domain, value must return inf"
                     )
+
+
+def _definite(W: Array) -> bool:
+    return bool(np.linalg.eigvalsh(W + W.T)[0] > 0)
 
 
 def _inputs(shape: tuple[int, ...]) -> Iterator[tuple[Array, float]]:
@@ -89,7 +103,7 @@ def _prox(part: Any, V: Array, step: float) -> Array:
 
 
 def _value(part: Any, W: Array) -> float:
-    value = np.asarray(part.value(W.copy()), dtype=float)
+    value = np.asarray(Foreign(part).value(W), dtype=float)
     if value.shape != (W.shape if W.ndim == 1 else ()):
         wanted = "one loss for each margin" if W.ndim == 1 else "one number"
         raise ValueError(f"{type(part).__name__}.value must return {wanted}")

@@ -134,7 +134,7 @@ def _parts(model: Model, data: Data) -> tuple[MetricModel, Relative | Pairs]:
 
 def _penalty(model: Model, parts: MetricModel, identity: Rationals) -> tuple[Rationals, fmpq, fmpq]:
     cost, square, constant = 0 * identity, fmpq(0), fmpq(0)
-    for share, term in parts.penalty.terms():
+    for share, term in parts._penalty.terms():
         weight = number(share)
         if type(term) is Trace:
             L = term.form(len(identity)).gram

@@ -85,7 +85,17 @@ def certify(
     history, point = (Record(0, seconds, objective, bound, gap),), found.iterate
     point = replace(point, metric=outward(original, point.metric))
     return Result(
-        objective, bound, status, tol, "certify", 0, seconds, history, point, original.has_threshold
+        objective,
+        bound,
+        status,
+        tol,
+        "certify",
+        0,
+        seconds,
+        history,
+        point,
+        original.has_threshold,
+        _unlisted=original.unlisted(point),
     )
 
 

@@ -88,6 +88,8 @@ class Comparison:
                 f"{self.lower_bound:.10g}, another reaches {self._least:.10g}. That is a bug; "
                 "please report it."
             )
+        if self.lower_bound == -math.inf:
+            return f"No solver proved a lower bound. The best objective is {self._least:.9g}."
         relaxed = any(result.relaxation for result in self)
         lines = [
             f"The bounds are consistent: the {'relaxed ' * relaxed}optimum lies in "

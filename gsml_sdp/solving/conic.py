@@ -16,12 +16,16 @@ from gsml_sdp.models import Formulation, Model
 from gsml_sdp.solving.preparation import inward
 from gsml_sdp.solving.unproven import Reported
 from gsml_solvers.core.certificate import Certifiable
+from gsml_solvers.core.driver import Run
 from gsml_solvers.core.method import Budget, Method
 from gsml_solvers.core.metric import Iterate
+from gsml_solvers.methods.splitting import Splitting
 from gsml_solvers.methods.splitting.completion import completed
 from gsml_solvers.presolve import Reduction
 
 _MOST_ITERATIONS = 2**31 - 1  # the solvers count in 32 bits
+_MET = 1e-5  # a constraint's violation beside W, at the conic solvers' default accuracy
+_FEW_ITERATIONS = 2000  # ADMM finds some lower bound within a few hundred, if there is one
 _TAKE_EVERY_CONE = ("clarabel", "scs")
 
 
@@ -88,8 +92,8 @@ class Conic(Method):
             spent += steps
             if formulation.W.value is None or not np.isfinite(formulation.W.value).all():
                 return
-            yield completed(original, self._read(formulation, spent), budget)
-            if not (options and original.provable) or spent >= budget.max_iter:
+            yield completed(original, point := self._read(formulation, spent), budget)
+            if not options or isinstance(point.state, Reported) or spent >= budget.max_iter:
                 return
 
     def check_bounded(self, budget: Budget) -> None:
@@ -138,16 +142,27 @@ class Conic(Method):
         # On ill-scaled data these verdicts can be wrong, so they stand only where ours is silent.
         if status == cp.INFEASIBLE and not original.provable:
             raise ValueError(f"{name} is infeasible: {self.name} finds that no W meets it")
-        if status == cp.UNBOUNDED and original.obvious_bound == -np.inf:
+        if status == cp.UNBOUNDED and not self._has_lower_bound():
             raise ValueError(f"{name} is unbounded: {self.name} finds that it falls without end")
         return max(1, steps) if status in cp.settings.SOLUTION_PRESENT else 0
+
+    def _has_lower_bound(self) -> bool:
+        problem, budget = self.reduction.problem, Budget(1e-6, _FEW_ITERATIONS)
+        if Splitting().refusal(problem) is not None:
+            return problem.obvious_bound > -np.inf
+        run = Run(problem, Splitting().iterates(problem, budget, None), budget, time.perf_counter())
+        run.advance(tol=2.0)  # any finite bound is within that
+        return run.best.lower_bound > -np.inf
 
     def _read(self, formulation: Formulation, iteration: int) -> Iterate:
         original, priced = self.reduction.original, formulation.priced
         metric = inward(original, formulation.W.value)
         threshold = 0.0 if formulation.threshold is None else float(formulation.threshold.value)
         if not original.provable:
-            state = Reported(formulation.objective.value)
+            size = 1 + np.abs(formulation.W.value).max()
+            misses = [np.max(each.violation()) for each in formulation.constraints.values()]
+            met = max(misses, default=0.0) <= _MET * size  # or its objective says nothing
+            state = Reported(formulation.objective.value) if met else None
             return Iterate(metric, None, threshold, iteration, state=state)
         duals = None if priced is None or priced.dual_value is None else np.ravel(priced.dual_value)
         point = original.with_multipliers(Iterate(metric, None, threshold, iteration), duals)

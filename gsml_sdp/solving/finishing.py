@@ -49,9 +49,8 @@ def rounded_to_rank_one(reduction: Reduction, run: Run, relaxed: Result) -> Resu
 def honest_bounds(problem: Certifiable, objective: float, bound: float) -> tuple[float, float]:
     if objective < bound <= objective + 1e-10 * abs(objective):  # they have met, up to rounding
         return objective, objective
-    if objective < bound:
-        # Only rounding can cross the bounds, and then neither is good to better than the overlap.
-        return objective, max(2 * objective - bound, problem.obvious_bound)
+    if objective < bound:  # it is false, by rounding or by a wrong prox, and by who knows how much
+        return objective, problem.obvious_bound
     return objective, bound
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -98,7 +98,7 @@ def solve_path(
             values = np.array(gammas, dtype=float)
             if values.ndim != 1 or not len(values):
                 raise ValueError("gammas must be a count, or a list of one or more values")
-        instances = [replace(model, gamma=float(gamma)) for gamma in values]
+        instances = [model._at_gamma(float(gamma)) for gamma in values]
 
         results, start = {}, None
         for index in np.argsort(-values, kind="stable"):

@@ -140,6 +140,8 @@ def warn_if_short(result: Result) -> None:
     )
     if result.objective == np.inf:
         message += ". It found no feasible point"
+    elif result.lower_bound == -np.inf < result.history[-1].lower_bound:
+        message += ". Its lower bound passed the objective, and was dropped: is a prox inexact?"
     elif result.history[-1].gap <= result.tol:
         message += (
             ". Precision ran out: some columns are so nearly combinations of others, or so "

@@ -152,7 +152,7 @@ class Problem(Certifiable):
     def feasible(self, iterate: Iterate) -> Iterate:
         metric = self.cone.member(iterate.metric)
         if self.limits is not None:
-            metric = self.cone.member(self.limits.met(metric))
+            metric = self.cone.member(self.limits.met(metric, self.cone))
         threshold = max(iterate.threshold, self.lowest_threshold)
         if metric is iterate.metric and threshold == iterate.threshold:
             return iterate

@@ -32,6 +32,7 @@ class Program:
     curvature: float  # q
     barrier: float  # b
     threshold_cost: float  # c
+    centre: Array | None  # where the quadratic term is least, if not at zero
 
     @property
     def capped(self) -> bool:

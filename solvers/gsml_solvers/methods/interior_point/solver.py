@@ -91,6 +91,7 @@ def central_path(
         2 * form.square,
         form.barrier,
         -held_signs,
+        None if form.linear is None or not form.square else -form.linear / (2 * form.square),
     )
     size = len(program.differences)
     # A heavier barrier on the cone keeps the many scalar ones from flattening W too early.
@@ -120,14 +121,23 @@ def _starting_state(program: Program, floor: Array, weight: float) -> State:
     basis = whiten(spread + floor + 1e-12 * np.diag(np.diag(spread)))[0]
     if basis.shape[1] < len(basis):
         basis = np.linalg.inv(np.linalg.cholesky(spread + floor + np.eye(len(basis)))).T
-    level = _FIRST_PRODUCT * weight + program.barrier / worth
     bounded = program.threshold is Threshold.AT_LEAST_ONE
     halves = np.tile(np.full(size, program.loss.weights / 2), 1 + program.capped)
     dual = np.append(halves, [worth / 2] * bounded)
-    primal = _FIRST_PRODUCT * worth / dual
+    reach = _reach(program, basis)
+    primal = _FIRST_PRODUCT * worth * reach / dual
     threshold = 1 + primal[-1] if bounded else 0.0
+    level = _FIRST_PRODUCT * weight * reach + program.barrier / worth
     spectrum = np.full(len(basis), np.sqrt(level * worth))
     return State(basis * (level / worth) ** 0.25, spectrum, primal, dual, threshold)
+
+
+def _reach(program: Program, basis: Array) -> float:
+    """How many margins of one the start must span, for large margins, a floor or a prior."""
+    reach = float(np.abs(program.loss.offsets).mean()) if len(program.differences) else 0.0
+    if program.centre is not None:
+        reach += np.abs(np.linalg.solve(basis, np.linalg.solve(basis, program.centre).T)).max()
+    return max(1.0, reach)
 
 
 def _advance(program: Program, state: State, weight: float) -> State:

@@ -139,11 +139,11 @@ class MatrixSplit(Split):
         stretch = np.sqrt(np.outer(sizes, sizes))
         self.units = np.append(stretch[first, second], [1.0] * extra)
 
-        even = np.full_like(stretch, np.exp(np.log(sizes).mean()))
+        # A norm's slopes have no unit while W has the data's, so its copy takes half of theirs.
+        even = float(np.exp(np.log(sizes).mean()))
+        between = np.sqrt(even * stretch)
         self.terms = [
-            _ScaledProx(
-                term.prox, weight * (1 - lighter), stretch if term.takes_steps else even[0, 0]
-            )
+            _ScaledProx(term.prox, weight * (1 - lighter), between if term.takes_steps else even)
             for weight, term in problem.other_terms
         ]
         parts: list[tuple[Array, Callable[[Array, float], Array]]] = [
@@ -153,8 +153,7 @@ class MatrixSplit(Split):
             parts.append((stretch, Form(barrier=form.barrier).prox))
         self.has_cone = problem.cone.definite and not (form.barrier and problem.cone.factored)
         if self.has_cone:
-            scale = stretch if problem.cone.stretches else even
-            parts.append((scale, lambda V, step: problem.cone.project(V)))
+            parts.append((stretch, lambda V, step: problem.cone.project_scaled(V, stretch)))
         starts = len(self.rows) + dimension**2 * np.arange(len(parts))
         self.copies = tuple(
             Copy(slice(start, start + dimension**2), *part)
