@@ -30,6 +30,10 @@ MODELS: dict[str, Callable[[float], models.Model]] = {
     "group-sparse": partial(models.MetricModel, penalty=GroupSparse()),
     "log-det": partial(models.MetricModel, penalty=LogDet()),
     "diagonal": partial(models.MetricModel, cone="diagonal"),
+    "itml": models.ITMLModel,
+    "sdml": models.SDMLModel,
+    "lsml": models.LSMLModel,
+    "scml": models.SCMLModel,
 }
 SOLVERS = (*OWN_SOLVERS, *CVXPY_SOLVERS)
 

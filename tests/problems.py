@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from gsml_sdp import ConvergenceWarning, Triplets, ZeroMetricWarning, solve
 from gsml_sdp.datasets import load_dataset, scale_features
-from gsml_sdp.models import LinearDRankingModel
+from gsml_sdp.models import LinearDRankingModel, SCMLModel
 
 
 @cache
@@ -62,6 +62,8 @@ def assert_certified(result, model, data, optimum):
     assert result.converged == (result.gap <= result.tol) == (result.status == "converged")
     formulation = model.formulate(data)
     point = result.components if isinstance(model, LinearDRankingModel) else result.W
+    if isinstance(model, SCMLModel):
+        point = model.weights_of(data, result)
     value = formulation.objective_at(point, result.threshold)
     assert value == pytest.approx(result.objective, rel=1e-8, abs=1e-9)
     for name, constraint in formulation.constraints.items():

@@ -49,10 +49,10 @@ class Model(ABC):
 
     @classmethod
     def _is_its_parts(cls) -> bool:
-        """Whether `parts` is stated, by a class whose methods no subclass has replaced since."""
+        """Whether `parts` or `_problem` is stated, by a class whose methods none has replaced."""
         replaced: set[str] = set()
         for ancestor in cls.__mro__:
-            if "parts" in vars(ancestor):
+            if "parts" in vars(ancestor) or "_problem" in vars(ancestor):
                 return ancestor is not Model and not replaced & set(dir(ancestor))
             replaced |= {
                 n for n, v in vars(ancestor).items() if hasattr(v, "__get__") and n[:2] != "__"
@@ -72,6 +72,7 @@ class Model(ABC):
         if isinstance(data, Pairs):
             raise TypeError(
                 f"{type(self).__name__} needs Triplets, not Pairs; the models that take Pairs are "
-                "MetricModel, PairwiseSVMModel, PairMarginModel, XingModel and RCAModel"
+                "MetricModel, PairwiseSVMModel, PairMarginModel, XingModel, RCAModel, ITMLModel "
+                "and SDMLModel"
             )
         return data

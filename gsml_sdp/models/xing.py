@@ -24,6 +24,7 @@ from gsml_sdp.parts.penalties.trace import gram_of
 from gsml_solvers.core.gram import Gram, Rows
 from gsml_solvers.core.loss import Losses
 from gsml_solvers.operators.listed import Listed, Pooled
+from gsml_solvers.problems.diagonal_xing import DiagonalXingProblem
 from gsml_solvers.problems.xing import XingProblem
 
 
@@ -34,14 +35,17 @@ class XingModel(Model):
     `form="squared"`, the GSML paper's, asks for sum_dissimilar u'Wu >= 1 and always has an
     optimum of rank one. `form="root"`, the original, asks for sum_dissimilar sqrt(u'Wu) >= 1.
     gamma = 0 gives the model without sparsity. Weights multiply the terms of both sums.
+    `diagonal=True` learns one weight for each feature.
     """
 
     L: Array | None = None
     form: str = "squared"
+    diagonal: bool = False
 
     def __post_init__(self) -> None:
         checks.positive_number("gamma", self.gamma, zero_allowed=True)
         checks.one_of("form", self.form, ("squared", "root"))
+        checks.boolean("diagonal", self.diagonal)
         keep_checked_L(self, self.L)
 
     def formulate(self, data: Data) -> Formulation:
@@ -52,15 +56,16 @@ class XingModel(Model):
 
         W = cp.Variable((D, D), symmetric=True, name="W")
         objective = cp.trace(similar.T @ similar @ W) + self.gamma * cp.trace(L @ W)
+        cone = CONES["diagonal"].constraints(W) if self.diagonal else {"psd": W >> 0}
         if self.form == "squared":
             apart = cp.trace(dissimilar.T @ dissimilar @ W) >= 1
-            return Formulation(objective, {"apart": apart, "psd": W >> 0}, W)
+            return Formulation(objective, {"apart": apart} | cone, W)
 
         # Written for n^2 times the distances, which are of order one, as conic solvers need.
         n = len(dissimilar)
         d = cp.Variable(n, name="d")
         distances = n**2 * squared_distances(W, dissimilar)
-        constraints = {"margin": d <= distances, "apart": cp.sum(cp.sqrt(d)) >= n, "psd": W >> 0}
+        constraints = {"margin": d <= distances, "apart": cp.sum(cp.sqrt(d)) >= n} | cone
         return Formulation(
             objective, constraints, W, slack=(d, cp.pos(distances)), priced=constraints["margin"]
         )
@@ -71,15 +76,27 @@ class XingModel(Model):
         pairs = self._pairs(data)
         penalty, apart = Trace(self._cost(pairs)), self._apart(pairs)
         if self.form == "root":
-            return MetricModel(loss=NegativeRoot(), penalty=penalty), apart
+            return MetricModel(loss=NegativeRoot(), penalty=penalty, cone=self._cone), apart
         far = apart.differences()[1]
-        return MetricModel(loss=None, penalty=penalty, limits=[(-far.T @ far, -1.0)]), apart
+        limits = [(-far.T @ far, -1.0)]
+        return MetricModel(loss=None, penalty=penalty, cone=self._cone, limits=limits), apart
 
     def _problem(self, data: Data) -> XingProblem:
         pairs = self._pairs(data)
         kind, loss = (Listed, NegativeRoot()) if self.form == "root" else (Pooled, LOSSES["hinge"])
         comparisons = kind.of_triplets(pairs.X, self._apart(pairs).indices)
-        return XingProblem(comparisons, Losses(loss), 1.0, Trace(self._cost(pairs)), CONES["psd"])
+        problem = DiagonalXingProblem if self.diagonal else XingProblem
+        made = problem(comparisons, Losses(loss), 1.0, Trace(self._cost(pairs)), CONES[self._cone])
+        if self.diagonal and not (costs := np.diag(made.cost)).all():
+            raise ValueError(
+                f"no similar pair differs in feature {costs.argmin()}, so its weight costs nothing; "
+                "a diagonal XingModel then needs a positive gamma, and a positive diagonal in L"
+            )
+        return made
+
+    @property
+    def _cone(self) -> str:
+        return "diagonal" if self.diagonal else "psd"
 
     def _conditioned(self, data: Data, size: float, objective: float) -> Formulation:
         # W and the optimum shrink as pairs are added, to below the solvers' absolute tolerances.

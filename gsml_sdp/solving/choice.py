@@ -13,9 +13,11 @@ from gsml_solvers.core.certificate import Certifiable
 from gsml_solvers.core.method import Method
 from gsml_solvers.methods.auto.chain import Chain, interior_point_flops
 from gsml_solvers.methods.closed_form import ClosedForm
+from gsml_solvers.methods.column_generation import ColumnGeneration
 from gsml_solvers.methods.interior_point import InteriorPoint
 from gsml_solvers.methods.low_rank import LowRank
 from gsml_solvers.methods.mirror_descent import MirrorDescent
+from gsml_solvers.methods.newton import Newton
 from gsml_solvers.methods.ray_generation import RayGeneration
 from gsml_solvers.methods.splitting import Splitting
 from gsml_solvers.methods.subgradient import Subgradient
@@ -35,6 +37,8 @@ OWN_SOLVERS: dict[str, Method] = {
         LowRank(),
         RayGeneration(),
         Splitting(),
+        Newton(),
+        ColumnGeneration(),
         Subgradient(),
         MirrorDescent(),
     )
@@ -98,6 +102,7 @@ def _best_for(problem: Certifiable, memory_limit: float) -> Solver:
     if not problem.provable:
         return "clarabel"
     methods = [ClosedForm(), RayGeneration(), Chain(), InteriorPoint(), Splitting()]
+    methods += [Newton(), ColumnGeneration()]
     if interior_point_flops(problem.count, problem.dimension) < _SMALL:
         methods.insert(1, InteriorPoint())
     able = [method for method in methods if method.refusal(problem) is None]

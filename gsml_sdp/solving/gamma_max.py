@@ -36,6 +36,8 @@ def gamma_max(model: Model, data: Data) -> float:
 def critical_gamma(reduction: Reduction) -> float:
     """The largest <S, W> / penalty(W) over the cone, with S from the loss's slopes at zero."""
     problem, parts = reduction.problem, reduction.problem.parts
+    if (known := problem.critical_gamma()) is not None:
+        return known
     if parts is None or not parts.literal:
         raise NoGammaMax(
             "no gamma makes its W vanish" if problem.provable else problem.unlike_the_rest

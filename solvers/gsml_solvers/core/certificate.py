@@ -94,6 +94,10 @@ class Certifiable(ABC):
         """The same problem at another gamma, if nothing else in it depends on gamma."""
         return None
 
+    def critical_gamma(self) -> float | None:
+        """The gamma from which W = 0, if the problem has a formula of its own for it."""
+        return None
+
     def closed_form(self) -> Metric | None:
         """The optimum, if there is a formula for it."""
         return None

@@ -30,7 +30,8 @@ class Splitting(Method):
     def refusal(self, problem: Certifiable) -> str | None:
         if not isinstance(problem, Problem | RankingProblem):
             return problem.unlike_the_rest
-        if isinstance(problem, Problem) and not problem.literal:
+        homogeneous = isinstance(problem, Problem) and not problem.literal
+        if homogeneous and (problem.semidefinite or problem.comparisons.pooled):
             return "its constraint is homogeneous, which the other solvers make better use of"
         return None
 

@@ -1,0 +1,30 @@
+"""What the models that stay near a prior share."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gsml_sdp import checks
+from gsml_sdp.checks import Array
+from gsml_solvers.linalg.psd import is_positive_definite
+
+
+def keep_checked_prior(model: object, prior: ArrayLike | None) -> None:
+    """Replace a frozen model's prior by a validated copy that the caller cannot change."""
+    if prior is not None:
+        prior = checks.psd_matrix("prior", prior)
+        if not is_positive_definite(prior):
+            raise ValueError("the prior must be positive definite, but is singular")
+        object.__setattr__(model, "prior", prior)
+
+
+def prior_root(prior: Array | None, dimension: int) -> Array:
+    """The lower triangular R with RR' = prior. None is the identity."""
+    if prior is None:
+        return np.eye(dimension)
+    checks.matching_size("prior", len(prior), dimension)
+    return np.linalg.cholesky(prior)
+
+
+def refuse_margins(model: object, margins: Array) -> None:
+    if (margins != 1).any():
+        raise ValueError(f"{type(model).__name__} takes no margins: its loss has none")

@@ -1,0 +1,99 @@
+"""Qi, Tang, Zha, Chua and Zhang's sparse metric, by an L1-penalised log-determinant."""
+
+from dataclasses import dataclass
+
+import cvxpy as cp
+import numpy as np
+
+from gsml_sdp import checks
+from gsml_sdp.checks import Array
+from gsml_sdp.comparisons import Data
+from gsml_sdp.models.base import Model
+from gsml_sdp.models.formulation import Formulation
+from gsml_sdp.models.metric import MetricModel
+from gsml_sdp.models.prior import keep_checked_prior, prior_root, refuse_margins
+from gsml_sdp.parts import L1
+from gsml_sdp.parts.penalties.gaussian import Gaussian
+from gsml_solvers.linalg.psd import is_positive_definite, symmetric_part
+
+_SHARE = 0.9  # of the balance at which the pairs cancel the prior: a stretch of W by at most ten
+_MOST_PROJECTIONS = 300
+
+
+@dataclass(frozen=True, eq=False)
+class SDMLModel(Model):
+    """Minimise tr(CW) - log det W + gamma sum_{m != n} |W_mn|, a graphical lasso.
+
+    C = prior^-1 + balance sum_t w_t y_t u_t u_t'. `prior` is positive definite, (D, D); None is I.
+    Too large a `balance` leaves no optimum, and is refused. None takes 0.9 / |lambda|, for the
+    eigenvalue lambda of prior times that sum that is lowest, or highest if none is negative.
+    """
+
+    balance: float | None = None
+    prior: Array | None = None
+
+    def __post_init__(self) -> None:
+        checks.positive_number("gamma", self.gamma, zero_allowed=True)
+        if self.balance is not None:
+            checks.positive_number("balance", self.balance, zero_allowed=True)
+        keep_checked_prior(self, self.prior)
+
+    def formulate(self, data: Data) -> Formulation:
+        C = self._covariance(data)
+
+        W = cp.Variable(C.shape, symmetric=True, name="W")
+        off_diagonal = cp.sum(cp.abs(W - cp.diag(cp.diag(W))))
+        return Formulation(cp.trace(C @ W) - cp.log_det(W) + self.gamma * off_diagonal, {}, W)
+
+    def parts(self, data: Data) -> tuple[MetricModel, Data]:
+        if _falls_without_end(C := self._covariance(data), self.gamma):
+            raise ValueError(
+                f"SDML is unbounded at a balance of {self.balance:g}: the dissimilar pairs outweigh "
+                f"the prior, so W can grow without end. A balance of {self._safe_balance(data):.2g} "
+                "works, as does any smaller one"
+            )
+        return MetricModel(loss=None, penalty=Gaussian(C) + self.gamma * L1(diagonal=False)), data
+
+    def balance_on(self, data: Data) -> float:
+        """`balance`, or the one that None stands for on these pairs."""
+        return self._safe_balance(data) if self.balance is None else self.balance
+
+    @classmethod
+    def _only_weighs_by_gamma(cls) -> bool:
+        return False
+
+    def _safe_balance(self, data: Data) -> float:
+        root = prior_root(self.prior, data.X.shape[1])
+        values = np.linalg.eigvalsh(root.T @ self._scatter(data) @ root)
+        negative = values[0] < -1e-8 * values[-1]  # and not by rounding alone
+        return _SHARE / float(-values[0] if negative else values[-1] or 1.0)
+
+    def _scatter(self, data: Data) -> Array:
+        pairs = data.to_pairs()
+        refuse_margins(self, pairs.margins)
+        u = pairs.differences()
+        return symmetric_part((u.T * (pairs.weights * pairs.labels)) @ u)
+
+    def _covariance(self, data: Data) -> Array:
+        whitening = np.linalg.inv(prior_root(self.prior, data.X.shape[1]))
+        return whitening.T @ whitening + self.balance_on(data) * self._scatter(data)
+
+
+def _falls_without_end(C: Array, gamma: float) -> bool:
+    """True only with proof: a PSD W, not zero, at which tr(CW) plus the penalty is not positive.
+
+    There is an optimum just if moving C's off-diagonal entries by up to gamma can make it definite.
+    Alternating projections find such a matrix or such a W; at the very edge they leave it open.
+    """
+    if np.diag(C).min() <= 0:
+        return True
+    reach, moved = gamma * (1 - np.eye(len(C))), C
+    for _ in range(_MOST_PROJECTIONS):
+        if is_positive_definite(moved):
+            return False
+        values, vectors = np.linalg.eigh(moved)
+        W = (vectors * (1e-6 * np.diag(C).min() - values).clip(0)) @ vectors.T
+        if W.any() and np.vdot(C, W) + np.vdot(reach, np.abs(W)) <= 0:
+            return True
+        moved = C + (moved + W - C).clip(-reach, reach)
+    return False
