@@ -14,7 +14,11 @@ from .errors import ZeroMetricWarning as ZeroMetricWarning
 from .estimators import COMID as COMID
 from .estimators import GSML as GSML
 from .estimators import GSMLCV as GSMLCV
+from .estimators import ITML as ITML
 from .estimators import LMNN as LMNN
+from .estimators import LSML as LSML
+from .estimators import SCML as SCML
+from .estimators import SDML as SDML
 from .estimators import SML as SML
 from .estimators import DRanking as DRanking
 from .estimators import PairwiseSVM as PairwiseSVM

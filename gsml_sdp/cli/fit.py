@@ -25,6 +25,10 @@ _ESTIMATORS = {
     "rca": "SparseRCA",
     "sml": "SML",
     "comid": "COMID",
+    "itml": "ITML",
+    "sdml": "SDML",
+    "lsml": "LSML",
+    "scml": "SCML",
 }
 _TUPLES = "Learning from comparisons in place of classes"
 
@@ -44,6 +48,9 @@ def fit(
     ] = None,
     kernel: Annotated[str | None, Option(help="For a nonlinear metric: rbf, poly, ...")] = None,
     scale: options.Scale = "zscore",
+    center: Annotated[
+        bool, Option("--center", help="Centre the output, as a column of Unix times needs.")
+    ] = False,
     tol: Annotated[float | None, Option(help="The certified gap at which to stop.")] = None,
     time_limit: Annotated[float | None, Option(help="Seconds for each solve.")] = None,
     evaluate: Annotated[
@@ -103,6 +110,7 @@ def fit(
     chosen = {"gamma": gamma, "n_components": n_components, "kernel": kernel, "tol": tol}
     estimator = _estimator(model, chosen | {"time_limit": time_limit, "random_state": seed})
     estimator.scale = None if scale == "none" else scale
+    estimator.center = center
 
     encoded = [name for names in categorical or () for name in split_list(names)]
     reading = {"categorical": encoded, "labels": labels, "transpose": transpose}

@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gsml_sdp import checks
+from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import Data, Pairs, Triplets
 from gsml_sdp.comparisons.samplers import class_codes
 from gsml_sdp.errors import ZeroMetricWarning, quietly, warn
 from gsml_sdp.estimators.fitted import FittedMetric
 from gsml_sdp.estimators.inputs import Labelled, Supervision, read_supervision, with_points
+from gsml_sdp.estimators.labels import check_not_a_quantity, own_pair_labels
 from gsml_sdp.estimators.space import Space
-from gsml_sdp.estimators.thresholds import best_threshold
+from gsml_sdp.estimators.thresholds import best_threshold, checked_calibration
 from gsml_sdp.kernels import Kernel
 from gsml_sdp.models import Model
 from gsml_sdp.solving.certify import certify
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     from gsml_solvers.core.result import Result
 
 _CALIBRATION_TRIPLETS = 2000
+_FAR_OUT = 1e5  # times the spread: float32 then keeps two digits of a distance
 
 
 class Solved(NamedTuple):
@@ -44,7 +47,9 @@ class MetricLearner(FittedMetric):
     kernel_params  its parameters, which apply to the scaled features
     n_landmarks    with more rows than this, the Nystroem method stands in for kernel PCA
     scale          "zscore", "minmax" or None; it is folded into `components_`
-    solver, tol, max_iter, time_limit    as for `solve`
+    center         whether `transform` first takes off the scaling's offset, such as the mean
+    solver, tol, max_iter, time_limit, memory_limit    as for `solve`
+    verbose        whether to show a progress bar for each solve, on a terminal
     preprocessor   points (N, d), or a function from keys to points, for input given as indices
     unlabelled     the value of y that marks a row without a class, such as -1 or np.nan
     random_state   the seed of landmarks, folds and sampled comparisons
@@ -65,38 +70,56 @@ class MetricLearner(FittedMetric):
     preprocessor: Any = None
     unlabelled: Any = None
     random_state: Any = 0
+    center: bool = False
+    verbose: bool | int = False
+    memory_limit: float = 4.0
 
     _uses_neighbours: ClassVar[bool] = True
+    _reordered = None  # the result's components in the order of the cut, if that is another
 
-    def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
-        """Learn from points and classes, from triplets, or from pairs and their labels.
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        *,
+        calibration_params: dict[str, Any] | None = None,
+    ) -> Self:
+        """Learn from points and classes, from triplets or quadruplets, or from labelled pairs.
 
-        Tuples are a `Triplets` or `Pairs`, an array (n, 3, d) or (n, 2, d), or indices into the
-        `preprocessor`.
+        Tuples are a `Triplets`, `Quadruplets` or `Pairs`, an array (n, 2 to 4, d), or indices into
+        the `preprocessor`. `calibration_params` are those of `calibrate_threshold`.
 
         Ctrl-C raises `KeyboardInterrupt`. If solving had begun, the estimator is then fitted with
         the best point so far, and `result_` gives its gap.
         """
+        return self._fit(X, y, calibration_params=calibration_params)
+
+    def _fit(self, X: Any, y: Any, *, calibration_params: Any, **by_row: Any) -> Self:
         with uninterrupted():
             for name in [name for name in vars(self) if name.endswith("_")]:
                 delattr(self, name)  # a fit that fails must not leave half of an older one
         self._check_settings()
-        given, points = read_supervision(self, X, y, reset=True)
+        self._calibration = checked_calibration(calibration_params)
+        given, points = read_supervision(self, X, y, reset=True, **by_row)
         if not len(given.X):
             raise ValueError(f"every row is marked as unlabelled ({self.unlabelled!r})")
         if len(given.X) < 2:
             raise ValueError("one sample is too few to learn a distance from")
         if not np.ptp(given.X, axis=0).any():
             raise ValueError("all points are the same, so there is no distance to learn")
-        space = Space.fit(points, self)
+        if isinstance(given, Labelled):
+            check_not_a_quantity(given.y, whole_table=True)
+        self._pair_labels = own_pair_labels(y if isinstance(given, Pairs) else None)
+        given, points, shares = self._weighed(given, points)
+        self._space = space = Space.fit(points, self, shares=shares)
         given = with_points(given, space.training_points(given.X))
         self._check_width(given.X.shape[1])
         self._remember(given if isinstance(given, Labelled) else None)
         if isinstance(given, Pairs):  # what `predict` gives; `cross_val_predict` asks for it
-            self.classes_ = np.array([-1, 1])
+            self.classes_ = self._pair_labels.copy()
 
-        if self._uses_neighbours and isinstance(given, Labelled):
-            given = _without_crowding_copies(given)
+        if isinstance(given, Labelled):
+            given = self._thinned(given)
         self._best: Solved | None = None
         try:
             self._keep(self._nonzero(self._learn(given)), space, given)
@@ -106,14 +129,42 @@ class MetricLearner(FittedMetric):
             raise
         finally:
             self._best = None
+        self._warn_if_far_out(points)
         return self
+
+    def _weighed(self, given: Supervision, points: Array) -> tuple[Supervision, Array, Any]:
+        """The supervision with its final weights, the points to scale by, and their weights."""
+        return given, points, None
+
+    def _thinned(self, given: Labelled) -> Labelled:
+        crowded = self._uses_neighbours and crowded_by_copies(given)
+        return given.rows(_distinct(given)) if crowded else given
+
+    def _keeps_every_direction(self) -> bool:
+        """If so W is largest where the points vary least, and its own order is no guide to a cut."""
+        return False
+
+    def _warn_if_far_out(self, points: Array) -> None:
+        if self.center or self.kernel is not None:
+            return
+        embedded = points[:: len(points) // 1000 + 1] @ self.components_.T
+        offset, spread = np.abs(embedded.mean(axis=0)).max(), embedded.std(axis=0).max()
+        if offset > _FAR_OUT * spread > 0:
+            warn(
+                f"transform gives values near {offset:.0e} that vary by only {spread:.0e}, so "
+                "float32 or a brute-force search for neighbours would lose them; pass center=True",
+                stacklevel=4,
+            )
 
     def _keep(self, solved: Solved, space: Space, given: Supervision) -> None:
         with uninterrupted():
             self.model_, self.data_, self.result_ = solved
             self.gamma_ = self.model_.gamma
             self.n_iter_ = max(self.result_.iterations, 1)
-            self._adopt(space, self.result_.components)
+            components, self._reordered = self.result_.components, None
+            if self.n_components is not None and self._keeps_every_direction():
+                components = self._reordered = _by_spread(components, given)
+            self._adopt(space, components)
             self.threshold_ = self._threshold(given)
 
     def _learn(self, given: Supervision) -> Solved:
@@ -121,6 +172,7 @@ class MetricLearner(FittedMetric):
 
     def _check_settings(self) -> None:
         checks.positive_number("tol", self.tol)
+        checks.boolean("center", self.center)
         for name in ("n_components", "n_landmarks"):
             if getattr(self, name) is not None:
                 checks.positive_integer(name, getattr(self, name))
@@ -143,7 +195,8 @@ class MetricLearner(FittedMetric):
 
     @property
     def _options(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("solver", "tol", "max_iter", "time_limit")}
+        names = ("solver", "tol", "max_iter", "time_limit", "memory_limit")
+        return {name: getattr(self, name) for name in names} | {"progress": bool(self.verbose)}
 
     def _solve(self, model: Model, data: Data, **overrides: Any) -> Solved:
         unsaid = [ZeroMetricWarning] if self._fixed_gamma is None else []  # `_nonzero` says more
@@ -170,25 +223,44 @@ class MetricLearner(FittedMetric):
             f"{type(self).__name__} found no metric that does better than W = 0 on these data, so "
             "it keeps the Euclidean distance on the scaled features; a kernel may help",
             ZeroMetricWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
-        W = np.eye(data.X.shape[1]) / data.X.var(axis=0).sum()
+        W = self._euclidean(solved)
         with uninterrupted():
             kept = certify(model, data, W, result.multipliers, result.threshold, tol=self.tol)
         return Solved(model, data, kept)
 
+    def _euclidean(self, solved: Solved) -> Array:
+        return np.eye(solved.data.X.shape[1]) / solved.data.X.var(axis=0).sum()
+
     def _threshold(self, given: Supervision) -> float:
-        """The most accurate cut on the training pairs; from classes, on an even sample of pairs."""
+        """The best cut on the training pairs; from classes, on an even sample of pairs."""
         if isinstance(given, Labelled):
             given = Triplets.random(given.X, given.y, _CALIBRATION_TRIPLETS, self.random_state)
         pairs = given.to_pairs()
         embedded = Pairs(pairs.X @ self.scaled_components_.T, pairs.indices, pairs.labels)
-        return best_threshold(np.linalg.norm(embedded.differences(), axis=1), pairs.labels)
+        distances = np.linalg.norm(embedded.differences(), axis=1)
+        return best_threshold(distances, pairs.labels, weights=pairs.weights, **self._calibration)
 
 
-def _without_crowding_copies(given: Labelled) -> Labelled:
-    """The distinct rows, if over a third are copies: a copy as a neighbour teaches nothing."""
+def crowded_by_copies(given: Labelled) -> bool:
+    """Whether over a third of the rows are copies: a copy as a neighbour teaches nothing."""
+    rows = _distinct(given)
     classes = class_codes(given.y, len(given.X))
-    rows = np.sort(np.unique(np.column_stack([given.X, classes]), axis=0, return_index=True)[1])
-    crowded = 3 * len(rows) < 2 * len(classes) and np.bincount(classes[rows]).max() > 1
-    return Labelled(given.X[rows], given.y[rows]) if crowded else given
+    return 3 * len(rows) < 2 * len(classes) and bool(np.bincount(classes[rows]).max() > 1)
+
+
+def _distinct(given: Labelled) -> Indices:
+    return np.sort(np.unique(given.keys(), axis=0, return_index=True)[1])
+
+
+def _by_spread(components: Array, given: Supervision) -> Array:
+    """The same metric, with first the directions in which it spreads the points the most.
+
+    Where it whitens the classes, as RCA does, these are Fisher's discriminants.
+    """
+    weights = given.weights if isinstance(given, Labelled) else None
+    spread = np.atleast_2d(np.cov(components @ given.X.T, aweights=weights))
+    turned = np.linalg.eigh(spread)[1].T[::-1] @ components
+    largest = turned[np.arange(len(turned)), np.abs(turned).argmax(axis=1)]
+    return turned * np.sign(largest)[:, None]

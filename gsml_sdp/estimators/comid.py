@@ -9,10 +9,11 @@ from sklearn.utils import check_random_state
 
 from gsml_sdp import checks
 from gsml_sdp.checks import Array, Indices
-from gsml_sdp.comparisons import Pairs, Triplets
+from gsml_sdp.comparisons import Pairs
 from gsml_sdp.errors import ZeroMetricWarning, warn
 from gsml_sdp.estimators.base import Solved
-from gsml_sdp.estimators.inputs import Labelled, Supervision, read_supervision, with_points
+from gsml_sdp.estimators.inputs import Labelled, Supervision, read_supervision, rows_of, with_points
+from gsml_sdp.estimators.labels import SIGNS, check_not_a_quantity, own_pair_labels
 from gsml_sdp.estimators.online import PairStream
 from gsml_sdp.estimators.pair_learners import SHARE, PairLearner
 from gsml_sdp.estimators.space import Space
@@ -70,12 +71,24 @@ class COMID(PairLearner):
         self._check_settings()
         fresh = not self.__sklearn_is_fitted__()
         batch, points = read_supervision(self, X, y, reset=fresh)
+        if isinstance(batch, Labelled):
+            check_not_a_quantity(batch.y, whole_table=False)
+        self._check_unweighted(batch)
         with uninterrupted():
             self._take(batch, points, fresh)
+            if isinstance(batch, Pairs):
+                self._pair_labels = own_pair_labels(y, SIGNS if fresh else self._pair_labels)
         if not self.rank_ and self._early is None:
             message = "the metric is still zero: the stream lacks dissimilar pairs, or rho is large"
             warn(message, ZeroMetricWarning, stacklevel=2)
         return self
+
+    def _check_unweighted(self, batch: Supervision) -> None:
+        plain = isinstance(batch, Labelled) or ((batch.weights == 1) & (batch.margins == 1)).all()
+        if self.class_weight is not None or not plain:
+            raise ValueError(
+                "a stream takes no weights, margins or class_weight; use fit for those"
+            )
 
     def _take(self, batch: Supervision, points: Array, fresh: bool) -> None:
         if not fresh and not hasattr(self, "n_pairs_seen_"):
@@ -157,11 +170,7 @@ class COMID(PairLearner):
         if not isinstance(batch, Labelled):  # its X may be a whole table, the same in each batch
             used, places = np.unique(batch.indices, return_inverse=True)
             new, indices = batch.X[used], places.reshape(batch.indices.shape)
-            batch = (
-                Pairs(new, indices, batch.labels)
-                if isinstance(batch, Pairs)
-                else Triplets(new, indices)
-            )
+            batch = rows_of(batch, X=new, indices=indices)
         early = [*early, (batch, new)]
         points = np.vstack([part for _, part in early])
         space = Space.fit(points, self, keep_constant=True)

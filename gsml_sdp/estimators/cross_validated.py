@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
 
 from gsml_sdp import checks
 from gsml_sdp.checks import Array, Indices
-from gsml_sdp.comparisons import Triplets
+from gsml_sdp.comparisons import Relative
 from gsml_sdp.errors import ConvergenceWarning, quietly, warn
 from gsml_sdp.estimators.base import Solved
 from gsml_sdp.estimators.held_out import held_out_score, point_folds, training_part
@@ -45,6 +46,22 @@ class GSMLCV(RoundsLearner):
     _: KW_ONLY
     cv: Any = 5
 
+    # As scikit-learn's splitters do, so that routing needs no `set_fit_request`.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        calibration_params: dict[str, Any] | None = None,
+    ) -> Self:
+        """As `WeightedLearner.fit`. `groups` go to the splitter; a number of folds keeps each whole."""
+        by_row = {"sample_weight": sample_weight, "groups": groups}
+        return self._fit(X, y, calibration_params=calibration_params, **by_row)
+
     def _learn(self, given: Supervision) -> Solved:
         ratios = self._ratios()
         if not isinstance(given, Labelled):
@@ -58,7 +75,7 @@ class GSMLCV(RoundsLearner):
         if len(self.cv_scores_):
             chosen = _peak(self.cv_scores_.mean(axis=0))
         else:
-            warn("too few data to cross-validate; gamma is the default", stacklevel=3)
+            warn("too few data to cross-validate; gamma is the default", stacklevel=4)
             self.cv_scores_ = np.zeros((0, len(ratios)))
             chosen = int(np.abs(np.log(ratios / self._share)).argmin())
         self.path_ = self._path(triplets, ratios, self.tol, chosen)
@@ -75,12 +92,12 @@ class GSMLCV(RoundsLearner):
             raise ValueError("gamma_ratios must be a count, or numbers between 0 and 1")
         return ratios
 
-    def _mined(self, given: Any) -> Triplets:
+    def _mined(self, given: Any) -> Relative:
         if isinstance(given, Labelled) and self.n_rounds > 1:
             given = self._rough_rounds(given).data
         return self._triplets(given)
 
-    def _path(self, triplets: Triplets, ratios: Array, tol: float, chosen: int = 0) -> GammaPath:
+    def _path(self, triplets: Relative, ratios: Array, tol: float, chosen: int = 0) -> GammaPath:
         gammas = ratios * share_of_gamma_max(GSMLModel(), triplets, 1.0)
         options: dict[str, Any] = self._options | {"tol": tol}
         with uninterrupted():
@@ -95,7 +112,8 @@ class GSMLCV(RoundsLearner):
 
     def _folds(self, given: Supervision) -> Iterator[tuple[Indices, Indices]]:
         if not isinstance(self.cv, Integral):
-            return check_cv(self.cv).split(given.X, getattr(given, "y", None))
+            y, groups = (getattr(given, name, None) for name in ("y", "groups"))
+            return check_cv(self.cv).split(given.X, y, groups)
         if int(self.cv) < 2:
             raise ValueError(f"cv must be at least 2, not {self.cv}")
         return point_folds(given, int(self.cv), self.random_state)

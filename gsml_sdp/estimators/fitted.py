@@ -1,6 +1,6 @@
 """What can be asked of a learned metric, under metric-learn's names."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,7 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons.pairs import pair_labels
 from gsml_sdp.errors import warn
-from gsml_sdp.estimators.inputs import Labelled, labels_of_pairs, read_points, read_tuples
+from gsml_sdp.estimators.inputs import (
+    Labelled,
+    labels_of_pairs,
+    read_points,
+    read_tuples,
+    read_weights,
+)
+from gsml_sdp.estimators.labels import SIGNS, is_marked
 from gsml_sdp.estimators.neighbours import votes
 from gsml_sdp.estimators.space import Distance, Space
 from gsml_sdp.estimators.thresholds import best_threshold
@@ -21,12 +28,16 @@ from gsml_solvers.threads import one_at_a_time
 class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """The methods of a fitted estimator.
 
-    Pairs are an array (n, 2, d), a `Pairs`, or with a preprocessor indices (n, 2). So too triplets.
+    Pairs are an array (n, 2, d), a `Pairs`, or with a preprocessor indices (n, 2). So too triplets
+    and quadruplets.
     """
 
     n_components: int | None
+    center: bool
     threshold_: float
     _examples: Labelled | None  # training points, in the solver's coordinates
+    _pair_labels: NDArray[Any] = SIGNS  # the user's own, for dissimilar and similar
+    _index_widths: ClassVar[tuple[int, ...]] = (2, 3)  # of the integer arrays that are indices
 
     def transform(self, X: ArrayLike) -> Array:
         """Points between which the Euclidean distance is the learned one."""
@@ -55,7 +66,7 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return -self.pair_distance(pairs)
 
     def decision_function(self, X: Any) -> Array:
-        """Of pairs, minus the distance; of triplets, d(anchor, far) - d(anchor, near).
+        """Of pairs, minus the distance; of other tuples, the far distance less the near one.
 
         Of points, each class's share of the 3-NN vote; for two classes, the second's lead.
         """
@@ -66,31 +77,43 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return _decisions(distances)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """+1 for a pair within `threshold_` or a triplet in the right order, else -1.
+        """Whether a pair is within `threshold_`, in the labels that `fit` was given.
 
-        For points, the class that their three nearest training points vote for.
+        +1 for a triplet or quadruplet in the right order, else -1. For points, the class that
+        their three nearest training points vote for.
         """
         distances = self._distances(X)
         if distances is None:
             winners = self._votes(X).argmax(axis=1)
             return self.classes_[winners]
         if distances.shape[1] == 1:
-            return np.where(distances[:, 0] <= self.threshold_, 1, -1)
+            return self._pair_labels[(distances[:, 0] <= self.threshold_).astype(int)]
         return np.where(_decisions(distances) > 0, 1, -1)
 
-    def score(self, X: Any, y: ArrayLike | None = None) -> float:
-        """Of pairs, ROC AUC; of triplets, the share in the right order; of points, accuracy."""
+    def score(
+        self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Of pairs, ROC AUC; of other tuples, the share in the right order; of points, accuracy."""
         distances = self._distances(X, labelled=y is not None)
+        rows = self._votes(X) if distances is None else distances
+        weights = read_weights(1.0 if sample_weight is None else sample_weight, len(rows))
         if distances is None:
-            shares = self._votes(X)
-            if y is None or np.size(y) != len(shares):
-                raise ValueError(f"to score {len(shares)} points, y must hold a class for each")
-            return self._accuracy(self.classes_[shares.argmax(axis=1)], np.ravel(y))
+            if y is None or np.size(y) != len(rows):
+                raise ValueError(f"to score {len(rows)} points, y must hold a class for each")
+            return self._accuracy(self.classes_[rows.argmax(axis=1)], np.ravel(y), weights)
         if distances.shape[1] == 1:
             labels = pair_labels(labels_of_pairs(X, y), len(distances))
             with one_at_a_time:
-                return float(roc_auc_score(labels, _decisions(distances)))
-        return float(np.mean(_decisions(distances) > 0))
+                return float(roc_auc_score(labels, _decisions(distances), sample_weight=weights))
+        return float(np.average(_decisions(distances) > 0, weights=weights))
+
+    def get_support(self, indices: bool = False) -> NDArray[Any]:
+        """Which features the distance depends on: a mask, or with `indices` their numbers."""
+        check_is_fitted(self)
+        if self._space.kernel_map is not None:
+            raise ValueError("a kernel mixes all the features, so none is selected")
+        used = np.asarray(self.components_.any(axis=0))
+        return np.flatnonzero(used) if indices else used
 
     def set_threshold(self, threshold: float) -> Self:
         """Let `predict` call a pair similar up to this distance."""
@@ -149,15 +172,19 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             self.classes_, self._codes = _numbered(examples.y)
 
     def _embed(self, points: Array) -> Array:
+        if self.center and self._space.kernel_map is None:
+            points = points - self._space.offset
         return self._space.features(points) @ self.components_.T
 
     def _distances(self, X: Any, labelled: bool = False) -> Array | None:
-        """From each tuple's first point to its others; None if X holds points."""
+        """Within each pair, or each near side and far side; None if X holds points."""
         check_is_fitted(self)
         tuples = read_tuples(self, X, labelled=labelled)
         if tuples is None:
             return None
         members = self._embed(tuples[0])[tuples[1]]
+        if members.shape[1] == 4:
+            return np.linalg.norm(members[:, 1::2] - members[:, ::2], axis=2)
         return np.linalg.norm(members[:, 1:] - members[:, :1], axis=2)
 
     def _votes(self, X: Any) -> Array:
@@ -169,14 +196,12 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             )
         to_metric = self.scaled_components_.T
         queries = self._space.training_points(points) @ to_metric
-        return votes(self._examples.X @ to_metric, self._codes, queries)
+        return votes(self._examples.X @ to_metric, self._codes, queries, self._examples.weights)
 
-    def _accuracy(self, predicted: NDArray[Any], y: NDArray[Any]) -> float:
+    def _accuracy(self, predicted: NDArray[Any], y: NDArray[Any], weights: Array) -> float:
         import pandas as pd
 
-        known = ~pd.isna(y)
-        if self.unlabelled is not None:
-            known[known] = y[known].astype(object) != self.unlabelled
+        known = ~(pd.isna(y) | is_marked(y, self.unlabelled)) & (weights > 0)
         if not known.any():
             raise ValueError("there is no labelled point to score")
         if pd.Series(y[known]).isin(self.classes_).mean() < 0.5:
@@ -185,7 +210,8 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
                 "stratify the folds of a transformer, so pass cv=StratifiedKFold()",
                 stacklevel=3,
             )
-        return float(np.mean(predicted[known].astype(object) == y[known].astype(object)))
+        right = predicted[known].astype(object) == y[known].astype(object)
+        return float(np.average(right, weights=weights[known]))
 
 
 def _decisions(distances: Array) -> Array:

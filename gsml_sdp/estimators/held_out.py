@@ -5,17 +5,25 @@ from typing import Any
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
 from gsml_sdp.checks import Array, Indices
-from gsml_sdp.comparisons import Pairs, Triplets
+from gsml_sdp.comparisons import Pairs
 from gsml_sdp.comparisons.samplers import class_codes
-from gsml_sdp.estimators.inputs import Labelled, Supervision, with_points
+from gsml_sdp.estimators.inputs import Labelled, Supervision, rows_of, with_points
 from gsml_sdp.estimators.neighbours import votes
 
 
 def point_folds(given: Supervision, count: int, seed: Any) -> Iterator[tuple[Indices, Indices]]:
-    """Shuffled training and test rows, stratified if every class is large enough."""
+    """Shuffled training and test rows, stratified if every class is large enough.
+
+    A group's rows stay together.
+    """
+    if isinstance(given, Labelled) and given.groups is not None:
+        if (n_groups := len(set(given.groups))) < 2:
+            raise ValueError("all the rows are in one group, so none can be held out")
+        grouped = GroupKFold(min(count, n_groups), shuffle=True, random_state=seed)
+        return grouped.split(given.X, groups=given.groups)
     classes = class_codes(given.y, len(given.X)) if isinstance(given, Labelled) else None
     stratified = classes is not None and np.bincount(classes).min() >= count
     folds = StratifiedKFold if stratified else KFold
@@ -26,16 +34,14 @@ def training_part(given: Supervision, train: Indices) -> Supervision | None:
     """What involves the rows `train` alone; None if that is too little to learn from."""
     if isinstance(given, Labelled):
         y = given.y[train]
-        return Labelled(given.X[train], y) if 1 < len(set(y)) < len(y) else None
+        return given.rows(train) if 1 < len(set(y)) < len(y) else None
     place = np.full(len(given.X), -1)
     place[train] = np.arange(len(train))
     indices = place[given.indices]
     inside = indices.min(axis=1) >= 0
-    if not inside.any():
+    if not given.weights[inside].any():
         return None
-    if isinstance(given, Triplets):
-        return Triplets(given.X[train], indices[inside])
-    return Pairs(given.X[train], indices[inside], given.labels[inside])
+    return rows_of(given, inside, X=given.X[train], indices=indices[inside])
 
 
 def held_out_score(given: Supervision, embedded: Array, train: Indices, test: Indices) -> float:
@@ -45,11 +51,16 @@ def held_out_score(given: Supervision, embedded: Array, train: Indices, test: In
     """
     if isinstance(given, Labelled):
         classes = np.unique(given.y, return_inverse=True)[1]
-        voted = votes(embedded[train], classes[train], embedded[test]).argmax(axis=1)
-        return float(np.mean(voted == classes[test]))
-    unseen = np.isin(given.indices[:, 0], test)
+        weights = np.ones(len(classes)) if given.weights is None else given.weights
+        shares = votes(embedded[train], classes[train], embedded[test], weights[train])
+        return float(np.average(shares.argmax(axis=1) == classes[test], weights=weights[test]))
+    unseen = np.isin(given.indices[:, 0], test) & (given.weights > 0)
+    weights = given.weights[unseen]
     distances = np.square(with_points(given, embedded).differences()).sum(axis=-1)[..., unseen]
-    if isinstance(given, Triplets):
-        return float(np.mean(distances[0] < distances[1])) if unseen.any() else np.nan
+    if not isinstance(given, Pairs):
+        in_order = distances[0] < distances[1]
+        return float(np.average(in_order, weights=weights)) if unseen.any() else np.nan
     labels = given.labels[unseen]
-    return float(roc_auc_score(labels, -distances)) if len(set(labels)) == 2 else np.nan
+    if len(set(labels)) < 2:
+        return np.nan
+    return float(roc_auc_score(labels, -distances, sample_weight=weights))

@@ -1,51 +1,93 @@
 """The forms in which users give points and supervision, each brought to arrays."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
-from sklearn.utils.validation import column_or_1d, validate_data
+from sklearn.utils.validation import validate_data
 
 from gsml_sdp import checks
-from gsml_sdp.checks import Array
-from gsml_sdp.comparisons import AllImpostors, Pairs, Triplets
+from gsml_sdp.checks import Array, Indices
+from gsml_sdp.comparisons import AllImpostors, Pairs, Quadruplets, Relative, Triplets
+from gsml_sdp.comparisons.samplers import class_codes
+from gsml_sdp.errors import warn
+from gsml_sdp.estimators.labels import read_classes
 from gsml_solvers.threads import one_at_a_time
 
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    """Points `X` (N, D) with a class each, `y` (N,)."""
+    """Points `X` (N, D) with a class each, `y` (N,), and perhaps a weight and a group's number.
+
+    Straight from `read_supervision`, `labelled` says which rows of the user's table these are.
+    """
 
     X: Array
     y: NDArray[Any]
+    weights: Array | None = None
+    groups: Indices | None = None
+    labelled: NDArray[np.bool_] | None = None
+
+    def rows(self, chosen: Any) -> "Labelled":
+        columns = (self.X, self.y, self.weights, self.groups)
+        return Labelled(*(None if column is None else column[chosen] for column in columns))  # type: ignore[arg-type]
+
+    def keys(self) -> Array:
+        """Rows that are equal just where one point is a copy of another."""
+        groups = [] if self.groups is None else [self.groups]
+        return np.column_stack([self.X, class_codes(self.y, len(self.X)), *groups])
 
 
-Supervision = Labelled | Triplets | Pairs
+Tuples = Relative | Pairs
+Supervision = Labelled | Tuples
+Listing = TypeVar("Listing", bound=Tuples)
 
 
 def with_points(given: Any, X: Array) -> Any:
     """The same labels or comparisons, on other coordinates of the same points."""
-    if isinstance(given, Labelled):
-        return Labelled(X, given.y)
+    return replace(given, X=X) if isinstance(given, Labelled) else given._on(X)
+
+
+def rows_of(given: Listing, rows: Any = slice(None), **changed: Any) -> Listing:
+    """Some of the comparisons, with any of their constructor's arguments replaced."""
+    columns: dict[str, Any] = {"indices": given.indices, **given._repeated(1)}
     if isinstance(given, Pairs):
-        return Pairs(X, given.indices, given.labels)
-    return Triplets(X, given.indices)
+        columns["labels"] = given.labels
+    kept = {name: column[rows] for name, column in columns.items()}
+    return type(given)(**{"X": given.X} | kept | changed)  # type: ignore[return-value]
 
 
-def read_supervision(estimator: Any, X: Any, y: Any, *, reset: bool) -> tuple[Supervision, Array]:
+def read_supervision(
+    estimator: Any, X: Any, y: Any, *, reset: bool, sample_weight: Any = None, groups: Any = None
+) -> tuple[Supervision, Array]:
     """The supervision in the arguments of `fit`, and all points, unlabelled ones too."""
     tuples = read_tuples(estimator, X, reset=reset, labelled=y is not None)
     if tuples is None:
         points = read_points(estimator, X, reset=reset)
-        return _labelled(estimator, points, y), points
+        return _labelled(estimator, points, y, sample_weight, groups), points
+    if groups is not None:
+        raise ValueError("groups divide points with classes; tuples are divided by their points")
     points, indices = tuples
+    each = X._repeated(1) if isinstance(X, Tuples) else {}
+    if sample_weight is not None:
+        each["weights"] = each.get("weights", 1.0) * read_weights(sample_weight, len(indices))
     if indices.shape[1] == 2:
-        return Pairs(points, indices, labels_of_pairs(X, y)), points
+        return Pairs(points, indices, labels_of_pairs(X, y), **each), points
+    kind = Triplets if indices.shape[1] == 3 else Quadruplets
     if y is not None and not np.array_equal(y, np.ones(len(indices))):
-        raise ValueError("triplets take no y: their order is anchor, near, far")
-    return Triplets(points, indices), points
+        order = "anchor, near, far" if kind is Triplets else "near pair, far pair"
+        raise ValueError(
+            f"{kind.__name__.lower()} take no y: their order is {order}, and weights go in "
+            "sample_weight"
+        )
+    return kind(points, indices, **each), points
+
+
+def read_weights(sample_weight: Any, count: int) -> Array:
+    values = checks.one_each("sample_weight", np.asarray(sample_weight), count)
+    return checks.weights(values, count)
 
 
 def labels_of_pairs(pairs: Any, y: Any) -> Any:
@@ -74,23 +116,28 @@ def read_points(estimator: Any, X: Any, *, reset: bool = False) -> Array:
 def read_tuples(
     estimator: Any, X: Any, *, reset: bool = False, labelled: bool = False
 ) -> tuple[Array, NDArray[np.intp]] | None:
-    """Distinct points (N, D) and indices (n, 2) or (n, 3) into them; None if X holds points."""
+    """Distinct points (N, D) and indices (n, 2 to 4) into them; None if X holds points."""
     if isinstance(X, AllImpostors):
         raise TypeError("give an estimator X and y; LMNN itself uses all impostors")
-    if isinstance(X, Triplets | Pairs):
+    if isinstance(X, Tuples):
         return _counted(estimator, X.X, reset), X.indices
     if issparse(X):
         return None
     with one_at_a_time:
         array = np.asarray(X)
     if array.ndim == 3:
-        if array.shape[1] not in (2, 3):
-            raise ValueError(f"tuples must have shape (n, 2, d) or (n, 3, d), not {array.shape}")
+        if array.shape[1] not in (2, 3, 4):
+            raise ValueError(
+                f"tuples must have shape (n, 2, d), (n, 3, d) or (n, 4, d), not {array.shape}"
+            )
         flat = checks.finite_matrix("the tuples' points", array.reshape(-1, array.shape[2]))
         points, places = np.unique(flat, axis=0, return_inverse=True)
         return _counted(estimator, points, reset), places.reshape(array.shape[:2])
-    widths = [(2,)] if labelled else [(2,), (3,)]
-    if estimator.preprocessor is None or array.dtype.kind == "f" or array.shape[1:] not in widths:
+    widths = (2,) if labelled else estimator._index_widths
+    if estimator.preprocessor is None or array.ndim != 2 or array.shape[1] not in widths:
+        return None
+    if array.dtype.kind == "f":
+        _warn_if_indices(estimator.preprocessor, array)
         return None
     keys, places = np.unique(array, return_inverse=True)
     points = _look_up(estimator.preprocessor, keys)
@@ -132,13 +179,47 @@ def _look_up(preprocessor: Any, keys: NDArray[Any]) -> Any:
         return points
     if np.ndim(preprocessor) != 2:
         raise ValueError("preprocessor must be a function, or points of shape (N, d)")
-    rows = checks.row_indices(keys[:, None], 1, np.shape(preprocessor)[0])[:, 0]
+    rows = _rows_named(preprocessor, keys)
     if hasattr(preprocessor, "iloc"):
         return preprocessor.iloc[rows]
     return (preprocessor.tocsr() if issparse(preprocessor) else np.asarray(preprocessor))[rows]
 
 
-def _labelled(estimator: Any, points: Array, y: Any) -> Labelled:
+def _rows_named(preprocessor: Any, keys: NDArray[Any]) -> Indices:
+    """Numbers are positions, as in metric-learn. Anything else is looked up in a table's index."""
+    count = np.shape(preprocessor)[0]
+    if not hasattr(preprocessor, "iloc"):
+        return checks.row_indices(keys[:, None], 1, count)[:, 0]
+    index, keys = preprocessor.index, np.array(keys.tolist())
+    if keys.dtype.kind not in "iuf":
+        if not index.is_unique:
+            raise ValueError("the preprocessor's index has repeated names, so keys are ambiguous")
+        if (rows := index.get_indexer(keys)).min() < 0:
+            raise ValueError(f"{str(keys[rows.argmin()])!r} is not in the preprocessor's index")
+        return rows
+    by_label = "to read them as labels of its index, pass preprocessor=lambda keys: table.loc[keys]"
+    numbered = index.dtype.kind in "iuf"
+    if numbered and keys.max() >= count and np.isin(keys, index).all():
+        raise ValueError(f"indices are positions in the preprocessor's {count} rows; {by_label}")
+    rows = checks.row_indices(keys[:, None], 1, count)[:, 0]
+    if numbered and (index[rows] != rows).any():
+        warn(
+            "the preprocessor's index is not 0, 1, 2, ..., and indices are read as positions. If "
+            f"that is meant, pass table.reset_index(drop=True); {by_label}"
+        )
+    return rows
+
+
+def _warn_if_indices(preprocessor: Any, array: Array) -> None:
+    most = np.inf if callable(preprocessor) else np.shape(preprocessor)[0]
+    if ((array == array.round()) & (array >= 0) & (array < most)).all():
+        warn(
+            "this array of floats is read as points, though its whole numbers could be indices "
+            "into the preprocessor; for indices, pass integers, as with .astype(int)"
+        )
+
+
+def _labelled(estimator: Any, points: Array, y: Any, weights: Any, groups: Any) -> Labelled:
     import pandas as pd
 
     if y is None:
@@ -146,24 +227,11 @@ def _labelled(estimator: Any, points: Array, y: Any) -> Labelled:
             f"{type(estimator).__name__} requires y to be passed, but the target y is None; "
             "give class labels, or in place of X give triplets"
         )
-    if isinstance(y, list | tuple) and len(set(map(type, y))) > 1:
-        y = np.array(y, dtype=object)  # NumPy would turn -1 and NaN among strings into text
-    with one_at_a_time:
-        y = column_or_1d(np.asarray(y), warn=True)
-    if len(y) != len(points):
-        raise ValueError(f"y has {len(y)} labels for {len(points)} samples")
-    missing, marker = pd.isna(y), estimator.unlabelled
-    marked = np.zeros(len(y), dtype=bool)
-    if marker is not None and pd.isna(marker):
-        marked = missing
-    elif missing.any():
-        raise ValueError(
-            f"y has a missing label (NaN or None) at row {missing.argmax()}; "
-            "if such rows are unlabelled, pass unlabelled=np.nan"
-        )
-    elif marker is not None:
-        marked = y.astype(object) == marker
-    y = y[~marked]
-    if y.dtype.kind == "f" and (y != y.round()).any() and len(np.unique(y)) > max(len(y) / 4, 10):
-        raise ValueError("y looks continuous, but must hold class labels")
-    return Labelled(points[~marked], y)
+    y, labelled = read_classes(y, len(points), estimator.unlabelled)
+    if weights is not None:
+        weights = read_weights(weights, len(points))[labelled]
+    if groups is not None:
+        if np.shape(groups) != (len(points),):
+            raise ValueError(f"groups must have shape ({len(points)},), not {np.shape(groups)}")
+        groups = pd.factorize(np.asarray(groups), sort=True)[0][labelled]
+    return Labelled(points[labelled], y, weights, groups, labelled)

@@ -7,7 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from gsml_sdp import checks
-from gsml_sdp.comparisons import AllImpostors, Triplets
+from gsml_sdp.comparisons import AllImpostors, Relative, Triplets
 from gsml_sdp.estimators.base import MetricLearner, Solved
 from gsml_sdp.estimators.inputs import Labelled, Supervision
 from gsml_sdp.estimators.triplet_learners import triplets_from
@@ -36,7 +36,7 @@ class LMNN(MetricLearner):
         if pull >= 1:
             raise ValueError(f"regularization must lie between 0 and 1, not {pull}")
         count = checks.positive_integer("n_neighbors", self.n_neighbors)
-        data: Triplets | AllImpostors
+        data: Relative | AllImpostors
         if isinstance(given, Labelled):
             data = Triplets.all_impostors(given.X, given.y, count)
         else:
@@ -44,7 +44,7 @@ class LMNN(MetricLearner):
         return self._solve(LMNNModel(len(data.targets) * pull / (1 - pull), _ridge(data)), data)
 
 
-def _ridge(data: Triplets | AllImpostors) -> float:
+def _ridge(data: Relative | AllImpostors) -> float:
     """The pull's mean eigenvalue times a share that rises smoothly to 1 as the table gets square.
 
     As the independent target pairs fall to D, the pull's least eigenvalues fall to zero by chance

@@ -9,14 +9,16 @@ from gsml_solvers.threads import one_at_a_time
 _VOTERS = 3
 
 
-def votes(points: Array, classes: Indices, queries: Array) -> Array:
+def votes(points: Array, classes: Indices, queries: Array, weights: Array | None = None) -> Array:
     """Each class's share of the vote, (n, classes)."""
     centre = points.mean(axis=0)  # the search expands its squares, which an offset would ruin
     search = NearestNeighbors(n_neighbors=min(_VOTERS, len(points)))
     with one_at_a_time:
         nearest = search.fit(points - centre).kneighbors(queries - centre, return_distance=False)
     shares = np.zeros((len(nearest), classes.max() + 1))
-    np.add.at(shares, (np.arange(len(nearest))[:, None], classes[nearest]), 1 / nearest.shape[1])
+    voices = np.ones(nearest.shape) if weights is None else weights[nearest]
+    voices = voices / voices.sum(axis=1, keepdims=True)
+    np.add.at(shares, (np.arange(len(nearest))[:, None], classes[nearest]), voices)
     return shares
 
 

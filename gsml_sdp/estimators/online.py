@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from gsml_sdp.checks import Array
-from gsml_sdp.comparisons import Pairs, Triplets
-from gsml_sdp.estimators.inputs import Labelled, Supervision
+from gsml_sdp.comparisons import Pairs
+from gsml_sdp.estimators.inputs import Labelled, Supervision, Tuples
 from gsml_solvers.methods.mirror_descent import Stream
 from gsml_solvers.operators.listed import Listed
 from gsml_solvers.threads import one_at_a_time
@@ -68,11 +68,11 @@ class PairStream:
         return Pairs(pool.X, indices[exists], labels[exists]) if exists.any() else None
 
 
-def _in_turn(batch: Triplets | Pairs) -> Pairs:
-    """Pairs as they are; each triplet as its similar pair, then its dissimilar one."""
+def _in_turn(batch: Tuples) -> Pairs:
+    """Pairs as they are; each other tuple as its similar pair, then its dissimilar one."""
     if isinstance(batch, Pairs):
         return batch
-    indices = batch.indices[:, [0, 1, 0, 2]].reshape(-1, 2)
+    indices = batch.indices[:, batch._near + batch._far].reshape(-1, 2)
     return Pairs(batch.X, indices, np.tile([1, -1], len(batch)))
 
 

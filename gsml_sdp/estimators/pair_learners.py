@@ -10,6 +10,7 @@ from gsml_sdp.comparisons.samplers import class_codes
 from gsml_sdp.estimators.base import MetricLearner, Solved
 from gsml_sdp.estimators.inputs import Labelled, Supervision
 from gsml_sdp.estimators.triplet_learners import sampled
+from gsml_sdp.estimators.weights import WeightedLearner, anchored
 from gsml_sdp.models import PairMarginModel, PairwiseSVMModel, RCAModel, XingModel
 from gsml_sdp.models.rca import chunklet_covariance
 from gsml_sdp.solving.gamma_max import gamma_max
@@ -21,13 +22,12 @@ _RIDGE = 0.1  # of the mean eigenvalue of the similar pairs' scatter
 
 
 @dataclass(repr=False, eq=False)
-class PairLearner(MetricLearner):
+class FromPairs(WeightedLearner):
     """From classes, pairs each point with its three nearest classmates and three nearest others.
 
     Pairs drawn from all over ask that whole classes be compact, which costs k-NN accuracy.
     """
 
-    gamma: float | str = "auto"
     _: KW_ONLY
     n_pairs: int = 2000
 
@@ -35,7 +35,7 @@ class PairLearner(MetricLearner):
         if not isinstance(given, Labelled):
             return given.to_pairs()
         count = -(-checks.positive_integer("n_pairs", self.n_pairs) // 2)
-        return self._triplets(given, count).to_pairs()
+        return anchored(given, self._triplets(given, count)).to_pairs()
 
     def _triplets(self, given: Labelled, count: int) -> Triplets:
         local = Triplets.nearest(given.X, given.y, _PARTNERS, _PARTNERS).indices
@@ -43,6 +43,11 @@ class PairLearner(MetricLearner):
         first_row = np.searchsorted(local[:, 0], local[:, 0])
         near, far = np.divmod(np.arange(len(local)) - first_row, _PARTNERS)
         return sampled(Triplets(given.X, local[near == far]), count, self.random_state)
+
+
+@dataclass(repr=False, eq=False)
+class PairLearner(FromPairs):
+    gamma: float | str = "auto"
 
 
 @dataclass(repr=False, eq=False)
@@ -63,7 +68,10 @@ class PairwiseSVM(PairLearner):
         if gamma is None and len(set(pairs.labels)) == 2:
             # At a large gamma W is near S / (2 gamma), where S has the top eigenvalue gamma_max.
             with uninterrupted():
-                gamma = SHARE * gamma_max(PairMarginModel(), pairs) ** 2 / (2 * len(pairs)) or None
+                gamma = (
+                    SHARE * gamma_max(PairMarginModel(), pairs) ** 2 / (2 * pairs.weights.sum())
+                    or None
+                )
         return self._solve(PairwiseSVMModel(1.0 if gamma is None else gamma), pairs)
 
 
@@ -74,14 +82,14 @@ class SparseXing(PairLearner):
     gamma    on the scaled features; "auto" is 0.1 of the similar scatter's mean eigenvalue
     form     "root", the original, or "squared", the GSML paper's, which always gives rank one
     n_pairs  how many pairs to draw from classes
+    diagonal whether to learn only a weight for each feature; see `get_support`
 
     The other settings are those of `MetricLearner`.
     """
 
     _: KW_ONLY
     form: str = "root"
-
-    _uses_neighbours = False
+    diagonal: bool = False
 
     def _triplets(self, given: Labelled, count: int) -> Triplets:
         """The model is about classes as wholes, and does worse on local pairs."""
@@ -90,9 +98,9 @@ class SparseXing(PairLearner):
     def _learn(self, given: Supervision) -> Solved:
         pairs, gamma = self._pairs(given), self._fixed_gamma
         if gamma is None:
-            similar = pairs.differences()[pairs.labels > 0]
+            similar = (pairs.differences() * np.sqrt(pairs.weights)[:, None])[pairs.labels > 0]
             gamma = _RIDGE * np.square(similar).sum() / similar.shape[1] or 1.0
-        return self._solve(XingModel(gamma, form=self.form), pairs)
+        return self._solve(XingModel(gamma, form=self.form, diagonal=self.diagonal), pairs)
 
 
 @dataclass(repr=False, eq=False)
@@ -116,6 +124,9 @@ class SparseRCA(MetricLearner):
         if gamma is None:
             gamma = _RIDGE * np.diag(chunklet_covariance(pairs)).mean() or 1.0
         return self._solve(RCAModel(gamma), pairs)
+
+    def _keeps_every_direction(self) -> bool:
+        return True
 
 
 def _chained(given: Labelled) -> Pairs:

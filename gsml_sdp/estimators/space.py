@@ -28,9 +28,16 @@ class Space:
     kernel_map: KernelMap | None = None
 
     @classmethod
-    def fit(cls, X: Array, settings: Any, *, keep_constant: bool = False) -> Space:
-        """Measure X, as the estimator `settings` asks. In a stream a constant may yet vary."""
+    def fit(
+        cls, X: Array, settings: Any, *, keep_constant: bool = False, shares: Array | None = None
+    ) -> Space:
+        """Measure X, as the estimator `settings` asks. In a stream a constant may yet vary.
+
+        `shares` weigh the rows.
+        """
         space = cls(np.zeros(X.shape[1]), np.ones(X.shape[1]), scaled=False)
+        if settings.center and settings.kernel is None:
+            space = replace(space, offset=np.average(X, axis=0, weights=shares))
         if settings.scale is not None:
             checks.one_of("scale (unless None)", settings.scale, ("zscore", "minmax"))
             size = np.abs(X).max(axis=0)
@@ -38,7 +45,8 @@ class Space:
             offset, spread = unit.min(axis=0), np.ptp(unit, axis=0)
             varies = spread > _ROUNDING
             if settings.scale == "zscore":
-                offset, spread = unit.mean(axis=0), unit.std(axis=0)
+                offset = np.average(unit, axis=0, weights=shares)
+                spread = np.sqrt(np.average((unit - offset) ** 2, axis=0, weights=shares))
             weights = np.full(len(size), float(keep_constant))
             weights[varies] = 1 / (spread * size)[varies]
             space = cls(offset * size, weights, scaled=True)
@@ -71,6 +79,18 @@ class Space:
     def folded(self, components: Array) -> Array:
         """Components on these coordinates, as components on `features`."""
         return components * self.weights if self.kernel_map is None else components
+
+    def units(self, dimension: int) -> Array:
+        """What multiplies each of `features` to give a coordinate; 1 for a constant column."""
+        if self.kernel_map is not None:
+            return np.ones(dimension)
+        return np.where(self.weights > 0, self.weights, 1.0)
+
+    def scaled_metric(self, name: str, W: Any, dimension: int) -> Array:
+        """A user's PSD matrix on `features`, as the same distance on these coordinates."""
+        W, units = checks.psd_matrix(name, W), self.units(dimension)
+        checks.matching_size(name, len(W), dimension)
+        return W / np.outer(units, units)
 
     def features(self, X: Array) -> Array:
         """What `components_` acts on: X itself, or its coordinates in the kernel's space."""

@@ -1,9 +1,22 @@
 """The distance that best divides similar pairs from dissimilar ones."""
 
+from typing import Any
+
 import numpy as np
 
 from gsml_sdp import checks
 from gsml_sdp.checks import Array, Indices
+
+
+def checked_calibration(params: Any) -> dict[str, Any]:
+    """`fit`'s `calibration_params`, tried on two pairs so that a mistake costs no solve."""
+    params = {} if params is None else params
+    if not isinstance(params, dict) or set(params) - {"strategy", "min_rate", "beta"}:
+        raise ValueError(
+            f"calibration_params must be a dict of strategy, min_rate and beta, not {params!r}"
+        )
+    best_threshold(np.array([1.0, 2.0]), np.array([1, -1]), **params)
+    return dict(params)
 
 
 def best_threshold(
@@ -12,12 +25,15 @@ def best_threshold(
     strategy: str = "accuracy",
     min_rate: float | None = None,
     beta: float = 1.0,
+    weights: Array | None = None,
 ) -> float:
     """The best cut, halfway between two of `distances`; pairs up to it count as similar.
 
     Where it is best to accept no pair, it lies below them all, and may be negative.
     """
     checks.one_of("strategy", strategy, ("accuracy", "f_beta", "max_tpr", "max_tnr"))
+    weights = np.ones(len(labels)) if weights is None else weights
+    distances, labels, weights = (column[weights > 0] for column in (distances, labels, weights))
     values, places = np.unique(distances, return_inverse=True)
     below = values[0] / 2 if values[0] > 0 else -1.0
     halfway = (values[:-1] + values[1:]) / 2
@@ -25,8 +41,7 @@ def best_threshold(
         [[below], np.where(halfway < values[1:], halfway, values[:-1]), values[-1:]]
     )
     hits, false_alarms = (
-        np.append(0, np.bincount(places[labels == sign], minlength=len(values)).cumsum())
-        for sign in (1, -1)
+        np.append(0, np.bincount(places, weights * (labels == sign)).cumsum()) for sign in (1, -1)
     )
     similar, dissimilar = hits[-1], false_alarms[-1]
     if strategy == "accuracy":

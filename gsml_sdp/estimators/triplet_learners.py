@@ -7,12 +7,14 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from gsml_sdp import checks
-from gsml_sdp.comparisons import Data, Pairs, Triplets
+from gsml_sdp.comparisons import Data, Pairs, Relative, Triplets
 from gsml_sdp.comparisons.samplers import class_codes
 from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning, quietly
-from gsml_sdp.estimators.base import MetricLearner, Solved
-from gsml_sdp.estimators.inputs import Labelled, Supervision
+from gsml_sdp.estimators.base import Solved
+from gsml_sdp.estimators.composition import composed_model, has_full_rank
+from gsml_sdp.estimators.inputs import Labelled, Listing, Supervision, Tuples, rows_of, with_points
 from gsml_sdp.estimators.neighbours import leave_one_out_accuracy
+from gsml_sdp.estimators.weights import WeightedLearner, anchored
 from gsml_sdp.models import DRankingModel, GSMLModel, Model
 from gsml_sdp.solving.gamma_max import gamma_max
 from gsml_solvers.core.interrupts import uninterrupted
@@ -22,25 +24,32 @@ ROUGH_TOL = 2e-2  # enough to tell who a point's neighbours are
 _SETBACK = 0.01  # of accuracy: more than this ends the rounds
 
 
-def triplets_from(given: Triplets | Pairs) -> Triplets:
-    """Triplets as they are; from pairs, a point's similar partners against its dissimilar ones."""
-    if isinstance(given, Triplets):
+def triplets_from(given: Tuples) -> Relative:
+    """Triplets as they are; from pairs, a point's similar partners against its dissimilar ones.
+
+    Such a triplet has the product of its pairs' weights.
+    """
+    if not isinstance(given, Pairs):
         return given
     import pandas as pd
 
     def partners(sign: int, role: str) -> pd.DataFrame:
-        ends = given.indices[given.labels == sign]
+        chosen = (given.labels == sign) & (given.weights > 0)
+        ends = given.indices[chosen]
         both_ways = pd.DataFrame(np.vstack([ends, ends[:, ::-1]]), columns=["anchor", role])
-        return both_ways.drop_duplicates().groupby("anchor").head(10)
+        both_ways[f"{role}_weight"] = np.tile(given.weights[chosen], 2)
+        return both_ways.drop_duplicates(["anchor", role]).groupby("anchor").head(10)
 
     with one_at_a_time:
         joined = partners(1, "near").merge(partners(-1, "far"), on="anchor")
     if joined.empty:
         raise ValueError(
             "this estimator learns from triplets, and no point is in both a similar and a "
-            "dissimilar pair; PairwiseSVM, COMID, SparseXing and SparseRCA learn from any pairs"
+            "dissimilar pair; ITML, SDML, PairwiseSVM, COMID, SparseXing and SparseRCA learn from "
+            "any pairs"
         )
-    return Triplets(given.X, joined.to_numpy())
+    weights = (joined["near_weight"] * joined["far_weight"]).to_numpy()
+    return Triplets(given.X, joined[["anchor", "near", "far"]].to_numpy(), weights=weights)
 
 
 def is_wide(given: Labelled) -> bool:
@@ -48,9 +57,9 @@ def is_wide(given: Labelled) -> bool:
     return given.X.shape[1] > len(given.X)
 
 
-def sampled(triplets: Triplets, most: int, random_state: Any) -> Triplets:
+def sampled(triplets: Listing, most: int, random_state: Any) -> Listing:
     drawn = check_random_state(random_state).permutation(len(triplets))[:most]
-    return Triplets(triplets.X, triplets.indices[np.sort(drawn)])
+    return rows_of(triplets, np.sort(drawn))
 
 
 def share_of_gamma_max(model: Model, data: Data, share: float) -> float:
@@ -60,7 +69,7 @@ def share_of_gamma_max(model: Model, data: Data, share: float) -> float:
 
 
 @dataclass(repr=False, eq=False)
-class TripletLearner(MetricLearner):
+class TripletLearner(WeightedLearner):
     """From classes, sets each point's `n_neighbors` nearest classmates against the `n_impostors`
     nearest points of other classes."""
 
@@ -75,12 +84,13 @@ class TripletLearner(MetricLearner):
         triplets = self._triplets(given)
         return self._solve(self._model_for(triplets), triplets)
 
-    def _triplets(self, given: Supervision) -> Triplets:
+    def _triplets(self, given: Supervision) -> Relative:
         if isinstance(given, Labelled):
-            return Triplets.nearest(given.X, given.y, self.n_neighbors, self.n_impostors)
+            local = Triplets.nearest(given.X, given.y, self.n_neighbors, self.n_impostors)
+            return anchored(given, local)
         return triplets_from(given)
 
-    def _model_for(self, triplets: Triplets) -> Model:
+    def _model_for(self, triplets: Relative) -> Model:
         gamma = self._fixed_gamma
         if gamma is None:
             gamma = share_of_gamma_max(self._model(), triplets, self._share)
@@ -121,7 +131,7 @@ class RoundsLearner(TripletLearner):
             best = max(best, accuracy)
             start = None if is_wide(given) else solved.result.W
             if remaining:
-                triplets = Triplets(given.X, self._triplets(replace(given, X=embedded)).indices)
+                triplets = with_points(self._triplets(replace(given, X=embedded)), given.X)
         assert kept is not None
         return kept
 
@@ -134,20 +144,49 @@ class RoundsLearner(TripletLearner):
 class GSML(RoundsLearner):
     """Sparse metric learning: a hinge loss on triplets plus gamma tr W, which favours low rank.
 
-    gamma        on the scaled features; "auto" is 0.003 of `gamma_max`
+    gamma        on the scaled features; "auto" is 0.003 of `gamma_max`, or of the trace's for a
+                 penalty that has none
     n_neighbors, n_impostors    each point's nearest classmates, and nearest others, to compare
     n_rounds     how often to find them: first by Euclid, then by the metric learned so far
+    loss         "hinge", "squared_hinge", "exponential", "logistic", or a `Loss`
+    penalty      "trace", "frobenius", "log_det", "group_sparse", "l1", or a `Penalty`; it acts on
+                 the scaled features
+    L            a PSD matrix in X's units, which makes the trace tr(LW)
+    cone         "psd", "diagonal" or "diagonally_dominant"
+    floor        what W keeps at least: a PSD matrix in X's units, or a multiple of the identity on
+                 the scaled features
 
+    "group_sparse" and "diagonal" drop features; see `get_support`.
     The other settings are those of `MetricLearner`.
     """
 
     gamma: float | str = "auto"
+    _: KW_ONLY
+    L: Any = None
+    loss: Any = "hinge"
+    penalty: Any = "trace"
+    cone: str = "psd"
+    floor: Any = None
 
     def _learn(self, given: Supervision) -> Solved:
         if not isinstance(given, Labelled) or self.n_rounds == 1:
             return super()._learn(given)
         model, data, rough = self._rough_rounds(given)
         return self._solve(model, data, warm_start=None if is_wide(given) else rough)
+
+    def _model_for(self, triplets: Relative) -> Model:
+        model, gamma = composed_model(self, self._space, triplets.X.shape[1]), self._fixed_gamma
+        if gamma is None:
+            try:
+                gamma = share_of_gamma_max(model, triplets, self._share)
+            except ValueError:  # it has none; any other fault shows again in the solve
+                gamma = np.inf
+        if gamma == np.inf and self._fixed_gamma is None:
+            gamma = share_of_gamma_max(GSMLModel(), triplets, self._share)
+        return replace(model, gamma=gamma)
+
+    def _keeps_every_direction(self) -> bool:
+        return has_full_rank(self.model_, self.data_.X.shape[1])
 
 
 @dataclass(repr=False, eq=False)

@@ -16,6 +16,10 @@ from gsml_sdp.kernels import KernelMap
 from gsml_solvers.core.metric import Factored, Iterate
 from gsml_solvers.core.result import Record, Result, Status
 
+# Written only where they are not at their defaults, so that other files stay as they first were.
+_OPTIONAL = {"center", "verbose", "memory_limit", "class_weight", "diagonal"}
+_OPTIONAL_OF = {"GSML": {"L", "loss", "penalty", "cone", "floor"}}
+
 
 def describe(estimator: MetricLearner) -> dict[str, Any]:
     name = type(estimator).__name__
@@ -23,13 +27,18 @@ def describe(estimator: MetricLearner) -> dict[str, Any]:
         raise TypeError(f"only {', '.join(estimators.__all__)} can be saved, not {name}")
     check_is_fitted(estimator)
     space, result = estimator._space, estimator.result_
-    settings = {}
+    settings, optional = {}, _OPTIONAL | _OPTIONAL_OF.get(name, set())
     for key, value in estimator.get_params(deep=False).items():
+        if key in optional and np.array_equal(value, getattr(type(estimator), key)):
+            continue
+        if key == "class_weight" and isinstance(value, dict):
+            value = list(value.items())  # JSON's keys are all text
         with suppress(TypeError):  # such as a splitter or a solver object, which only `fit` needs
             settings[key] = None if key == "preprocessor" else _plain(value)
     solved = (
         estimator.scaled_components_[: estimator.rank_] if result is None else result.components
     )
+    solved = solved if estimator._reordered is None else estimator._reordered
     contents = {
         "estimator": name,
         "settings": settings,
@@ -42,6 +51,8 @@ def describe(estimator: MetricLearner) -> dict[str, Any]:
         "gamma": getattr(estimator, "gamma_", None),
         "certificate": None if result is None else _describe_result(result),
     }
+    if estimator._pair_labels[0] != -1:
+        contents["pair_labels"] = estimator._pair_labels
     return _plain(contents)
 
 
@@ -54,6 +65,13 @@ def rebuild(contents: dict[str, Any]) -> MetricLearner:
     if estimator.unlabelled == "nan":
         estimator.unlabelled = np.nan
     estimator.preprocessor = None
+    checks.boolean("center", estimator.center)
+    if isinstance(getattr(estimator, "class_weight", None), list):
+        estimator.class_weight = dict(estimator.class_weight)
+    if (labels := contents.get("pair_labels")) is not None:
+        if labels != [0, 1]:
+            raise ValueError("pair_labels must be [0, 1] or [false, true]")
+        estimator._pair_labels = np.array(labels)
 
     count = len(contents["scaling"]["weights"])
     offset, weights = (_array(contents["scaling"], key, count) for key in ("offset", "weights"))

@@ -61,8 +61,6 @@ def point_of(problem: Certifiable, guess: Result | ArrayLike, name: str) -> Iter
         )
     metric = earlier.metric
     # A factor keeps digits that its product would lose.
-    if problem.shape[0] == 1:
-        metric = Factored(problem.variable(metric))
-    elif problem.floor is not None or not isinstance(metric, Factored):
+    if problem.shape[0] == 1 or problem.floor is not None or not isinstance(metric, Factored):
         metric = inward(problem, problem.variable(metric))
     return replace(problem.with_own_multipliers(earlier), metric=metric)

@@ -20,6 +20,9 @@ from gsml_solvers.core.metric import Factored, Iterate
 from gsml_solvers.linalg.psd import symmetric_part
 from gsml_solvers.problems.burg import BurgProblem
 
+# Under a weak barrier steps stick to the cone's boundary, so gamma starts at a share of the weight
+# for each feature. It falls whenever a step would change no direction by more than `_CENTRED`.
+_FIRST_SHARE, _CENTRED, _FALL = 0.1, 0.9, 3.0
 _MOST_SHRINKING = 0.9  # of any direction in one step; nearer the boundary, later steps are short
 _LONGEST = 4.0  # in Newton steps
 _MOST_PRODUCTS = 500  # a step; fewer still give a direction of descent
@@ -43,16 +46,21 @@ class Newton(Method):
         self, problem: BurgProblem, budget: Budget, start: Iterate | None
     ) -> Iterator[Iterate]:
         factor = problem.relative(problem.feasible(start or problem.origin()).metric.factor)
+        first = 0.0 if start else _FIRST_SHARE * problem.weights.sum() / problem.dimension
+        stage = problem.at_gamma(first) if first > problem.gamma else problem
         records, idle = np.full(2, np.inf), 0
         for iteration in count(1):
-            here = _Local(problem, factor)
-            factor, distances = here.moved(here.direction())
+            here = _Local(stage, factor)
+            factor, distances = here.moved(direction := here.direction())
             metric = Factored(factor @ problem.root.T)
             yield Iterate(metric, problem.multipliers(distances), iteration=iteration)
             reached = np.array([here.objective, np.linalg.norm(here.gradient)])
             idle = 0 if (reached < records).any() else idle + 1
             records = np.minimum(records, reached)
-            if idle > _PATIENCE:
+            if stage.gamma > problem.gamma and np.linalg.norm(direction, 2) < _CENTRED:
+                stage = problem.at_gamma(max(stage.gamma / _FALL, problem.gamma))
+                records = np.full(2, np.inf)
+            elif idle > _PATIENCE:
                 return
 
 
@@ -78,10 +86,16 @@ class _Local:
         bent = bends.any(axis=0)
         bends, rows = bends[:, bent], self.rows[:, bent].reshape(-1, shape[0])
 
+        # Where W is too large, the barrier's own curvature would ask for a step far out of the
+        # cone. A primal-dual method takes the dual's there, and so does this.
+        values, vectors = np.linalg.eigh(self.gradient)
+        damping = (vectors * values.clip(0)) @ vectors.T
+
         def hessian(vector: Array) -> Array:
             changes = np.einsum("kd,kd->k", rows @ vector.reshape(shape), rows)
             along = (bends * changes.reshape(bends.shape)).sum(axis=0)
-            return gamma * vector + _scatter(rows, (bends * along).ravel()).ravel()
+            damped = symmetric_part(damping @ vector.reshape(shape))
+            return gamma * vector + (damped + _scatter(rows, (bends * along).ravel())).ravel()
 
         operator = LinearOperator((self.gradient.size,) * 2, hessian, dtype=float)
         # Far from the optimum the model is poor, and a rough solve does as well.

@@ -136,7 +136,7 @@ class BasisProblem(Certifiable):
         if iterate.multipliers is None or not np.isfinite(iterate.multipliers).all():
             return 0.0
         multipliers = iterate.multipliers.clip(0, self.loss.cap)
-        doubt = 4 * EPSILON * self.dimension * self.comparisons.term_sizes(multipliers)
+        doubt = 2 * EPSILON * np.sqrt(self.dimension) * self.comparisons.term_sizes(multipliers)
         heaviest = (self.loads(multipliers) + self.basis**2 @ doubt).max()
         levels = multipliers * self.loss.kinks * self.gamma / max(self.gamma, heaviest)
         return float(levels.sum() - 4 * EPSILON * np.abs(levels).sum())

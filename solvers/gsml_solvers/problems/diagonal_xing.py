@@ -1,12 +1,18 @@
 """Xing's model with one weight for each feature."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from gsml_solvers.core.metric import Factored, Metric
+from gsml_solvers.core.metric import Factored, Iterate, Metric
 from gsml_solvers.problems.xing import XingProblem
 
 
 class DiagonalXingProblem(XingProblem):
+    def origin(self) -> Iterate:
+        """Each feature at the same cost, whatever its unit."""
+        return replace(super().origin(), metric=Factored(np.diag(np.diag(self.cost) ** -0.5)))
+
     def closed_form(self) -> Metric | None:
         """The squared form is a linear program with one constraint: the best feature wins."""
         if not self.comparisons.pooled:
