@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gsml_sdp import checks
-from gsml_sdp.comparisons import Triplets
 from gsml_sdp.estimators.base import Solved
-from gsml_sdp.estimators.inputs import Labelled, Supervision
+from gsml_sdp.estimators.inputs import Supervision
 from gsml_sdp.estimators.pair_learners import FromPairs
 from gsml_sdp.estimators.priors import prior_on
 from gsml_sdp.estimators.space import Space
@@ -24,7 +23,7 @@ class ITML(FromPairs):
     prior    "identity", "covariance" or "random" on the scaled features, or a matrix in X's units
     bounds   (u, l): similar pairs should have squared distances under u, and dissimilar ones over
              l. None takes the pairs' 5th and 95th percentiles under the prior; see `bounds_`
-    n_pairs  how many pairs to draw from classes
+    n_pairs  the most pairs to take from classes
 
     The other settings are those of `MetricLearner`.
     """
@@ -47,9 +46,6 @@ class ITML(FromPairs):
         """As `WeightedLearner.fit`. `bounds` stands in for the constructor's."""
         self._bounds = self.bounds if bounds is None else bounds
         return super().fit(X, y, sample_weight, calibration_params=calibration_params)
-
-    def _triplets(self, given: Labelled, count: int) -> Triplets:
-        return Triplets.random(given.X, given.y, count, self.random_state)
 
     def _learn(self, given: Supervision) -> Solved:
         pairs = self._pairs(given)

@@ -25,7 +25,7 @@ _TRIPLETS = 10_000
 class SCML(TripletLearner):
     """A sparse, weighted sum of fixed directions, under a hinge loss on triplets.
 
-    beta     the weight of the weights' sum against the mean loss; "auto" is 0.003 of the beta
+    beta     the weight of the weights' sum against the mean loss; "auto" is 0.03 of the beta
              from which they all vanish. `model_.gamma` is beta times the number of triplets
     basis    "lda": Fisher's directions of small neighbourhoods, which need classes;
              "triplet_diffs": directions that order a few random triplets; "auto": the first if it
@@ -41,6 +41,8 @@ class SCML(TripletLearner):
     n_basis: int | None = None
     _: KW_ONLY
     tol: float = 1e-4
+
+    _share = 0.03
 
     @property
     def _fixed_gamma(self) -> Any:

@@ -4,9 +4,8 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 from gsml_sdp import checks
-from gsml_sdp.comparisons import Triplets
 from gsml_sdp.estimators.base import Solved
-from gsml_sdp.estimators.inputs import Labelled, Supervision
+from gsml_sdp.estimators.inputs import Supervision
 from gsml_sdp.estimators.pair_learners import FromPairs
 from gsml_sdp.estimators.priors import prior_on
 from gsml_sdp.models import SDMLModel
@@ -20,7 +19,7 @@ class SDML(FromPairs):
                     "auto" is 0.9 of that at which they cancel it. See `model_.balance`
     sparsity_param  the weight of the off-diagonal entries' sizes, on the scaled features
     prior           as for `ITML`
-    n_pairs         how many pairs to draw from classes
+    n_pairs         the most pairs to take from classes
 
     The other settings are those of `MetricLearner`.
     """
@@ -30,9 +29,6 @@ class SDML(FromPairs):
     _: KW_ONLY
     prior: Any = "identity"
     tol: float = 1e-4
-
-    def _triplets(self, given: Labelled, count: int) -> Triplets:
-        return Triplets.random(given.X, given.y, count, self.random_state)
 
     def _learn(self, given: Supervision) -> Solved:
         pairs, balance = self._pairs(given), self.balance_param

@@ -135,16 +135,28 @@ def _peer(
     setup: Setup, section: Section, library: str, method: str, X: Array, y: np.ndarray
 ) -> tuple[float, Array] | None:
     """Another library's time and components on one thread, or None with the reason noted."""
+    answer = run_peer(setup, section, library, ["peer_fit.py", method], {"X": X, "y": y})
+    return (float(answer["seconds"]), answer["components"]) if answer else None
+
+
+def run_peer(
+    setup: Setup, section: Section, library: str, command: list[str], arrays: dict[str, Any]
+) -> dict[str, Any] | None:
+    """The arrays that a script of this folder makes of these, under that library's Python."""
     if library not in setup.peers:
         section.findings.append(f"Skipped {library}: name a Python that has it with --{library}.")
         return None
     one_thread = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "in.npz"), Path(folder, "out.npz")
-        np.savez(source, X=X, y=y)
-        script = Path(__file__).with_name("peer_fit.py")
+        np.savez(source, **arrays)
+        script = Path(__file__).with_name(command[0])
         # -I keeps this package's folders off the other interpreter's path.
-        command = [str(setup.peers[library]), "-I", str(script), method, str(source), str(target)]
+        command = [
+            str(setup.peers[library]),
+            "-I",
+            *map(str, [script, *command[1:], source, target]),
+        ]
         finished = subprocess.run(
             command, env=os.environ | one_thread, capture_output=True, text=True
         )
@@ -153,4 +165,4 @@ def _peer(
             section.findings.append(f"Skipped {library}, which failed: {cause}")
             return None
         with np.load(target) as answer:
-            return float(answer["seconds"]), answer["components"]
+            return dict(answer)

@@ -10,7 +10,17 @@ from pathlib import Path
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from gsml_sdp.errors import quietly
-from gsml_sdp.experiments.benchmark import accuracy, choices, large, online, peers, reading, small
+from gsml_sdp.experiments.benchmark import (
+    accuracy,
+    choices,
+    family,
+    large,
+    online,
+    peers,
+    reading,
+    small,
+    uses,
+)
 from gsml_sdp.experiments.benchmark.harness import Section, Setup, warm_up
 from gsml_sdp.io.writing import write_text
 from gsml_sdp.plots.figures import save_figure
@@ -29,6 +39,10 @@ SECTIONS: dict[str, Callable[[Setup], Section]] = {
     "eigen": online.eigen_update,
     "stream": online.stream,
     "knn": accuracy.nearest_neighbours,
+    "family": family.same_tuples,
+    "family-knn": family.from_classes,
+    "clustering": uses.clustering,
+    "selection": uses.selection,
     "reading": reading.large_csv,
 }
 
