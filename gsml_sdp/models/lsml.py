@@ -36,7 +36,8 @@ class LSMLModel(Model):
         p, q = squared_distances(W, x_ab), squared_distances(W, x_cd)
         # The loss is the least (sqrt p - sqrt s)^2 over s <= q, with m standing for sqrt(p s).
         slack = cp.Variable((2, T), name="s_and_m")
-        s, m = slack[0], slack[1]
+        # Where q is zero so is m, but a solver's tolerance on s would leave it at the root of that.
+        s, m = slack[0], cp.multiply(x_cd.any(axis=1), slack[1])
 
         objective = weights @ (p + s - 2 * m) + self.gamma * LogDet(self.prior).expression(W)
         constraints = {

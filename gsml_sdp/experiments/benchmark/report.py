@@ -13,6 +13,7 @@ from gsml_sdp.errors import quietly
 from gsml_sdp.experiments.benchmark import (
     accuracy,
     choices,
+    composed,
     family,
     large,
     online,
@@ -30,6 +31,7 @@ SECTIONS: dict[str, Callable[[Setup], Section]] = {
     "small": small.against_cvxpy,
     "grid": small.gamma_grid,
     "solvers": small.every_solver,
+    "composed": composed.against_conic,
     "large": large.in_passes,
     "scaling": large.scaling,
     "auto": choices.auto_choice,
