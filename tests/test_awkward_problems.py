@@ -39,7 +39,7 @@ SINGULAR = {
 @pytest.mark.parametrize("case", DEGENERATE)
 def test_degenerate_data_solve(case, name):
     data, model = Triplets.random(*DEGENERATE[case], 60, 0), MODELS[name](1.0)
-    if case == "all points equal" and "xing" in name:
+    if case == "all points equal" and name in ("xing", "xing-root", "itml"):
         with pytest.raises(ValueError, match="two different points"):
             solve(model, data)
         return

@@ -20,6 +20,8 @@ def test_any_guess_gives_true_bounds(name):
     model, data, rng = MODELS[name](3.0), triplets(n=40), np.random.default_rng(0)
     best, optimum = solve(model, data), cvxpy_optimum(model, data)
     point = best.components if name == "linear-d-ranking" else best.W
+    if name == "scml":
+        point = model.weights_of(data, best)
     for noise in (0.0, 1e-3, 0.1, 10.0):
         guess = point + noise * np.abs(point).max() * rng.standard_normal(point.shape)
         multipliers = best.multipliers

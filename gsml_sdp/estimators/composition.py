@@ -54,6 +54,11 @@ def _floor(floor: Any, space: Space, dimension: int) -> Array | None:
     return space.scaled_metric("floor", floor, dimension)
 
 
+def selects_features(settings: Any) -> bool:
+    named = isinstance(settings.penalty, GroupSparse) or settings.penalty == "group_sparse"
+    return named or settings.cone == "diagonal"
+
+
 def has_full_rank(model: Model, dimension: int) -> bool:
     """Whether a floor or a barrier keeps directions that the comparisons do not ask for."""
     if not isinstance(model, MetricModel):

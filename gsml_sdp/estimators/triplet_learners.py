@@ -11,7 +11,7 @@ from gsml_sdp.comparisons import Data, Pairs, Relative, Triplets
 from gsml_sdp.comparisons.samplers import class_codes
 from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning, quietly
 from gsml_sdp.estimators.base import Solved
-from gsml_sdp.estimators.composition import composed_model, has_full_rank
+from gsml_sdp.estimators.composition import composed_model, has_full_rank, selects_features
 from gsml_sdp.estimators.inputs import Labelled, Listing, Supervision, Tuples, rows_of, with_points
 from gsml_sdp.estimators.neighbours import leave_one_out_accuracy
 from gsml_sdp.estimators.weights import WeightedLearner, anchored
@@ -21,6 +21,7 @@ from gsml_solvers.core.interrupts import uninterrupted
 from gsml_solvers.threads import one_at_a_time
 
 ROUGH_TOL = 2e-2  # enough to tell who a point's neighbours are
+_SELECTING_SHARE = 0.1  # of gamma_max; far below it, every feature is worth its penalty
 _SETBACK = 0.01  # of accuracy: more than this ends the rounds
 
 
@@ -156,7 +157,8 @@ class GSML(RoundsLearner):
     floor        what W keeps at least: a PSD matrix in X's units, or a multiple of the identity on
                  the scaled features
 
-    "group_sparse" and "diagonal" drop features; see `get_support`.
+    "group_sparse" and "diagonal" drop features; see `get_support`. From classes they take as many
+    triplets at random, in one round, and gamma="auto" is 0.1 of `gamma_max`.
     The other settings are those of `MetricLearner`.
     """
 
@@ -169,7 +171,7 @@ class GSML(RoundsLearner):
     floor: Any = None
 
     def _learn(self, given: Supervision) -> Solved:
-        if not isinstance(given, Labelled) or self.n_rounds == 1:
+        if not isinstance(given, Labelled) or self.n_rounds == 1 or selects_features(self):
             return super()._learn(given)
         model, data, rough = self._rough_rounds(given)
         return self._solve(model, data, warm_start=None if is_wide(given) else rough)
@@ -178,12 +180,20 @@ class GSML(RoundsLearner):
         model, gamma = composed_model(self, self._space, triplets.X.shape[1]), self._fixed_gamma
         if gamma is None:
             try:
-                gamma = share_of_gamma_max(model, triplets, self._share)
+                share = _SELECTING_SHARE if selects_features(self) else self._share
+                gamma = share_of_gamma_max(model, triplets, share)
             except ValueError:  # it has none; any other fault shows again in the solve
                 gamma = np.inf
         if gamma == np.inf and self._fixed_gamma is None:
             gamma = share_of_gamma_max(GSMLModel(), triplets, self._share)
         return replace(model, gamma=gamma)
+
+    def _triplets(self, given: Supervision) -> Relative:
+        """Neighbours are near in the useless features too, which then look useful."""
+        if not (isinstance(given, Labelled) and selects_features(self)):
+            return super()._triplets(given)
+        count = len(given.X) * self.n_neighbors * self.n_impostors
+        return anchored(given, Triplets.random(given.X, given.y, count, self.random_state))
 
     def _keeps_every_direction(self) -> bool:
         return has_full_rank(self.model_, self.data_.X.shape[1])

@@ -43,22 +43,25 @@ class ITMLModel(Model):
         u, y = pairs.differences(), pairs.labels
         T, D = u.shape
 
+        bounds = np.where(y > 0, *self.bounds_on(pairs))
+        # Each r is in units of its value at the prior, as conic solvers need numbers of order one.
+        at_prior = self._at_prior(pairs) / bounds
+        units = np.where(y * (at_prior - 1) > 0, at_prior, 1.0)
+
         W = cp.Variable((D, D), symmetric=True, name="W")
         r = cp.Variable(T, name="r")
-        ratio = squared_distances(W, u) / np.where(y > 0, *self.bounds_on(pairs))
+        ratio = squared_distances(W, u) / (bounds * units)
 
-        objective = pairs.weights @ (r - cp.log(r) - 1)
-        objective += self.gamma * LogDet(self.prior).expression(W)
-        bound = cp.multiply(y, ratio - r) <= 0
-        best = 1 + cp.multiply(y, cp.pos(cp.multiply(y, ratio - 1)))
-        return Formulation(objective, {"bound": bound}, W, slack=(r, best), priced=bound)
+        losses = cp.multiply(units, r) - cp.log(r) - np.log(units) - 1
+        objective = pairs.weights @ losses + self.gamma * LogDet(self.prior).expression(W)
+        best = cp.multiply(y, cp.maximum(cp.multiply(y, ratio), y / units))
+        return Formulation(objective, {"bound": cp.multiply(y, ratio - r) <= 0}, W, slack=(r, best))
 
     def bounds_on(self, data: Data) -> tuple[float, float]:
         """`bounds`, or those that None stands for on these pairs."""
         if self.bounds is not None:
             return self.bounds
-        whitened = self._pairs(data).differences() @ prior_root(self.prior, data.X.shape[1])
-        upper, lower = np.percentile(np.square(whitened).sum(axis=1), (5, 95))
+        upper, lower = np.percentile(self._at_prior(self._pairs(data)), (5, 95))
         return float(upper), float(lower)
 
     def _problem(self, data: Data) -> BoundsProblem:
@@ -66,6 +69,10 @@ class ITMLModel(Model):
         u, signs = pairs.differences(), pairs.labels.astype(float)
         bounds = np.where(signs > 0, *self.bounds_on(pairs))
         return BoundsProblem(u[None], pairs.weights, self.gamma, root, signs, bounds)
+
+    def _at_prior(self, pairs: Pairs) -> Array:
+        whitened = pairs.differences() @ prior_root(self.prior, pairs.X.shape[1])
+        return np.square(whitened).sum(axis=1)
 
     def _pairs(self, data: Data) -> Pairs:
         pairs = data.to_pairs()

@@ -90,7 +90,7 @@ def certify(
 
 
 def _checked(problem: certificate.Certifiable, given: ArrayLike) -> Any:
-    if not problem.count:
+    if not problem.count and np.size(given):
         raise ValueError("this problem takes no multipliers")
     if issparse(given) and not isinstance(problem, Problem):  # as for unlisted triplets
         multipliers: Any = given

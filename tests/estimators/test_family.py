@@ -124,11 +124,11 @@ def test_the_command_line_fits_them(name, capsys):
 
 @pytest.mark.parametrize(
     "learner",
-    [GSML(300.0, penalty="group_sparse"), GSML(300.0, cone="diagonal"), SparseXing(diagonal=True)],
+    [GSML(penalty="group_sparse"), GSML(cone="diagonal"), SparseXing(diagonal=True)],
     ids=["group sparse", "diagonal", "Xing"],
 )
 def test_selection_keeps_the_petals_and_drops_the_noise(learner):
-    kept = learner.fit(Triplets.random(NOISY, y, 500, 0)).get_support()
+    kept = learner.fit(NOISY, y).get_support()
     assert learner.result_.converged
     assert kept[2:4].all()
     assert kept[4:].sum() <= 2

@@ -39,7 +39,7 @@ class Case(NamedTuple):
     data: Data
     job: Job
     score: Callable[[Array], float]  # the objective at a W, written out here
-    tol: float = 1e-6
+    tol: float = 1e-9
 
 
 def same_tuples(setup: Setup) -> Section:
@@ -48,8 +48,8 @@ def same_tuples(setup: Setup) -> Section:
         "Against metric-learn at its defaults, on the same tuples of z-scored data: the 600 pairs of "
         "300 random triplets for ITML and SDML, and 1,500 random triplets for LSML and SCML. Both "
         "get the same bounds, balance and basis (80 directions a feature). One function scores both "
-        "answers; `excess` is how far theirs lies above ours. We solve to a certified 1e-6, and "
-        "SDML to 1e-9.",
+        "answers; `excess` is how far theirs lies above ours. We solve to a certified 1e-9, and "
+        "SDML to 1e-12, since theirs can come that close.",
         {"model": "{}", "data": "{}", "ours": "{:.7g}", "gap": "{:.0e}", "theirs": "{:.7g}"}
         | {"excess": "{:.1e}", "ours_s": "{:.3f}", "theirs_s": "{:.3f}", "speed-up": "{:.1f}"},
     )
@@ -83,7 +83,7 @@ def cases_on(few: Triplets, triplets: Triplets) -> Iterator[Case]:
 
     balance = SDMLModel().balance_on(pairs)  # at its own default there is no optimum
     job = Job("SDML", [{"balance_param": balance}], labelled)
-    yield Case(SDMLModel(0.01, balance), pairs, job, partial(_sdml, pairs, balance), 1e-9)
+    yield Case(SDMLModel(0.01, balance), pairs, job, partial(_sdml, pairs, balance), 1e-12)
 
     job = Job("LSML", [{}], {"X": X[triplets.indices[:, [0, 1, 0, 2]]]})
     yield Case(LSMLModel(count), triplets, job, partial(_lsml, triplets))

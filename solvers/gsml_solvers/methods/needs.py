@@ -25,6 +25,10 @@ def no_limits(problem: Problem) -> str | None:
     return "it has linear limits, on which this solver cannot project" if problem.limits else None
 
 
+def some_comparisons(problem: Problem) -> str | None:
+    return None if problem.count else "it has no loss, and this solver steps through the losses"
+
+
 def closed_form_penalty(problem: Problem) -> str | None:
     if not problem.other_terms:
         return None

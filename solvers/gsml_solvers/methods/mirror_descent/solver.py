@@ -23,7 +23,7 @@ from gsml_solvers.methods.mirror_descent.divergences import divergence_code
 from gsml_solvers.methods.mirror_descent.learner import Learner, update_flops
 from gsml_solvers.methods.mirror_descent.pooled import pooled_iterates
 from gsml_solvers.methods.mirror_descent.scalar_losses import LOSS_CODES
-from gsml_solvers.methods.needs import no_limits, unmet
+from gsml_solvers.methods.needs import no_limits, some_comparisons, unmet
 
 _SHORTEST_CYCLE = 30
 # A cycle of K epochs starts at this many natural steps over sqrt K. The further a divergence is
@@ -59,7 +59,7 @@ class MirrorDescent(Method):
 
     def refusal(self, problem: Certifiable) -> str | None:
         needs = () if self.divergence == "frobenius" else (_without_a_prox,)
-        return unmet(problem, _definite, _compiled_loss, no_limits, *needs)
+        return unmet(problem, _definite, _compiled_loss, no_limits, some_comparisons, *needs)
 
     def max_iter_for(self, problem: Problem) -> int:
         """`default_max_iter`, or fewer where epochs are dear."""

@@ -19,7 +19,7 @@ from gsml_solvers.methods.first_order.cycles import (
     cycles,
     report_interval,
 )
-from gsml_solvers.methods.needs import no_limits, unmet
+from gsml_solvers.methods.needs import no_limits, some_comparisons, unmet
 from gsml_solvers.methods.subgradient.walk import Walk
 
 STEP_RULES = ("geometric", "sqrt", "constant")
@@ -58,7 +58,7 @@ class Subgradient(Method):
                 raise ValueError(f"{name} must be True or False, not {value!r}")
 
     def refusal(self, problem: Certifiable) -> str | None:
-        return unmet(problem, no_limits)
+        return unmet(problem, no_limits, some_comparisons)
 
     def max_iter_for(self, problem: Problem) -> int:
         """`default_max_iter`, or fewer where steps are dear."""
