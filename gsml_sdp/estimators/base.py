@@ -109,6 +109,7 @@ class MetricLearner(FittedMetric):
             raise ValueError("all points are the same, so there is no distance to learn")
         if isinstance(given, Labelled):
             check_not_a_quantity(given.y, whole_table=True)
+        self._n_rows = len(points)
         self._pair_labels = own_pair_labels(y if isinstance(given, Pairs) else None)
         given, points, shares = self._weighed(given, points)
         self._space = space = Space.fit(points, self, shares=shares)
@@ -141,7 +142,7 @@ class MetricLearner(FittedMetric):
         return given.rows(_distinct(given)) if crowded else given
 
     def _keeps_every_direction(self) -> bool:
-        """If so W is largest where the points vary least, and its own order is no guide to a cut."""
+        """If so, W is largest where the points vary least, so its order is no guide to a cut."""
         return False
 
     def _warn_if_far_out(self, points: Array) -> None:

@@ -21,17 +21,17 @@ from gsml_solvers.threads import one_at_a_time
 class Labelled:
     """Points `X` (N, D) with a class each, `y` (N,), and perhaps a weight and a group's number.
 
-    Straight from `read_supervision`, `labelled` says which rows of the user's table these are.
+    `origins` are their rows in the user's table, which dropping and merging may have changed.
     """
 
     X: Array
     y: NDArray[Any]
     weights: Array | None = None
     groups: Indices | None = None
-    labelled: NDArray[np.bool_] | None = None
+    origins: Indices | None = None
 
     def rows(self, chosen: Any) -> "Labelled":
-        columns = (self.X, self.y, self.weights, self.groups)
+        columns = (self.X, self.y, self.weights, self.groups, self.origins)
         return Labelled(*(None if column is None else column[chosen] for column in columns))  # type: ignore[arg-type]
 
     def keys(self) -> Array:
@@ -234,4 +234,4 @@ def _labelled(estimator: Any, points: Array, y: Any, weights: Any, groups: Any) 
         if np.shape(groups) != (len(points),):
             raise ValueError(f"groups must have shape ({len(points)},), not {np.shape(groups)}")
         groups = pd.factorize(np.asarray(groups), sort=True)[0][labelled]
-    return Labelled(points[labelled], y, weights, groups, labelled)
+    return Labelled(points[labelled], y, weights, groups, np.flatnonzero(labelled))

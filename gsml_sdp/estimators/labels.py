@@ -57,8 +57,8 @@ def check_not_a_quantity(y: NDArray[Any], *, whole_table: bool) -> None:
         raise ValueError(f"y looks continuous, but must hold class labels; {advice}")
     if whole_table and (single := np.count_nonzero(sizes == 1)) > len(sizes) / 5:
         warn(
-            f"y is read as {len(sizes)} classes of {len(y)} rows, {single} of them with one member, "
-            f"and their order is ignored; {advice}",
+            f"y is read as {len(sizes)} classes of {len(y)} rows, {single} of them with one "
+            f"member, and their order is ignored; {advice}",
             stacklevel=5,
         )
 

@@ -15,12 +15,15 @@ from gsml_sdp.estimators.triplet_learners import triplets_from
 from gsml_sdp.estimators.weights import WeightedLearner, anchored
 from gsml_sdp.models import LSMLModel
 
+_FROM_CLASSES = 0.01  # at 1 the metric barely leaves the prior
+
 
 @dataclass(repr=False, eq=False)
 class LSML(WeightedLearner):
     """The metric near a prior under which each near pair is least longer than its far pair.
 
-    gamma       the weight of the prior against the mean loss; metric-learn's objective has 1
+    gamma       the weight of the prior against the mean loss. "auto" is 1, as in metric-learn,
+                and from classes 0.01
     prior       as for `ITML`
     n_triplets  how many comparisons to draw from classes
 
@@ -28,7 +31,7 @@ class LSML(WeightedLearner):
     The other settings are those of `MetricLearner`.
     """
 
-    gamma: float = 1.0
+    gamma: float | str = "auto"
     _: KW_ONLY
     prior: Any = "identity"
     n_triplets: int = 2000
@@ -53,16 +56,21 @@ class LSML(WeightedLearner):
 
     def _learn(self, given: Supervision) -> Solved:
         count = checks.positive_integer("n_triplets", self.n_triplets)
+        gamma = self._gamma_for(given)
         if isinstance(given, Labelled):
             given = anchored(given, Triplets.random(given.X, given.y, count, self.random_state))
         data = triplets_from(given)
         prior = prior_on(self._space, self.prior, data, self.random_state)
-        gamma = checks.positive_number("gamma", self.gamma) * float(data.weights.sum())
-        return self._solve(LSMLModel(gamma, prior), data)
+        return self._solve(LSMLModel(gamma * float(data.weights.sum()), prior), data)
+
+    def _gamma_for(self, given: Supervision) -> float:
+        if self._fixed_gamma is None:
+            return _FROM_CLASSES if isinstance(given, Labelled) else 1.0
+        return checks.positive_number("gamma", self.gamma)
 
     def _keep(self, solved: Solved, space: Space, given: Supervision) -> None:
         super()._keep(solved, space, given)
-        self.gamma_ = self.gamma
+        self.gamma_ = self._gamma_for(given)
 
     def _keeps_every_direction(self) -> bool:
         return True

@@ -46,7 +46,7 @@ class WeightedLearner(MetricLearner):
             labels = self._pair_labels[(given.labels > 0).astype(int)]
             return rows_of(given, weights=given.weights * self._by_class(labels)), points, None
 
-        unlabelled = points[:0] if given.labelled is None else points[~given.labelled]
+        unlabelled = points[:0] if given.origins is None else np.delete(points, given.origins, 0)
         weights = self._by_class(given.y) * (1.0 if given.weights is None else given.weights)
         given = replace(given, weights=checks.weights(weights, len(weights))).rows(weights > 0)
         if not np.ptp(weights[weights > 0]) and not crowded_by_copies(given):

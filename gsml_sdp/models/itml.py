@@ -20,8 +20,8 @@ class ITMLModel(Model):
     """Minimise sum_t w_t (r_t - log r_t - 1) + gamma Burg(W, prior).
 
     With `bounds` = (u, l) on the squared distance d, r = max(1, d / u) for a similar pair and
-    min(1, d / l) for a dissimilar one. None takes the 5th and 95th percentiles of the pairs' d under
-    the prior. `prior` is positive definite, (D, D); None is I. metric-learn's gamma is 1 / gamma.
+    min(1, d / l) for a dissimilar one. None takes the 5th and 95th percentiles of d under the
+    prior. `prior` is positive definite, (D, D); None is I. metric-learn's gamma is 1 / gamma.
 
     Pairs of no weight, or of two equal points, are left out: no W changes their loss.
     """

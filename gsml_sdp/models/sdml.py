@@ -48,9 +48,9 @@ class SDMLModel(Model):
     def parts(self, data: Data) -> tuple[MetricModel, Data]:
         if _falls_without_end(C := self._covariance(data), self.gamma):
             raise ValueError(
-                f"SDML is unbounded at a balance of {self.balance:g}: the dissimilar pairs outweigh "
-                f"the prior, so W can grow without end. A balance of {self._safe_balance(data):.2g} "
-                "works, as does any smaller one"
+                f"SDML is unbounded at a balance of {self.balance:g}: the dissimilar pairs "
+                "outweigh the prior, so W can grow without end. A balance of "
+                f"{self._safe_balance(data):.2g} works, as does any smaller one"
             )
         return MetricModel(loss=None, penalty=Gaussian(C) + self.gamma * L1(diagonal=False)), data
 

@@ -89,7 +89,7 @@ class XingModel(Model):
         made = problem(comparisons, Losses(loss), 1.0, Trace(self._cost(pairs)), CONES[self._cone])
         if self.diagonal and not (costs := np.diag(made.cost)).all():
             raise ValueError(
-                f"no similar pair differs in feature {costs.argmin()}, so its weight costs nothing; "
+                f"no similar pair differs in feature {costs.argmin()}, so its weight is free; "
                 "a diagonal XingModel then needs a positive gamma, and a positive diagonal in L"
             )
         return made

@@ -89,6 +89,16 @@ def test_groups_stay_out_of_their_own_folds(cv, monkeypatch):
     assert seen == [set(), set()]
 
 
+def test_a_splitter_names_the_rows_as_they_were_given(monkeypatch):
+    seen = []
+    monkeypatch.setattr(GSMLCV, "_scores", lambda *given: seen.append(given[1:4]) or np.ones(2))
+    rows, weights = np.arange(150), np.arange(150) % 3
+    learner = GSMLCV(2, cv=[(rows[::2], rows[1::2])], n_rounds=1, scale=None)
+    learner.fit(np.column_stack([X, rows / 1000]), y, sample_weight=weights)
+    [(given, _, test)] = seen
+    assert_allclose(np.sort(given.X[test, -1]) * 1000, rows[(rows % 2 == 1) & (weights > 0)])
+
+
 def test_metadata_routing():
     with sklearn.config_context(enable_metadata_routing=True):
         learner = GSMLCV(2, cv=GroupKFold(2), n_rounds=1).set_fit_request(sample_weight=True)

@@ -45,11 +45,11 @@ class Case(NamedTuple):
 def same_tuples(setup: Setup) -> Section:
     section = Section(
         "ITML, SDML, LSML and SCML",
-        "Against metric-learn at its defaults, on the same tuples of z-scored data: the 600 pairs of "
-        "300 random triplets for ITML and SDML, and 1,500 random triplets for LSML and SCML. Both "
-        "get the same bounds, balance and basis (80 directions a feature). One function scores both "
-        "answers; `excess` is how far theirs lies above ours. We solve to a certified 1e-9, and "
-        "SDML to 1e-12, since theirs can come that close.",
+        "Against metric-learn at its defaults, on the same tuples of z-scored data: the 600 pairs "
+        "of 300 random triplets for ITML and SDML, and 1,500 random triplets for LSML and SCML. "
+        "Both get the same bounds, balance and basis (80 directions a feature). One function "
+        "scores both answers; `excess` is how far theirs lies above ours. We solve to a certified "
+        "1e-9, and SDML to 1e-12, since theirs can come that close.",
         {"model": "{}", "data": "{}", "ours": "{:.7g}", "gap": "{:.0e}", "theirs": "{:.7g}"}
         | {"excess": "{:.1e}", "ours_s": "{:.3f}", "theirs_s": "{:.3f}", "speed-up": "{:.1f}"},
     )

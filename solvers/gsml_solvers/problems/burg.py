@@ -98,7 +98,7 @@ class BurgProblem(Certifiable):
         return 0.0 if total <= _ZERO * self.gamma else total
 
     def lower_bound(self, iterate: Iterate) -> float:
-        """With C = sum c uu', the least <C, W> + gamma Burg(W, I) is gamma log det(I + C / gamma)."""
+        """The least <C, W> + gamma Burg(W, I) is gamma log det(I + C / gamma); C is sum c uu'."""
         multipliers = iterate.multipliers
         if multipliers is None or not np.isfinite(multipliers).all():
             multipliers = self.multipliers(self.distances(iterate.metric.factor))

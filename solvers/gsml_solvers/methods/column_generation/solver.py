@@ -1,4 +1,4 @@
-"""Few directions carry weight at the optimum, so each round solves for a few and prices the rest."""
+"""Few directions carry weight at the optimum, so a round solves for a few and prices the rest."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
