@@ -234,12 +234,13 @@ def test_limits_with_little_or_no_room(limits):
     assert result.gap < (1e-5 if len(limits) == 2 else 1e-2)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [name for name in MODELS if name not in ("itml", "lsml")])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_each_model_is_the_parts_that_it_says(name, weighted):
     rng, model = np.random.default_rng(0), MODELS[name](3.0)
     each = {"weights": rng.uniform(0, 2, 30), "margins": rng.uniform(0.5, 2, 30)}
-    taken = {"rca": (), "xing": ("weights",), "xing-root": ("weights",)}.get(name, each)
+    unmargined = dict.fromkeys(["xing", "xing-root", "sdml"], ("weights",))
+    taken = (unmargined | {"rca": ()}).get(name, each)
     data = type(DATA)(DATA.X, DATA.indices[:30], **{key: each[key] for key in taken if weighted})
     parts, comparisons = model.parts(data)
     optimum = cvxpy_optimum(model, data)

@@ -44,7 +44,7 @@ class ITML(FromPairs):
         calibration_params: dict[str, Any] | None = None,
     ) -> Self:
         """As `WeightedLearner.fit`. `bounds` stands in for the constructor's."""
-        self._bounds = self.bounds if bounds is None else bounds
+        self._bounds: Any = self.bounds if bounds is None else bounds
         return super().fit(X, y, sample_weight, calibration_params=calibration_params)
 
     def _learn(self, given: Supervision) -> Solved:

@@ -33,7 +33,8 @@ def best_threshold(
     """
     checks.one_of("strategy", strategy, ("accuracy", "f_beta", "max_tpr", "max_tnr"))
     weights = np.ones(len(labels)) if weights is None else weights
-    distances, labels, weights = (column[weights > 0] for column in (distances, labels, weights))
+    counted = weights > 0
+    distances, labels, weights = distances[counted], labels[counted], weights[counted]
     values, places = np.unique(distances, return_inverse=True)
     below = values[0] / 2 if values[0] > 0 else -1.0
     halfway = (values[:-1] + values[1:]) / 2

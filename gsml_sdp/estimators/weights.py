@@ -70,7 +70,8 @@ class WeightedLearner(MetricLearner):
 def _merged(given: Labelled) -> Labelled:
     """Each distinct row once, with the weight of its copies, in an order that the rows decide."""
     _, firsts, places = np.unique(given.keys(), axis=0, return_index=True, return_inverse=True)
-    return replace(given.rows(firsts), weights=np.bincount(places.ravel(), given.weights))
+    totals = np.bincount(places.ravel(), given.weights).astype(float)
+    return replace(given.rows(firsts), weights=totals)
 
 
 def anchored(given: Labelled, triplets: Triplets) -> Triplets:

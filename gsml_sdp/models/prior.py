@@ -22,7 +22,7 @@ def prior_root(prior: Array | None, dimension: int) -> Array:
     if prior is None:
         return np.eye(dimension)
     checks.matching_size("prior", len(prior), dimension)
-    return np.linalg.cholesky(prior)
+    return np.asarray(np.linalg.cholesky(prior), dtype=float)
 
 
 def refuse_margins(model: object, margins: Array) -> None:

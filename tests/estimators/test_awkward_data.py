@@ -39,7 +39,9 @@ def test_classmates_end_up_closer_than_others(learner, case):
     points, labels = CASES[case]
     distances = pdist(learner.fit(points, labels).transform(points))
     same = (labels[:, None] == labels)[np.triu_indices(len(labels), 1)]
-    assert distances[same].mean() < 0.8 * distances[~same].mean()
+    # LSML has no margin: it asks only that the distances be in order.
+    share = 0.9 if isinstance(learner, estimators.LSML) else 0.8
+    assert distances[same].mean() < share * distances[~same].mean()
     assert learner.result_.converged or learner.result_.status == "relaxation_gap"
 
 

@@ -43,7 +43,7 @@ def first_that_fits(
 
 def main(source: str, target: str) -> None:
     warnings.simplefilter("ignore")
-    answers = {}
+    answers: dict[str, Any] = {}
     with np.load(source) as stored:
         for job, (name, choices) in enumerate(json.loads(str(stored["jobs"]))):
             arrays = {key.split()[1]: stored[key] for key in stored if key.startswith(f"{job} ")}
