@@ -179,7 +179,8 @@ def _look_up(preprocessor: Any, keys: NDArray[Any]) -> Any:
         return points
     if np.ndim(preprocessor) != 2:
         raise ValueError("preprocessor must be a function, or points of shape (N, d)")
-    rows = _rows_named(preprocessor, keys)
+    with one_at_a_time:
+        rows = _rows_named(preprocessor, keys)
     if hasattr(preprocessor, "iloc"):
         return preprocessor.iloc[rows]
     return (preprocessor.tocsr() if issparse(preprocessor) else np.asarray(preprocessor))[rows]
@@ -233,5 +234,6 @@ def _labelled(estimator: Any, points: Array, y: Any, weights: Any, groups: Any) 
     if groups is not None:
         if np.shape(groups) != (len(points),):
             raise ValueError(f"groups must have shape ({len(points)},), not {np.shape(groups)}")
-        groups = pd.factorize(np.asarray(groups), sort=True)[0][labelled]
+        with one_at_a_time:
+            groups = pd.factorize(np.asarray(groups), sort=True)[0][labelled]
     return Labelled(points[labelled], y, weights, groups, np.flatnonzero(labelled))

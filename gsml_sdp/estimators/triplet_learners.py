@@ -43,14 +43,15 @@ def triplets_from(given: Tuples) -> Relative:
 
     with one_at_a_time:
         joined = partners(1, "near").merge(partners(-1, "far"), on="anchor")
+        indices = joined[["anchor", "near", "far"]].to_numpy()
+        weights = (joined["near_weight"] * joined["far_weight"]).to_numpy()
     if joined.empty:
         raise ValueError(
             "this estimator learns from triplets, and no point is in both a similar and a "
             "dissimilar pair; ITML, SDML, PairwiseSVM, COMID, SparseXing and SparseRCA learn from "
             "any pairs"
         )
-    weights = (joined["near_weight"] * joined["far_weight"]).to_numpy()
-    return Triplets(given.X, joined[["anchor", "near", "far"]].to_numpy(), weights=weights)
+    return Triplets(given.X, indices, weights=weights)
 
 
 def is_wide(given: Labelled) -> bool:
