@@ -11,6 +11,8 @@ import typer
 from gsml_sdp.cli.bench import bench
 from gsml_sdp.cli.compare import compare
 from gsml_sdp.cli.fit import fit
+from gsml_sdp.cli.neighbours import neighbours
+from gsml_sdp.cli.predict import predict
 from gsml_sdp.cli.reproduce import reproduce
 from gsml_sdp.cli.transform import transform
 from gsml_sdp.cli.validate import validate
@@ -24,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (fit, transform, compare, validate, verify, reproduce, bench):
+for command in (fit, transform, predict, neighbours, compare, validate, verify, reproduce, bench):
     app.command()(command)
 
 

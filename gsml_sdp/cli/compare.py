@@ -39,6 +39,9 @@ def compare(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    categorical: options.Categorical = None,
+    labels: options.Labels = None,
+    transpose: options.Transpose = False,
 ) -> None:
     """Solve one problem with exact and iterative solvers, and check that they agree."""
     import gsml_sdp

@@ -11,6 +11,14 @@ DataName = Annotated[
     str,
     Argument(metavar="[DATA]", help="A file, or iris, wine, breast, digits or balance."),
 ]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `gsml fit` wrote.")]
+NewRows = Annotated[Path, Argument(metavar="FILE", help="A table with the model's columns.")]
+CsvOutput = Annotated[
+    Path | None, Option("--output", "-o", help="The CSV file to write; default standard output.")
+]
+Blanks = Annotated[
+    str, Option(help="Rows with missing cells: leave blank, or fill with the training median.")
+]
 Json = Annotated[bool, Option("--json", help="Print the results as JSON.")]
 Seed = Annotated[int, Option(min=0, help="Seed of the random draws.")]
 Gamma = Annotated[float, Option(help="Weight of the regulariser.")]

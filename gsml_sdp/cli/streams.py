@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,8 +23,12 @@ def read_data(source: str, context: typer.Context, **overrides: Any) -> Table:
 
     given = context.params
     options = {name: given[name] for name in _READING_OPTIONS if name in given}
-    for name in ("drop", "keep"):
+    options |= {name: given.get(name) for name in ("labels", "transpose")}
+    for name in ("drop", "keep", "categorical"):
         options[name] = [part for value in given.get(name) or () for part in split_list(value)]
+    is_named_set = os.path.isdir(source) or not os.path.exists(source)
+    if is_named_set and any(options[name] for name in ("categorical", "labels", "transpose")):
+        raise ValueError(f"--categorical, --labels and --transpose need a file, but {source} is none")
     return load_data(source, **options | overrides)
 
 
@@ -35,6 +40,14 @@ def check_target(path: Path | None) -> None:
     """Fail before the work, not after it."""
     if path is not None and not path.absolute().parent.is_dir():
         raise ValueError(f"cannot write {path}: the folder {path.parent} does not exist")
+
+
+def check_not_input(target: Path | None, *inputs: str | Path | None) -> None:
+    if target is None or not target.is_file():
+        return
+    for source in inputs:
+        if source is not None and os.path.isfile(source) and target.samefile(source):
+            raise ValueError(f"writing {target} would destroy an input; choose another name")
 
 
 def note(*lines: str) -> None:

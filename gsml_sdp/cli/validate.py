@@ -58,6 +58,9 @@ def validate(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    categorical: options.Categorical = None,
+    labels: options.Labels = None,
+    transpose: options.Transpose = False,
 ) -> None:
     """Hold solvers against the exact optimum, over many models and data sets."""
     import gsml_sdp

@@ -30,6 +30,9 @@ def verify(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    categorical: options.Categorical = None,
+    labels: options.Labels = None,
+    transpose: options.Transpose = False,
 ) -> None:
     """Check the GSML paper's theorems and equivalences against independent solvers."""
     from gsml_sdp import Triplets, theory

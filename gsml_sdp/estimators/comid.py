@@ -24,7 +24,7 @@ from gsml_solvers.core.interrupts import uninterrupted
 from gsml_solvers.methods.mirror_descent import MirrorDescent, Stream
 
 _SETTLING_POINTS = 200
-_STREAM_SETTINGS = ("rho", "divergence", "loss", "step_size", "record", "scale", "kernel")
+STREAM_SETTINGS = ("rho", "divergence", "loss", "step_size", "record", "scale", "kernel")
 
 
 @dataclass(repr=False, eq=False)
@@ -155,7 +155,7 @@ class COMID(PairLearner):
         rho = SHARE * points.var(axis=0).mean() if self.rho == "auto" else self.rho
         rho = checks.positive_number("rho (unless 'auto')", rho, zero_allowed=True)
         stream = Stream(points.shape[1], self.divergence, self.loss, rho, self.step_size)
-        self._stream_settings = {name: getattr(self, name) for name in _STREAM_SETTINGS}
+        self._stream_settings = {name: getattr(self, name) for name in STREAM_SETTINGS}
         return PairStream(stream, rho, self._seed(), self.record)
 
     def _check_unchanged(self) -> None:
@@ -187,7 +187,10 @@ class COMID(PairLearner):
 
     def _continue_from_fit(self) -> None:
         if not hasattr(self, "data_"):
-            raise ValueError("a model file holds no stream to resume; pickle the estimator instead")
+            raise ValueError(
+                "this model file holds no stream to resume; one does if it is saved after "
+                "partial_fit, and not with keep_rows=False"
+            )
         pairs = self.data_.to_pairs()
         order = check_random_state(self.random_state).permutation(len(pairs))
         self._online, self._early = self._start(pairs.X), None

@@ -1,5 +1,6 @@
 """From batches of any kind to one stream of pairs, in fixed coordinates."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ class PairStream:
     def update(self, batch: Supervision) -> None:
         if not len(batch.X):  # every row was unlabelled
             return
-        pairs = self._paired(batch) if isinstance(batch, Labelled) else _in_turn(batch)
+        pairs = self._paired(batch) if isinstance(batch, Labelled) else in_turn(batch)
         if pairs is None:
             return
         signs = pairs.labels.astype(float)
@@ -68,7 +69,26 @@ class PairStream:
         return Pairs(pool.X, indices[exists], labels[exists]) if exists.any() else None
 
 
-def _in_turn(batch: Tuples) -> Pairs:
+class ResumedStream(PairStream):
+    """A saved stream. It is rebuilt when first used, since that takes Numba."""
+
+    def __init__(
+        self, settings: dict[str, Any], rho: float, snapshot: Any, n_seen: int, loss: float
+    ) -> None:
+        self.rho, self.examples, self.recorded = rho, None, None
+        self._random, self._saved = np.random.default_rng(0), (settings, snapshot, n_seen, loss)
+
+    @cached_property
+    def stream(self) -> Stream:  # type: ignore[override]
+        settings, snapshot, n_seen, loss = self._saved
+        divergence, name, step = (settings[key] for key in ("divergence", "loss", "step_size"))
+        stream = Stream(snapshot[2].shape[1], divergence, name, self.rho, step)
+        stream.restore(snapshot)
+        stream.n_seen, stream.cumulative_loss = n_seen, loss
+        return stream
+
+
+def in_turn(batch: Tuples) -> Pairs:
     """Pairs as they are; each other tuple as its similar pair, then its dissimilar one."""
     if isinstance(batch, Pairs):
         return batch

@@ -11,6 +11,8 @@ from gsml_sdp.io.cells import as_names
 from gsml_sdp.io.errors import FileError, counted, listed, quoted
 from gsml_sdp.io.limits import check_shape
 
+MOST_CATEGORIES = 100  # In a column that "auto" takes.
+
 
 @dataclass(frozen=True)
 class Coding:
@@ -44,11 +46,16 @@ class Coding:
     @property
     def feature_names(self) -> tuple[str, ...]:
         """A numeric column's own name, and "colour=red" for a category."""
-        names = []
-        for name in self.columns:
-            known = self.categories.get(name, [])
-            names += [f"{name}={c}" for c in (known[1:] if len(known) == 2 else known)] or [name]
-        return tuple(names)
+        return tuple(feature for name in self.columns for feature in self._features_of(name))
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The column that each feature comes from."""
+        return tuple(name for name in self.columns for _ in self._features_of(name))
+
+    def _features_of(self, name: str) -> list[str]:
+        known = self.categories.get(name, [])
+        return [f"{name}={c}" for c in (known[1:] if len(known) == 2 else known)] or [name]
 
     def apply(
         self, table: Mapping[str, Any], rows: Any = slice(None), *, fill: bool = False

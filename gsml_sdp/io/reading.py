@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gsml_sdp.io import roles
-from gsml_sdp.io.coding import Coding
+from gsml_sdp.io.coding import MOST_CATEGORIES, Coding
 from gsml_sdp.io.errors import FileError, counted, listed, naming, quoted
 from gsml_sdp.io.formats import read_sheet
 from gsml_sdp.io.labels import read_labels
 from gsml_sdp.io.sheet import Column, Sheet, describe_gaps
 from gsml_sdp.io.table import Table
 
-_MOST_CATEGORIES = 100  # In a column that "auto" takes.
 Columns = str | int | Iterable[str | int]
 
 
@@ -171,7 +170,7 @@ def _features(
     auto = auto or len(texts) == len(fit)
     for column in fit:
         if column not in categorical and (column.is_text or column in sheet.nominal):
-            are_few = 0 < len(roles.distinct_classes(column)) <= _MOST_CATEGORIES
+            are_few = 0 < len(roles.distinct_classes(column)) <= MOST_CATEGORIES
             if auto and (are_few or column in kept):
                 categorical.add(column)
             elif column.is_text and column not in kept:

@@ -59,16 +59,22 @@ def write_text(text: str, path: str | os.PathLike[str]) -> None:
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write `frame`, without its index, to `path` atomically, as UTF-8 CSV.
+    """Write `frame`, without its index, to `path` atomically, as UTF-8 CSV whose text stays text."""
+    safe = spreadsheet_safe(frame)
+    with atomic_path(path) as temporary:
+        safe.to_csv(temporary, index=False, encoding="utf-8", lineterminator="\n")
 
-    A cell or header that a spreadsheet would run as a formula gets a leading apostrophe.
-    """
+
+def spreadsheet_safe(frame: pd.DataFrame) -> pd.DataFrame:
+    """A cell or header that a spreadsheet would run as a formula gets a leading apostrophe."""
+    import pandas as pd
+
     safe = frame.rename(columns=_as_plain_text)
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind == "O":
-            safe.isetitem(position, frame.iloc[:, position].astype(object).map(_as_plain_text))
-    with atomic_path(path) as temporary:
-        safe.to_csv(temporary, index=False, encoding="utf-8", lineterminator="\n")
+            cells = [_as_plain_text(cell) for cell in frame.iloc[:, position]]
+            safe.isetitem(position, pd.Series(cells, frame.index, dtype=object))
+    return safe
 
 
 def _as_plain_text(cell: object) -> object:

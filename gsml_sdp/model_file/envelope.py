@@ -9,7 +9,7 @@ from gsml_sdp.io import FileError
 from gsml_sdp.io.limits import MAX_BYTES, check_bytes
 
 FORMAT = "gsml-sdp model"
-VERSION = 1
+VERSION = 2
 
 
 def seal(contents: dict[str, Any]) -> str:

@@ -14,7 +14,6 @@ from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
-import numba
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for it)
 from threadpoolctl import ThreadpoolController
@@ -103,6 +102,8 @@ def _allowed_threads() -> int:
 
 
 def _cores() -> int:
+    import numba  # here, so that a model can be served without it
+
     return numba.config.NUMBA_NUM_THREADS
 
 

@@ -9,8 +9,11 @@ from gsml_solvers.core.interrupts import uninterrupted
 from gsml_solvers.core.metric import Metric
 from gsml_solvers.methods.first_order.cycles import check_step_size, is_number
 from gsml_solvers.methods.mirror_descent.divergences import divergence_code
+from gsml_solvers.methods.mirror_descent.kernel import STATE
 from gsml_solvers.methods.mirror_descent.learner import Learner
 from gsml_solvers.operators.listed import Listed
+
+Snapshot = tuple[dict[str, float], Array, Array]
 
 _LOSSES = ("hinge", "squared_hinge", "exponential", "logistic")
 _RATE = {"frobenius": 0.75, "von_neumann": 1.0, "burg": 2.0}  # in units of the natural step
@@ -81,3 +84,16 @@ class Stream:
                 self.n_seen += len(batch)
                 self.cumulative_loss += float(losses[rows].sum())
         return losses
+
+    def snapshot(self) -> Snapshot:
+        """The learner's scalars by name, and the explicit eigenpairs of psi'(M), (k,) and (k, D)."""
+        learner, count = self._learner, self._learner.state["count"]
+        state = dict(zip(STATE.names or (), learner.state.tolist(), strict=True))
+        return state, learner.images[:count].copy(), learner.vectors[:count].copy()
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Move to where a stream of the same settings was."""
+        learner, (state, images, vectors) = self._learner, snapshot
+        learner.images[: len(images)], learner.vectors[: len(images)] = images, vectors
+        for name, value in (state | {"count": len(images)}).items():
+            learner.state[name] = value

@@ -1,0 +1,41 @@
+"""Which columns matter: what the held-out score loses when the distance ignores each."""
+
+from typing import Any
+
+import numpy as np
+
+from gsml_sdp.checks import Array, Indices
+from gsml_sdp.estimators.held_out import held_out_score
+from gsml_sdp.estimators.inputs import Supervision
+from gsml_sdp.io import Table
+
+_MOST_COLUMNS = 30  # each costs a search for neighbours in every fold
+_MOST_SCORED = 2000  # rows of a fold
+
+
+def columns_to_test(table: Table, shares: dict[str, float] | None) -> dict[str, Indices]:
+    """Each column's features; of many columns, those with the largest shares of the metric."""
+    sources = table.coding.sources if table.coding else table.feature_names
+    features: dict[str, list[int]] = {}
+    for place, name in enumerate(sources):
+        features.setdefault(name, []).append(place)
+    names = list(features)
+    if len(names) > _MOST_COLUMNS:
+        if shares is None:
+            return {}
+        names.sort(key=lambda name: -sum(shares[table.feature_names[f]] for f in features[name]))
+    return {name: np.array(features[name]) for name in names[:_MOST_COLUMNS]}
+
+
+def losses_without(
+    columns: dict[str, Indices], fitted: Any, given: Supervision, train: Indices, test: Indices
+) -> Array:
+    """One fold's score, less that with each column held at its training mean. Nothing is refitted."""
+    test = test[:: -(-len(test) // _MOST_SCORED)]
+    whole = held_out_score(given, fitted.transform(given.X), train, test)
+    X, means, losses = np.array(given.X), given.X[train].mean(axis=0), []
+    for features in columns.values():
+        X[:, features] = means[features]
+        losses.append(whole - held_out_score(given, fitted.transform(X), train, test))
+        X[:, features] = given.X[:, features]
+    return np.array(losses)
