@@ -63,7 +63,7 @@ def test_a_stream_and_a_zero_metric_are_saved_too(tmp_path):
     with pytest.warns(ZeroMetricWarning):
         zero = GSML(1e9).fit(X, y).set_threshold(np.inf)
     for learner in (zero, COMID().partial_fit(X, y)):
-        save_model(learner, tmp_path / "model")
+        save_model(learner, tmp_path / "model", keep_rows=False)
         loaded = load_model(tmp_path / "model")
         np.testing.assert_array_equal(loaded.components_, learner.components_)
         assert loaded.threshold_ == learner.threshold_
@@ -111,7 +111,7 @@ def test_damage_is_refused_unless_it_changes_no_value(tmp_path_factory, place, b
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (VERSION_1.replace(b'"version": 1', b'"version": 2'), "version 2.*upgrade"),
+        (VERSION_1.replace(b'"version": 1', b'"version": 3'), "version 3.*upgrade"),
         (b"a,b\n1,2\n", "not a gsml-sdp model"),
         (b"[" * 100_000, "not a gsml-sdp model"),
     ],

@@ -67,7 +67,7 @@ class Application:
 
 def apply_model(context: typer.Context, *, needs_rows: bool = False) -> Application:
     """Check the command's arguments, load its model and read its file."""
-    from gsml_sdp.estimators.columns import column_names
+    from gsml_sdp.estimators.categories import column_names
     from gsml_sdp.io import read_features
     from gsml_sdp.model_file import load_model
 

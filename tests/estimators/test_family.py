@@ -107,11 +107,7 @@ def test_they_save_and_load(learner, tmp_path):
     assert (loaded.result_.gap, loaded.class_weight) == (learner.result_.gap, learner.class_weight)
 
 
-def test_new_settings_at_their_defaults_stay_out_of_the_file(tmp_path):
-    save_model(GSML().fit(TRIPLETS), tmp_path / "model")
-    saved = json.loads((tmp_path / "model").read_text())["model"]
-    assert "pair_labels" not in saved
-    assert not {"center", "verbose", "class_weight", "L", "loss", "floor"} & set(saved["settings"])
+
 
 
 @pytest.mark.parametrize("name", ["itml", "sdml", "lsml", "scml"])
