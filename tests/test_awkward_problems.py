@@ -146,7 +146,7 @@ def one_kind(label):
         (lambda: solve(GSMLModel(), triplets().to_pairs()), "needs Triplets"),
         (lambda: solve(GSMLModel(), X), "data must be Triplets or Pairs"),
         (lambda: solve(GSMLModel, triplets()), "model must be"),
-        (lambda: solve(GSMLModel(), triplets(), "newton"), "unknown solver 'newton'"),
+        (lambda: solve(GSMLModel(), triplets(), "simplex"), "unknown solver 'simplex'"),
         (lambda: solve(GSMLModel(), triplets(), tol=0), "tol"),
         (lambda: solve(GSMLModel(), triplets(), max_iter=0), "max_iter"),
         (lambda: solve(GSMLModel(), triplets(), warm_start=np.eye(2)), "warm_start"),

@@ -63,8 +63,9 @@ class Model(ABC):
     def _is_its_parts(cls) -> bool:
         """Whether `parts` or `_problem` is stated, by a class whose methods none has replaced."""
         replaced: set[str] = set()
+        general = vars(Model)["_problem"]
         for ancestor in cls.__mro__:
-            if "parts" in vars(ancestor) or "_problem" in vars(ancestor):
+            if "parts" in vars(ancestor) or vars(ancestor).get("_problem", general) is not general:
                 return ancestor is not Model and not replaced & set(dir(ancestor))
             replaced |= {
                 n for n, v in vars(ancestor).items() if hasattr(v, "__get__") and n[:2] != "__"

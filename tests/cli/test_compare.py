@@ -55,7 +55,7 @@ def test_a_file(capsys, tmp_path):
         (["--gamma", "0"], "gamma"),
         (["--gamma", "much"], "gamma"),
         (["--model", "nca"], "unknown model"),
-        (["--solvers", "newton"], "unknown solver"),
+        (["--solvers", "simplex"], "unknown solver"),
         (["--scale", "log"], "zscore"),
         (["--model", "rca", "--solvers", "comid"], "log-determinant"),
         (["--plot", "no/such/folder.png"], "does not exist"),

@@ -26,7 +26,10 @@ def no_limits(problem: Problem) -> str | None:
 
 
 def some_comparisons(problem: Problem) -> str | None:
-    return None if problem.count else "it has no loss, and this solver steps through the losses"
+    # The presolve may have met every comparison for free, and then W = 0 needs no step.
+    if problem.count or not (problem.form.curved or problem.other_terms):
+        return None
+    return "it has no loss, and this solver steps through the losses"
 
 
 def closed_form_penalty(problem: Problem) -> str | None:
