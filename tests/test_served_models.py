@@ -108,7 +108,9 @@ def test_float32_stays_float32(tmp_path):
 def test_a_stream_goes_on_as_if_never_saved(stream, form, cut, tmp_path):
     X, classes = four_classes(450, 1, random_state=1)
     parts = np.split(np.arange(450), 5)
-    batches = [(X[p], classes[p]) if form == "classes" else (X[p].reshape(-1, 3, 3),) for p in parts]
+    batches = [
+        (X[p], classes[p]) if form == "classes" else (X[p].reshape(-1, 3, 3),) for p in parts
+    ]
     stream = clone(stream)
     for batch in batches[:cut]:
         stream.partial_fit(*batch)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from gsml_sdp.cli import options
-from gsml_sdp.cli.streams import check_target, note, print_json, read_data, split_list
+from gsml_sdp.cli.streams import check_not_input, check_target, note, print_json, read_data
 
 if TYPE_CHECKING:
     from gsml_sdp.estimators.inputs import Supervision
@@ -39,6 +40,12 @@ def fit(
     output: Annotated[
         Path | None, Option("--output", "-o", help="Save the model in this file.")
     ] = None,
+    keep_rows: Annotated[
+        bool,
+        Option(
+            "--keep-rows", help="Put the training data in the model, for predict and neighbours."
+        ),
+    ] = False,
     model: Annotated[str, Option(help=f"One of {', '.join(_ESTIMATORS)}.")] = "gsml",
     gamma: Annotated[
         float | None, Option(help="Weight of the regulariser; by default from the data.")
@@ -93,7 +100,7 @@ def fit(
     """Learn a distance from a table, say how good it is, and save it."""
     from gsml_sdp.cli import fit_report
     from gsml_sdp.cli.drafts import drafts
-    from gsml_sdp.cli.transform import check_not_input
+    from gsml_sdp.cli.importance import columns_to_test
     from gsml_sdp.model_file import save_model
 
     for target in (output, plot):
@@ -105,16 +112,14 @@ def fit(
         raise ValueError("give --triplets or --pairs, not both")
     if (first_row is not None or by) and not (triplets or pairs):
         raise ValueError("--first-row and --by apply only to a file of --triplets or --pairs")
-    if (categorical or labels or transpose) and (Path(data).is_dir() or not Path(data).exists()):
-        raise ValueError(f"--categorical, --labels and --transpose need a file, but {data} is none")
+    if keep_rows and output is None:
+        raise ValueError("--keep-rows keeps them in the model's file; name one with -o")
     chosen = {"gamma": gamma, "n_components": n_components, "kernel": kernel, "tol": tol}
     estimator = _estimator(model, chosen | {"time_limit": time_limit, "random_state": seed})
     estimator.scale = None if scale == "none" else scale
     estimator.center = center
 
-    encoded = [name for names in categorical or () for name in split_list(names)]
-    reading = {"categorical": encoded, "labels": labels, "transpose": transpose}
-    table = read_data(data, context, labelled=not (triplets or pairs), **reading)
+    table = read_data(data, context, labelled=not (triplets or pairs))
     note(*table.notes)
     given, tuple_notes = _supervision(table, triplets, pairs, first_row, by)
     if tuple_notes:
@@ -124,13 +129,20 @@ def fit(
 
     with drafts() as draft_of:
         if output is not None:
-            save_model(estimator, draft_of(output))
+            save_model(
+                _for_the_file(estimator, table, keep_rows), draft_of(output), keep_rows=keep_rows
+            )
+            if keep_rows:
+                note(
+                    f"{output} holds the training data, with labels and IDs: share it as you would {data}."
+                )
         summary = {"data": data, "output": output} | fit_report.summary(estimator, table)
         summary["notes"] = [*table.notes, *tuple_notes]
         summary["held_out"] = None
         if evaluate:
+            columns = columns_to_test(table, summary["feature_shares"])
             gaps = _gaps(data, table, context) if missing == "median" else None
-            summary["held_out"] = fit_report.held_out(estimator, given, gaps, seed)
+            summary["held_out"] = fit_report.held_out(estimator, given, gaps, seed, columns)
         if as_json:
             print_json(summary)
         else:
@@ -151,6 +163,29 @@ def _estimator(model: str, settings: dict[str, Any]) -> Any:
     if settings["gamma"] is not None and not hasattr(estimator, "gamma"):
         raise ValueError(f"--model {name} sets its own gamma; leave out --gamma")
     return estimator.set_params(**{k: value for k, value in settings.items() if value is not None})
+
+
+def _for_the_file(estimator: Any, table: Table, keep_rows: bool) -> Any:
+    """The estimator as one that takes the table's own columns, and knows each of its rows."""
+    import numpy as np
+
+    from gsml_sdp.estimators.rows import Rows
+    from gsml_sdp.io import Coding
+
+    saved = copy(estimator)
+    if table.coding is not None:
+        saved._coding, saved.categorical = table.coding, list(table.coding.categories) or None
+    elif saved._coding is not None:  # a named set, whose medians the fit took without names
+        medians = dict(zip(table.feature_names, saved._coding.medians.values(), strict=True))
+        saved._coding = Coding(list(medians), medians, {})
+    if keep_rows:
+        ids = {
+            name: np.asarray(cells)[table.rows]
+            for name, cells in table.ids.items()
+            if name != table.label
+        }
+        saved._hold(Rows(saved._placed(table.X), table.y, None, table.rows + 1, ids))
+    return saved
 
 
 def _supervision(

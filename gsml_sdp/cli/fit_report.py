@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 
+from gsml_sdp.cli.importance import losses_without, ranked
 from gsml_sdp.cli.streams import note
 from gsml_sdp.comparisons import Pairs, Triplets
 from gsml_sdp.datasets import scale_features
@@ -51,9 +52,14 @@ def summary(estimator: Any, table: Table) -> dict[str, Any]:
 
 
 def held_out(
-    estimator: Any, given: Supervision, gaps: NDArray[np.bool_] | None, seed: int
+    estimator: Any,
+    given: Supervision,
+    gaps: NDArray[np.bool_] | None,
+    seed: int,
+    columns: dict[str, Any],
 ) -> dict[str, Any] | None:
     """Learned and Euclidean scores. Filling, scaling and fitting see only the training rows."""
+    losses = []
     scores, used = [], 1 if len(given.X) >= _ONE_FOLD_FROM else _FOLDS
     for train, test in islice(point_folds(given, _FOLDS, seed), used):
         X = given.X
@@ -74,13 +80,19 @@ def held_out(
             continue
         spaces = fitted.transform(X), scale_features(X, estimator.scale or "none", X[train])
         scores.append([held_out_score(given, points, train, test) for points in spaces])
+        losses.append(losses_without(columns, fitted, with_points(given, X), train, test))
     scores = [pair for pair in scores if np.isfinite(pair).all()]
     if not scores:
         note("There are too few data for a held-out score.")
         return None
     learned, euclidean = np.mean(scores, axis=0)
     measure = _MEASURES[type(given)]
-    return {"measure": measure, "folds": len(scores), "learned": learned, "euclidean": euclidean}
+    return {
+        "measure": measure,
+        "folds": len(scores),
+        "learned": learned,
+        "euclidean": euclidean,
+    } | ranked(columns, losses)
 
 
 def as_text(summary: dict[str, Any]) -> str:
@@ -97,9 +109,12 @@ def as_text(summary: dict[str, Any]) -> str:
         f"gamma  {summary['gamma']:.4g}",
         f"gap    {summary['gap']:.1e} ({summary['status']}{solver})",
     ]
-    if shares := summary["feature_shares"]:
+    if mattering := _mattering(summary["held_out"]):
+        lines.append("\nThe columns that matter, by what the held-out score loses without each:")
+        lines += mattering
+    elif shares := summary["feature_shares"]:
         shown = list(shares.items())[:_MOST_FEATURES_SHOWN]
-        lines.append("\nThe features that matter, by their share of the metric:")
+        lines.append("\nThe features that the metric uses most, by their share of it:")
         lines += [f"  {share:6.1%}  {quoted(name)}" for name, share in shown if share >= 5e-4]
     if scores := summary["held_out"]:
         lines.append(
@@ -107,6 +122,18 @@ def as_text(summary: dict[str, Any]) -> str:
             f"{scores['learned']:.1%} learned, {scores['euclidean']:.1%} Euclidean"
         )
     return "\n".join(lines)
+
+
+def _mattering(scores: dict[str, Any] | None) -> list[str]:
+    if scores is None:
+        return []
+    form = "6.1%"
+    clear = [
+        (name, loss)
+        for name, loss in scores["losses"].items()
+        if loss > scores["loss_errors"][name] + 5e-4
+    ]
+    return [f"  {loss:{form}}  {quoted(name)}" for name, loss in clear[:_MOST_FEATURES_SHOWN]]
 
 
 def _shares(estimator: Any, table: Table) -> dict[str, float] | None:

@@ -39,3 +39,17 @@ def losses_without(
         losses.append(whole - held_out_score(given, fitted.transform(X), train, test))
         X[:, features] = given.X[:, features]
     return np.array(losses)
+
+
+def ranked(columns: dict[str, Indices], by_fold: list[Array]) -> dict[str, dict[str, float]]:
+    """Each column's mean loss, largest first, and its standard error, which one fold leaves at 0."""
+    scored = np.array([losses for losses in by_fold if np.isfinite(losses).all()])
+    if not scored.size:
+        return {"losses": {}, "loss_errors": {}}
+    names, means = list(columns), scored.mean(axis=0)
+    errors = scored.std(axis=0) / np.sqrt(max(len(scored) - 1, 1))
+    order = np.argsort(-means, kind="stable")
+    return {
+        key: {names[place]: values[place] for place in order}
+        for key, values in (("losses", means), ("loss_errors", errors))
+    }

@@ -24,8 +24,6 @@ def predict(
 
     job = apply_model(context, needs_rows=True)
     estimator = job.estimator
-    if estimator._training_rows().labels is None:
-        raise ValueError(f"{model} learned from comparisons, and has no labels; try gsml neighbours")
     if estimator._continuous:
         answers = {"prediction": estimator._means(job.points)}
     else:

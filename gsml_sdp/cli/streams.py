@@ -28,7 +28,9 @@ def read_data(source: str, context: typer.Context, **overrides: Any) -> Table:
         options[name] = [part for value in given.get(name) or () for part in split_list(value)]
     is_named_set = os.path.isdir(source) or not os.path.exists(source)
     if is_named_set and any(options[name] for name in ("categorical", "labels", "transpose")):
-        raise ValueError(f"--categorical, --labels and --transpose need a file, but {source} is none")
+        raise ValueError(
+            f"--categorical, --labels and --transpose need a file, but {source} is none"
+        )
     return load_data(source, **options | overrides)
 
 

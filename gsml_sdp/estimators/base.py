@@ -13,6 +13,7 @@ from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import Data, Pairs, Triplets
 from gsml_sdp.comparisons.samplers import class_codes
 from gsml_sdp.errors import ZeroMetricWarning, quietly, warn
+from gsml_sdp.estimators.categories import numeric_coding, row_ids
 from gsml_sdp.estimators.fitted import FittedMetric
 from gsml_sdp.estimators.inputs import Labelled, Supervision, read_supervision, with_points
 from gsml_sdp.estimators.labels import check_not_a_quantity, own_pair_labels
@@ -50,6 +51,7 @@ class MetricLearner(FittedMetric):
     center         whether `transform` first takes off the scaling's offset, such as the mean
     solver, tol, max_iter, time_limit, memory_limit    as for `solve`
     verbose        whether to show a progress bar for each solve, on a terminal
+    categorical    the columns of a DataFrame that hold categories, or "auto" for those of text
     preprocessor   points (N, d), or a function from keys to points, for input given as indices
     unlabelled     the value of y that marks a row without a class, such as -1 or np.nan
     random_state   the seed of landmarks, folds and sampled comparisons
@@ -73,6 +75,7 @@ class MetricLearner(FittedMetric):
     center: bool = False
     verbose: bool | int = False
     memory_limit: float = 4.0
+    categorical: Any = None
 
     _uses_neighbours: ClassVar[bool] = True
     _reordered = None  # the result's components in the order of the cut, if that is another
@@ -110,6 +113,7 @@ class MetricLearner(FittedMetric):
         if isinstance(given, Labelled):
             check_not_a_quantity(given.y, whole_table=True)
         self._n_rows = len(points)
+        self._coding, self._row_ids = self._coding or numeric_coding(self, points), row_ids(X)
         self._pair_labels = own_pair_labels(y if isinstance(given, Pairs) else None)
         given, points, shares = self._weighed(given, points)
         self._space = space = Space.fit(points, self, shares=shares)

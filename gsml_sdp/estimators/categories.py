@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn.utils.validation import validate_data
 
 from gsml_sdp.checks import Array
 from gsml_sdp.errors import warn
@@ -52,14 +53,17 @@ def encoded(estimator: Any, X: Any, places: list[int]) -> Array:
     """X as features. Given the `places` of its categories, their coding is learned first."""
     import pandas as pd
 
+    if np.ndim(X) != 2:
+        raise ValueError("X must be a table, with a row for each point")
+    validate_data(estimator, X, reset=bool(places), skip_check_array=True)
     names, frame = column_names(estimator), pd.DataFrame(X)
     categorical = [names[place] for place in places] or estimator._coding.categories
+    check_numeric(frame.loc[:, [name not in categorical for name in names]])
     table = {}
     for name, (label, column) in zip(names, frame.items(), strict=True):
         if name in categorical:
             table[name] = column.astype(object).where(column.notna(), None).to_numpy()
             continue
-        check_numeric(label, column)
         table[name] = column.where(column.notna(), np.nan).to_numpy(float, na_value=np.nan)
         if not np.isfinite(table[name]).all():
             row = np.isfinite(table[name]).argmin()
@@ -82,14 +86,27 @@ def numeric_coding(estimator: Any, points: Any) -> Coding | None:
     return Coding(names, dict(zip(names, (2 * np.concatenate(halves)).tolist(), strict=True)), {})
 
 
-def check_numeric(name: Any, column: Any) -> None:
-    """scikit-learn would refuse text or dates without naming the column."""
-    if column.dtype.kind == "M":
-        raise ValueError(f"column {name!r} is not numeric (it holds dates); drop it or encode it")
-    if _is_text(column):
-        raise ValueError(
-            f"column {name!r} is not numeric; drop it, or encode it with the setting categorical"
-        )
+def check_numeric(X: Any) -> None:
+    """scikit-learn would refuse a DataFrame's text or dates without naming the column."""
+    if not (hasattr(X, "iloc") and X.ndim == 2):
+        return
+    for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
+        if column.dtype.kind == "M":
+            raise ValueError(
+                f"column {name!r} is not numeric (it holds dates); drop it or encode it"
+            )
+        if _is_text(column):
+            raise ValueError(
+                f"column {name!r} is not numeric; drop it, or name it in the setting categorical"
+            )
+
+
+def row_ids(X: Any) -> Any:
+    """A DataFrame's index, unless that only counts the rows."""
+    import pandas as pd
+
+    is_named = isinstance(X, pd.DataFrame) and not X.index.equals(pd.RangeIndex(len(X)))
+    return X.index if is_named else None
 
 
 def _is_text(column: Any) -> bool:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons.pairs import pair_labels
 from gsml_sdp.errors import warn
+from gsml_sdp.estimators.categories import has_categories
 from gsml_sdp.estimators.inputs import (
     Labelled,
     labels_of_pairs,
@@ -19,9 +20,11 @@ from gsml_sdp.estimators.inputs import (
     read_weights,
 )
 from gsml_sdp.estimators.labels import SIGNS, is_marked
-from gsml_sdp.estimators.neighbours import votes
+from gsml_sdp.estimators.neighbours import VOTERS, vote_shares
+from gsml_sdp.estimators.rows import Rows
 from gsml_sdp.estimators.space import Distance, Space
 from gsml_sdp.estimators.thresholds import best_threshold
+from gsml_sdp.io.coding import Coding
 from gsml_solvers.threads import one_at_a_time
 
 
@@ -36,13 +39,24 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     center: bool
     threshold_: float
     _examples: Labelled | None  # training points, in the solver's coordinates
+    _rows: Rows | None = None  # in their place, those that a model file keeps
+    _row_ids: Any = None  # the index of the DataFrame that was fitted
+    _coding: Coding | None = None  # the columns' categories and training medians
     _pair_labels: NDArray[Any] = SIGNS  # the user's own, for dissimilar and similar
     _index_widths: ClassVar[tuple[int, ...]] = (2, 3)  # of the integer arrays that are indices
 
-    def transform(self, X: ArrayLike) -> Array:
-        """Points between which the Euclidean distance is the learned one."""
+    def transform(self, X: ArrayLike) -> NDArray[Any]:
+        """Points between which the Euclidean distance is the learned one; float32 if X is."""
         check_is_fitted(self)
-        return self._embed(read_points(self, X))
+        embedded = self._embed(read_points(self, X))
+        return embedded.astype(np.float32) if _is_float32(X) else embedded
+
+    @property
+    def encoded_names_(self) -> NDArray[Any]:
+        """The names of the features that `components_` acts on, such as "age" and "coat=red"."""
+        if self._coding is not None and has_categories(self) and self.__sklearn_is_fitted__():
+            return np.array(self._coding.feature_names, dtype=object)
+        return self.feature_names_in_
 
     def get_mahalanobis_matrix(self) -> Array:
         """M with d(x, z)^2 = (x - z)' M (x - z); with a kernel, on the kernel's coordinates."""
@@ -72,7 +86,7 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """
         distances = self._distances(X)
         if distances is None:
-            shares = self._votes(X)
+            shares = self._votes(read_points(self, X))
             return shares[:, 1] - shares[:, 0] if shares.shape[1] == 2 else shares
         return _decisions(distances)
 
@@ -84,7 +98,7 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """
         distances = self._distances(X)
         if distances is None:
-            winners = self._votes(X).argmax(axis=1)
+            winners = self._votes(read_points(self, X)).argmax(axis=1)
             return self.classes_[winners]
         if distances.shape[1] == 1:
             return self._pair_labels[(distances[:, 0] <= self.threshold_).astype(int)]
@@ -95,7 +109,7 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     ) -> float:
         """Of pairs, ROC AUC; of other tuples, the share in the right order; of points, accuracy."""
         distances = self._distances(X, labelled=y is not None)
-        rows = self._votes(X) if distances is None else distances
+        rows = self._votes(read_points(self, X)) if distances is None else distances
         weights = read_weights(1.0 if sample_weight is None else sample_weight, len(rows))
         if distances is None:
             if y is None or np.size(y) != len(rows):
@@ -150,6 +164,7 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
     @property
@@ -166,10 +181,16 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         self.components_ = space.folded(self.scaled_components_)
 
     def _remember(self, examples: Labelled | None) -> None:
-        self._examples = examples
+        self._examples, self._rows = examples, None
         self.__dict__.pop("classes_", None)
         if examples is not None:
             self.classes_, self._codes = _numbered(examples.y)
+
+    def _hold(self, rows: Rows) -> None:
+        """Answer from these rows, which are under the metric already."""
+        self._examples, self._rows = None, rows
+        if rows.labels is not None and not self._continuous:
+            self.classes_, self._codes = _numbered(rows.labels)
 
     def _embed(self, points: Array) -> Array:
         if self.center and self._space.kernel_map is None:
@@ -187,16 +208,39 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             return np.linalg.norm(members[:, 1::2] - members[:, ::2], axis=2)
         return np.linalg.norm(members[:, 1:] - members[:, :1], axis=2)
 
-    def _votes(self, X: Any) -> Array:
-        points = read_points(self, X)
-        if self._examples is None:
+    def _placed(self, points: Array) -> Array:
+        """Points under the metric, about the origin of `_training_rows`."""
+        if self._space.kernel_map is None:
+            return (points - self._space.offset) @ self.components_.T
+        return self._embed(points)
+
+    def _training_rows(self) -> Rows:
+        if self._rows is not None:
+            return self._rows
+        if (examples := self._examples) is None:
             raise ValueError(
-                "this estimator holds no labelled points, as it was fitted on tuples or loaded "
-                "from a file; pass pairs (n, 2, d) or triplets (n, 3, d)"
+                "this estimator holds no labelled points, as it was fitted on tuples or saved "
+                "without keep_rows=True; pass pairs (n, 2, d) or triplets (n, 3, d)"
             )
-        to_metric = self.scaled_components_.T
-        queries = self._space.training_points(points) @ to_metric
-        return votes(self._examples.X @ to_metric, self._codes, queries, self._examples.weights)
+        points, origins, index = (
+            examples.X @ self.scaled_components_.T,
+            examples.origins,
+            self._row_ids,
+        )
+        if origins is None:
+            return Rows(points, examples.y, examples.weights)
+        ids = {} if index is None else {str(index.name or "id"): index.to_numpy()[origins]}
+        return Rows(points, examples.y, examples.weights, origins + 1, ids)
+
+    def _nearest(self, points: Array, count: int) -> tuple[Rows, Indices]:
+        rows = self._training_rows()
+        if rows.labels is None:
+            raise ValueError("this model learned from comparisons, so its rows have no labels")
+        return rows, rows.nearest(self._placed(points), count)[1]
+
+    def _votes(self, points: Array) -> Array:
+        rows, nearest = self._nearest(points, VOTERS)
+        return vote_shares(nearest, self._codes, rows.weights)
 
     def _accuracy(self, predicted: NDArray[Any], y: NDArray[Any], weights: Array) -> float:
         import pandas as pd
@@ -212,6 +256,11 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             )
         right = predicted[known].astype(object) == y[known].astype(object)
         return float(np.average(right, weights=weights[known]))
+
+
+def _is_float32(X: Any) -> bool:
+    kinds = X.dtypes if hasattr(X, "columns") else [getattr(X, "dtype", None)]
+    return all(kind == np.float32 for kind in kinds)
 
 
 def _decisions(distances: Array) -> Array:

@@ -13,6 +13,7 @@ from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import AllImpostors, Pairs, Quadruplets, Relative, Triplets
 from gsml_sdp.comparisons.samplers import class_codes
 from gsml_sdp.errors import warn
+from gsml_sdp.estimators import categories
 from gsml_sdp.estimators.labels import read_classes
 from gsml_solvers.threads import one_at_a_time
 
@@ -101,7 +102,12 @@ def read_points(estimator: Any, X: Any, *, reset: bool = False) -> Array:
     if estimator.preprocessor is not None and np.ndim(X) == 1:
         X = _look_up(estimator.preprocessor, np.asarray(X))
     with one_at_a_time:
-        _check_column_types(X)
+        places = categories.categorical_places(X, estimator.categorical) if reset else []
+        if reset:
+            estimator._coding = None
+        if places or categories.has_categories(estimator):
+            return checks.finite_matrix("X", categories.encoded(estimator, X, places))
+        categories.check_numeric(X)
         X = validate_data(
             estimator,
             X,
@@ -144,29 +150,14 @@ def read_tuples(
     return read_points(estimator, points, reset=reset), places.reshape(array.shape)
 
 
-def _check_column_types(X: Any) -> None:
-    """scikit-learn would refuse a DataFrame's text or dates without naming the column."""
-    if not (hasattr(X, "iloc") and X.ndim == 2):
-        return
-    for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
-        try:
-            if column.dtype.kind == "M":
-                raise ValueError("it holds dates")
-            column.dropna().astype(float)
-        except (TypeError, ValueError) as error:
-            raise ValueError(
-                f"column {name!r} is not numeric ({error}); drop it or encode it"
-            ) from None
-
-
 def _counted(estimator: Any, points: Array, reset: bool) -> Array:
     """Tuples carry no column names, so only their number of features can be checked."""
     if reset:
         return read_points(estimator, points, reset=True)
-    if points.shape[1] != estimator.n_features_in_:
+    if points.shape[1] != (count := len(estimator._space.weights)):
         raise ValueError(
             f"X has {points.shape[1]} features, but {type(estimator).__name__} is expecting "
-            f"{estimator.n_features_in_} features as input."
+            f"{count} features as input."
         )
     return points
 

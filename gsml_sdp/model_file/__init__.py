@@ -13,9 +13,17 @@ from gsml_sdp.model_file.envelope import seal, unseal
 __all__ = ["load_model", "save_model"]
 
 
-def save_model(estimator: MetricLearner, path: str | os.PathLike[str]) -> None:
-    """Write a fitted estimator atomically, with its scaling, kernel, threshold and certificate."""
-    write_text(seal(describe(estimator)), path)
+def save_model(
+    estimator: MetricLearner, path: str | os.PathLike[str], *, keep_rows: bool | None = None
+) -> None:
+    """Write a fitted estimator atomically, with its coding, scaling, kernel and certificate.
+
+    With `keep_rows=True` the file holds the training data, so that the loaded estimator can predict
+    points. A stream's file holds the rows that it needs to go on, unless `keep_rows=False`.
+    """
+    if keep_rows is not None:
+        keep_rows = bool(keep_rows)
+    write_text(seal(describe(estimator, keep_rows)), path)
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:

@@ -1,6 +1,5 @@
 """A fitted estimator as plain values, and back."""
 
-import math
 from contextlib import suppress
 from typing import Any
 
@@ -11,30 +10,34 @@ from sklearn.utils.validation import check_is_fitted
 from gsml_sdp import checks, estimators
 from gsml_sdp.checks import Array
 from gsml_sdp.estimators.base import MetricLearner
+from gsml_sdp.estimators.categories import column_names
 from gsml_sdp.estimators.space import Space
+from gsml_sdp.io.coding import Coding
 from gsml_sdp.kernels import KernelMap
+from gsml_sdp.model_file.rows import describe_rows, rebuild_rows
+from gsml_sdp.model_file.stream import describe_stream, resume_stream
+from gsml_sdp.model_file.values import numbers, plain
 from gsml_solvers.core.metric import Factored, Iterate
 from gsml_solvers.core.result import Record, Result, Status
 
-# Written only where they are not at their defaults, so that other files stay as they first were.
-_OPTIONAL = {"center", "verbose", "memory_limit", "class_weight", "diagonal"}
-_OPTIONAL_OF = {"GSML": {"L", "loss", "penalty", "cone", "floor"}}
 
-
-def describe(estimator: MetricLearner) -> dict[str, Any]:
+def describe(estimator: MetricLearner, keep_rows: bool | None) -> dict[str, Any]:
     name = type(estimator).__name__
     if name not in estimators.__all__ or type(estimator) is not getattr(estimators, name):
         raise TypeError(f"only {', '.join(estimators.__all__)} can be saved, not {name}")
     check_is_fitted(estimator)
     space, result = estimator._space, estimator.result_
-    settings, optional = {}, _OPTIONAL | _OPTIONAL_OF.get(name, set())
+    if keep_rows and estimator._rows is None and estimator._examples is None:
+        raise ValueError(
+            "there are no rows to keep: the estimator was fitted on tuples, or loaded without rows"
+        )
+    resumable = keep_rows is not False and hasattr(estimator, "n_pairs_seen_")
+    settings = {}
     for key, value in estimator.get_params(deep=False).items():
-        if key in optional and np.array_equal(value, getattr(type(estimator), key)):
-            continue
         if key == "class_weight" and isinstance(value, dict):
             value = list(value.items())  # JSON's keys are all text
         with suppress(TypeError):  # such as a splitter or a solver object, which only `fit` needs
-            settings[key] = None if key == "preprocessor" else _plain(value)
+            settings[key] = None if key == "preprocessor" else plain(value)
     solved = (
         estimator.scaled_components_[: estimator.rank_] if result is None else result.components
     )
@@ -42,7 +45,8 @@ def describe(estimator: MetricLearner) -> dict[str, Any]:
     contents = {
         "estimator": name,
         "settings": settings,
-        "feature_names": getattr(estimator, "feature_names_in_", None),
+        "feature_names": getattr(estimator, "encoded_names_", None),
+        "coding": estimator._coding and estimator._coding.to_dict(),
         "scaling": {"offset": space.offset, "weights": space.weights},
         "kernel": None if space.kernel_map is None else _describe_kernel(space.kernel_map),
         "components": solved,
@@ -50,10 +54,12 @@ def describe(estimator: MetricLearner) -> dict[str, Any]:
         "threshold": estimator.threshold_,
         "gamma": getattr(estimator, "gamma_", None),
         "certificate": None if result is None else _describe_result(result),
+        "rows": describe_rows(estimator._training_rows()) if keep_rows else None,
+        "stream": describe_stream(estimator) if resumable else None,
     }
     if estimator._pair_labels[0] != -1:
         contents["pair_labels"] = estimator._pair_labels
-    return _plain(contents)
+    return plain(contents)
 
 
 def rebuild(contents: dict[str, Any]) -> MetricLearner:
@@ -74,26 +80,44 @@ def rebuild(contents: dict[str, Any]) -> MetricLearner:
         estimator._pair_labels = np.array(labels)
 
     count = len(contents["scaling"]["weights"])
-    offset, weights = (_array(contents["scaling"], key, count) for key in ("offset", "weights"))
+    offset, weights = (numbers(contents["scaling"], key, count) for key in ("offset", "weights"))
     kernel = None if contents["kernel"] is None else _rebuild_kernel(contents["kernel"], count)
     dimension = count if kernel is None else len(kernel.offset)
-    components = _array(contents, "components", len(contents["components"]), dimension)
+    components = numbers(contents, "components", len(contents["components"]), dimension)
     width = checks.positive_integer("n_outputs", contents["n_outputs"])
     if width > max(dimension, estimator.n_landmarks or 0) or width * dimension > 1e8:
         raise ValueError(f"{width} outputs are too many for {dimension} features")
 
-    estimator.n_features_in_ = count
-    if (names := contents["feature_names"]) is not None:
-        if len(names) != count or not all(isinstance(name, str) for name in names):
-            raise ValueError(f"feature_names must be {count} names")
-        estimator.feature_names_in_ = np.array(names, dtype=object)
+    _name_columns(estimator, contents, count)
     if contents["gamma"] is not None:
         estimator.gamma_ = float(contents["gamma"])
     certificate = contents["certificate"]
     estimator.result_ = None if certificate is None else _rebuild_result(certificate, components)
     estimator._remember(None)
     estimator._adopt(Space(offset, weights, estimator.scale is not None, kernel), components, width)
+    if contents.get("rows") is not None:
+        estimator._hold(rebuild_rows(contents["rows"], width, estimator._continuous))
+    if contents.get("stream") is not None:
+        if not isinstance(estimator, estimators.COMID):
+            raise ValueError("only COMID has a stream")
+        resume_stream(estimator, contents["stream"])
     return estimator.set_threshold(contents["threshold"])
+
+
+def _name_columns(estimator: MetricLearner, contents: dict[str, Any], count: int) -> None:
+    """Say what the estimator takes: `count` features, or the columns that they are made of."""
+    names = contents["feature_names"]
+    if names is not None and (len(names) != count or not all(isinstance(n, str) for n in names)):
+        raise ValueError(f"feature_names must be {count} names")
+    estimator.n_features_in_ = count
+    if contents.get("coding") is not None:
+        estimator._coding = coding = Coding.from_dict(contents["coding"])
+        if list(coding.feature_names) != (names or column_names(estimator)):
+            raise ValueError("the coding does not give the model's features")
+        estimator.n_features_in_ = len(coding.columns)
+        names = names and coding.columns
+    if names is not None:
+        estimator.feature_names_in_ = np.array(names, dtype=object)
 
 
 def _describe_kernel(kernel: KernelMap) -> dict[str, Any]:
@@ -112,9 +136,9 @@ def _rebuild_kernel(saved: dict[str, Any], n_features: int) -> KernelMap:
     return KernelMap(
         name,
         saved["params"],
-        _array(saved, "landmarks", count, n_features),
-        _array(saved, "projection", count, dimension),
-        _array(saved, "offset", dimension),
+        numbers(saved, "landmarks", count, n_features),
+        numbers(saved, "projection", count, dimension),
+        numbers(saved, "offset", dimension),
     )
 
 
@@ -136,25 +160,3 @@ def _rebuild_result(saved: dict[str, Any], components: Array) -> Result:
         Iterate(Factored(components), threshold=float(saved["threshold"] or 0.0)),
         saved["threshold"] is not None,
     )
-
-
-def _array(saved: dict[str, Any], key: str, *shape: int) -> Array:
-    array = np.array(saved[key], dtype=float) if shape[0] else np.zeros(shape)
-    if array.shape != shape or not shape[-1] or not np.isfinite(array).all():
-        raise ValueError(f"{key} must be finite numbers of shape {shape}")
-    return array
-
-
-def _plain(value: Any) -> Any:
-    """JSON has no arrays of NumPy's, and no infinity: that becomes the text "inf"."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return str(value)
-    if value is None or isinstance(value, str | int | float):
-        return value
-    raise TypeError(f"{value!r} cannot be saved")

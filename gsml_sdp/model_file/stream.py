@@ -14,7 +14,7 @@ from gsml_sdp.model_file import values
 _SCALARS = ("rest", "threshold", "unit", "measured", "noise", "log_length", "log_start")
 
 
-def describe_stream(estimator: COMID) -> dict[str, Any]:
+def describe_stream(estimator: Any) -> dict[str, Any]:
     online, early = estimator._online, estimator._early
     stream, random = online.stream, online._random.bit_generator.state
     state, images, vectors = stream.snapshot()
@@ -30,7 +30,10 @@ def describe_stream(estimator: COMID) -> dict[str, Any]:
         "random": [str(number) for number in _generator_numbers(random)],
         "examples": online.examples and {"X": online.examples.X, "y": online.examples.y},
         "recorded": online.recorded
-        and [dict(zip(("differences", "labels", "losses"), batch, strict=True)) for batch in online.recorded],
+        and [
+            dict(zip(("differences", "labels", "losses"), batch, strict=True))
+            for batch in online.recorded
+        ],
         "early": early and [_describe_batch(*batch) for batch in early],
     }
 
@@ -70,7 +73,12 @@ def resume_stream(estimator: COMID, saved: dict[str, Any]) -> None:
 
 
 def _generator_numbers(random: Any) -> list[int]:
-    return [random["state"]["state"], random["state"]["inc"], random["has_uint32"], random["uinteger"]]
+    return [
+        random["state"]["state"],
+        random["state"]["inc"],
+        random["has_uint32"],
+        random["uinteger"],
+    ]
 
 
 def _describe_batch(batch: Supervision, points: Array) -> dict[str, Any]:

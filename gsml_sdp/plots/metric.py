@@ -81,7 +81,7 @@ def plot_metric(
     """W as a heat map; of an estimator, on the features as it scaled them."""
     W = _matrix(learned)
     if feature_names is None and getattr(learned, "kernel", None) is None:
-        feature_names = getattr(learned, "feature_names_in_", None)
+        feature_names = getattr(learned, "encoded_names_", None)
     if feature_names is not None and len(feature_names) != len(W):
         raise ValueError(f"there are {len(feature_names)} feature names for {len(W)} features")
     ax = axes_or_new(ax)

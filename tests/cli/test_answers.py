@@ -16,7 +16,9 @@ from gsml_sdp.cli import main
 random = np.random.default_rng(0)
 coat, age = random.choice(["red", "grey", "black"], 100), random.normal(size=100)
 ALL = pd.DataFrame({"id": [f"=p{row}" for row in range(100)], "age": age, "coat": coat})
-ALL = ALL.assign(noise=random.normal(size=100), label=np.where(age + 3 * (coat == "red") > 1, "@a", "b"))
+ALL = ALL.assign(
+    noise=random.normal(size=100), label=np.where(age + 3 * (coat == "red") > 1, "@a", "b")
+)
 TRAIN, NEW, FEATURES = ALL[:80], ALL[80:].reset_index(drop=True), ["age", "coat", "noise"]
 FIT = "fit train.csv -o m --categorical auto --model rca --no-evaluate"
 
@@ -94,7 +96,10 @@ def test_an_incomplete_row_keeps_its_place_and_a_new_category_is_noted(capsys):
 
 
 def test_a_continuous_target_gets_its_neighbours_mean(capsys):
-    run(capsys, "fit train.csv -o m --target continuous --label age --keep-rows --no-evaluate --categorical coat")
+    run(
+        capsys,
+        "fit train.csv -o m --target continuous --label age --keep-rows --no-evaluate --categorical coat",
+    )
     model = load_model("m")
     old, new = (model.transform(frame[["coat", "noise"]]) for frame in (TRAIN, NEW))
     expected = KNeighborsRegressor(10).fit(old, TRAIN.age).predict(new)

@@ -107,9 +107,6 @@ def test_they_save_and_load(learner, tmp_path):
     assert (loaded.result_.gap, loaded.class_weight) == (learner.result_.gap, learner.class_weight)
 
 
-
-
-
 @pytest.mark.parametrize("name", ["itml", "sdml", "lsml", "scml"])
 def test_the_command_line_fits_them(name, capsys):
     assert main(["fit", "iris", "--model", name, "--json"]) == 0
