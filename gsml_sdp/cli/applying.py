@@ -82,7 +82,7 @@ def apply_model(context: typer.Context, *, needs_rows: bool = False) -> Applicat
     estimator = load_model(model)
     if needs_rows and estimator._rows is None and estimator._examples is None:
         raise ValueError(
-            f"{model} holds no training rows; fit it with --keep-rows, or save it with keep_rows=True"
+            f"{model} holds no training rows; fit it with --keep-rows, or in Python keep_rows=True"
         )
     reading = {name: given[name] for name in _READING_OPTIONS}
     features = read_features(data, estimator._coding or column_names(estimator), **reading)

@@ -42,9 +42,7 @@ def fit(
     ] = None,
     keep_rows: Annotated[
         bool,
-        Option(
-            "--keep-rows", help="Put the training data in the model, for predict and neighbours."
-        ),
+        Option("--keep-rows", help="Save the training data too, for predict and neighbours."),
     ] = False,
     model: Annotated[str, Option(help=f"One of {', '.join(_ESTIMATORS)}.")] = "gsml",
     gamma: Annotated[
@@ -133,9 +131,7 @@ def fit(
                 _for_the_file(estimator, table, keep_rows), draft_of(output), keep_rows=keep_rows
             )
             if keep_rows:
-                note(
-                    f"{output} holds the training data, with labels and IDs: share it as you would {data}."
-                )
+                note(f"{output} holds the training data; share it as you would {data}.")
         summary = {"data": data, "output": output} | fit_report.summary(estimator, table)
         summary["notes"] = [*table.notes, *tuple_notes]
         summary["held_out"] = None

@@ -30,7 +30,7 @@ def columns_to_test(table: Table, shares: dict[str, float] | None) -> dict[str, 
 def losses_without(
     columns: dict[str, Indices], fitted: Any, given: Supervision, train: Indices, test: Indices
 ) -> Array:
-    """One fold's score, less that with each column held at its training mean. Nothing is refitted."""
+    """One fold's score, less that with each column held at its training mean, without a refit."""
     test = test[:: -(-len(test) // _MOST_SCORED)]
     whole = held_out_score(given, fitted.transform(given.X), train, test)
     X, means, losses = np.array(given.X), given.X[train].mean(axis=0), []
@@ -42,7 +42,7 @@ def losses_without(
 
 
 def ranked(columns: dict[str, Indices], by_fold: list[Array]) -> dict[str, dict[str, float]]:
-    """Each column's mean loss, largest first, and its standard error, which one fold leaves at 0."""
+    """Each column's mean loss, largest first, and its standard error; that of one fold is 0."""
     scored = np.array([losses for losses in by_fold if np.isfinite(losses).all()])
     if not scored.size:
         return {"losses": {}, "loss_errors": {}}

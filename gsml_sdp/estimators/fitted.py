@@ -37,6 +37,7 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     n_components: int | None
     center: bool
+    target = "classes"  # a setting of the estimators that can also take "continuous"
     threshold_: float
     _examples: Labelled | None  # training points, in the solver's coordinates
     _rows: Rows | None = None  # in their place, those that a model file keeps
@@ -170,6 +171,10 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
+
+    @property
+    def _continuous(self) -> bool:
+        return self.target == "continuous"
 
     def _adopt(self, space: Space, components: Array, width: int | None = None) -> None:
         """Take a metric on `space`, strongest direction first, cut or padded to `n_components`."""

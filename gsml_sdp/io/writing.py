@@ -59,7 +59,7 @@ def write_text(text: str, path: str | os.PathLike[str]) -> None:
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write `frame`, without its index, to `path` atomically, as UTF-8 CSV whose text stays text."""
+    """Write `frame`, without its index, to `path` atomically, as UTF-8 CSV that is safe to open."""
     safe = spreadsheet_safe(frame)
     with atomic_path(path) as temporary:
         safe.to_csv(temporary, index=False, encoding="utf-8", lineterminator="\n")

@@ -98,7 +98,7 @@ def test_an_incomplete_row_keeps_its_place_and_a_new_category_is_noted(capsys):
 def test_a_continuous_target_gets_its_neighbours_mean(capsys):
     run(
         capsys,
-        "fit train.csv -o m --target continuous --label age --keep-rows --no-evaluate --categorical coat",
+        f"{FIT} --model gsml --target continuous --label age --drop label --keep-rows",
     )
     model = load_model("m")
     old, new = (model.transform(frame[["coat", "noise"]]) for frame in (TRAIN, NEW))

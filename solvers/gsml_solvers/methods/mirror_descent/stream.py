@@ -86,7 +86,7 @@ class Stream:
         return losses
 
     def snapshot(self) -> Snapshot:
-        """The learner's scalars by name, and the explicit eigenpairs of psi'(M), (k,) and (k, D)."""
+        """The learner's scalars, and the explicit eigenpairs of psi'(M), (k,) and (k, D)."""
         learner, count = self._learner, self._learner.state["count"]
         state = dict(zip(STATE.names or (), learner.state.tolist(), strict=True))
         return state, learner.images[:count].copy(), learner.vectors[:count].copy()
