@@ -4,6 +4,7 @@ from . import io as io
 from . import models as models
 from . import parts as parts
 from . import plots as plots
+from . import scores as scores
 from . import synthetic as synthetic
 from . import theory as theory
 from .comparisons import Pairs as Pairs

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from gsml_sdp import checks
 from gsml_sdp.checks import Array, Indices
-from gsml_sdp.comparisons import samplers
+from gsml_sdp.comparisons import samplers, targets
 from gsml_sdp.comparisons.pairs import Pairs
 from gsml_sdp.comparisons.quadruplets import Relative
 
@@ -46,6 +46,19 @@ class Triplets(Relative):
         n_impostors = checks.positive_integer("n_impostors", n_impostors)
         classes = samplers.class_codes(y, len(X))
         return cls(X, samplers.nearest_triplets(X, classes, n_targets, n_impostors))
+
+    @classmethod
+    def from_targets(
+        cls, X: ArrayLike, y: ArrayLike, n_targets: int = 3, n_impostors: int = 10, pool: int = 40
+    ) -> Triplets:
+        """For a continuous y: of each point's `pool` nearest, the `n_targets` that are closest to
+        it in y against the `n_impostors` that are farthest. Ties in y give no triplet."""
+        X = checks.points(X)
+        sizes = {"n_targets": n_targets, "n_impostors": n_impostors, "pool": pool}
+        sizes = {name: checks.positive_integer(name, size) for name, size in sizes.items()}
+        if pool < 2:
+            raise ValueError("pool must be at least 2, to hold a near point and a far one")
+        return cls(X, targets.target_triplets(X, targets.target_values(y, X.shape[0]), **sizes))
 
     @staticmethod
     def all_impostors(X: ArrayLike, y: ArrayLike, n_targets: int = 3) -> AllImpostors:
