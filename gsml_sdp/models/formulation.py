@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import MappingProxyType
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gsml_sdp import checks
+from gsml_sdp import checks, display
 from gsml_sdp.checks import Array
 
 
@@ -32,6 +33,8 @@ class Formulation:
     priced: cp.Constraint | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
+        if not isinstance(self.constraints, Mapping):
+            raise TypeError('constraints must be a dictionary by name, such as {"psd": W >> 0}')
         # `problem` is built once, and would not see a later change.
         object.__setattr__(self, "constraints", MappingProxyType(dict(self.constraints)))
 
@@ -54,6 +57,13 @@ class Formulation:
             variable, best = self.slack
             variable.value = best.value
         return float(self.objective.value)
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame: the objective, then each constraint by name."""
+        return display.frame(display.program_rows(self))
+
+    def _repr_html_(self) -> str:
+        return display.program_html(self)
 
 
 def squared_distances(W: cp.Expression, differences: Array) -> cp.Expression:

@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
-from gsml_sdp import checks
+from gsml_sdp import checks, display
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import Data
 from gsml_sdp.models import Model
@@ -59,6 +60,14 @@ class GammaPath:
         ]
         return text_table(rows, _COLUMNS)
 
+    def to_frame(self) -> Any:
+        """A pandas DataFrame, with one row a gamma."""
+        pairs = zip(self.gammas, self, strict=True)
+        return display.frame({"gamma": g} | display.result_row(result) for g, result in pairs)
+
+    def _repr_html_(self) -> str:
+        return display.html(self.to_frame().to_dict("records"), _COLUMNS)
+
 
 def solve_path(
     model: Model,
@@ -89,7 +98,7 @@ def solve_path(
             values = np.array(gammas, dtype=float)
             if values.ndim != 1 or not len(values):
                 raise ValueError("gammas must be a count, or a list of one or more values")
-        instances = [replace(model, gamma=float(gamma)) for gamma in values]
+        instances = [model._at_gamma(float(gamma)) for gamma in values]
 
         results, start = {}, None
         for index in np.argsort(-values, kind="stable"):

@@ -9,6 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -138,20 +139,21 @@ class MatrixSplit(Split):
         stretch = np.sqrt(np.outer(sizes, sizes))
         self.units = np.append(stretch[first, second], [1.0] * extra)
 
-        even = np.full_like(stretch, np.exp(np.log(sizes).mean()))
+        # A norm's slopes have no unit while W has the data's, so its copy takes half of theirs.
+        even = float(np.exp(np.log(sizes).mean()))
+        between = np.sqrt(even * stretch)
         self.terms = [
-            _ScaledProx(term.prox, weight * (1 - lighter), even[0, 0])
+            _ScaledProx(term.prox, weight * (1 - lighter), between if term.takes_steps else even)
             for weight, term in problem.other_terms
         ]
         parts: list[tuple[Array, Callable[[Array, float], Array]]] = [
-            (even, term) for term in self.terms
+            (np.broadcast_to(term.scale, stretch.shape), term) for term in self.terms
         ]
         if form.barrier:
             parts.append((stretch, Form(barrier=form.barrier).prox))
         self.has_cone = problem.cone.definite and not (form.barrier and problem.cone.factored)
         if self.has_cone:
-            scale = stretch if problem.cone.stretches else even
-            parts.append((scale, lambda V, step: problem.cone.project(V)))
+            parts.append((stretch, lambda V, step: problem.cone.project_scaled(V, stretch)))
         starts = len(self.rows) + dimension**2 * np.arange(len(parts))
         self.copies = tuple(
             Copy(slice(start, start + dimension**2), *part)
@@ -221,7 +223,7 @@ class MatrixSplit(Split):
             return vector[copy.place].reshape(copy.scale.shape)
 
         probes = tuple(
-            (square(stack, copy) / copy.scale, term.step(1 / stiffness[copy.place.start]))
+            term.probe(square(moved, copy), square(slopes, copy))
             for copy, term in zip(self.copies, self.terms, strict=False)
         )
         W, slack = self._matrix(x), None
@@ -239,12 +241,17 @@ class MatrixSplit(Split):
 class _ScaledProx:
     """The prox of V -> weight R(V / scale)."""
 
-    prox: Callable[[Array, float], Array]
+    prox: Callable[[Array, Any], Array]
     weight: float
-    scale: float
-
-    def step(self, step: float) -> float:
-        return step * self.weight / self.scale**2
+    scale: Any  # a number, or one for each entry
 
     def __call__(self, V: Array, step: float) -> Array:
-        return self.scale * np.asarray(self.prox(V / self.scale, self.step(step)))
+        return self.scale * np.asarray(
+            self.prox(V / self.scale, step * self.weight / self.scale**2)
+        )
+
+    def probe(self, moved: Array, slopes: Array) -> tuple[Array, float]:
+        """The (V, step) at which the unscaled prox gives this point and these slopes."""
+        W, slope = moved / self.scale, slopes * self.scale / self.weight
+        step = float((np.abs(W).max() or 1.0) / (np.abs(slope).max() or 1.0))
+        return W + step * slope, step
