@@ -21,6 +21,7 @@ from .estimators import LSML as LSML
 from .estimators import SCML as SCML
 from .estimators import SDML as SDML
 from .estimators import SML as SML
+from .estimators import AutoMetric as AutoMetric
 from .estimators import DRanking as DRanking
 from .estimators import PairwiseSVM as PairwiseSVM
 from .estimators import SparseRCA as SparseRCA

@@ -4,24 +4,41 @@ import re
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 from gsml_sdp.catalogue import SOLVERS, solvers_by_model
+from gsml_sdp.scores import map_at_r
 from gsml_sdp.text_table import markdown_table
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-PUBLIC = ["", ".models", ".parts", ".theory", ".plots", ".io", ".datasets", ".synthetic"]
+EMBEDDINGS = ROOT / "docs/embeddings.md"
+PUBLIC = ["", ".models", ".parts", ".theory", ".plots", ".io", ".datasets", ".synthetic", ".scores"]
 
 
 def examples(page):
     return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if examples(p) and p != EMBEDDINGS], ids=lambda p: p.name
+)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(examples(page)), {})
+
+
+def test_the_faiss_index_searches_by_a_metric_that_helps(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(examples(EMBEDDINGS)), names := {})
+    distances = cdist(names["metric"].transform(names["examples"]), names["adapted"], "sqeuclidean")
+    found = np.take_along_axis(distances, names["rows"], axis=1)
+    np.testing.assert_allclose(found, np.sort(distances)[:, :5], rtol=1e-3)
+    np.testing.assert_allclose(names["squared_distances"], found, rtol=1e-3)
+    before, after = (map_at_r(names[key], names["corpus_labels"]) for key in ("corpus", "adapted"))
+    assert after > before + 0.05
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,8 @@ def bench(
         str | None,
         Option(
             help="Sections, with commas between: small, grid, solvers, large, scaling, auto, path, "
-            "lmnn, xing, eigen, stream, knn, family, family-knn, clustering, selection."
+            "lmnn, xing, eigen, stream, knn, family, family-knn, clustering, selection, "
+            "embeddings, tables, regression."
         ),
     ] = None,
     out: Annotated[Path, Option(file_okay=False, help="Folder for the report.")] = Path("reports"),

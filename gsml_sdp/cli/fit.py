@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from gsml_sdp.io import Table
 
 _ESTIMATORS = {
+    "auto": "AutoMetric",
     "gsml": "GSML",
     "gsml-cv": "GSMLCV",
     "lmnn": "LMNN",
@@ -31,6 +32,7 @@ _ESTIMATORS = {
     "scml": "SCML",
 }
 _TUPLES = "Learning from comparisons in place of classes"
+_AUTO = "For --model auto"
 
 
 def fit(
@@ -40,6 +42,9 @@ def fit(
         Path | None, Option("--output", "-o", help="Save the model in this file.")
     ] = None,
     model: Annotated[str, Option(help=f"One of {', '.join(_ESTIMATORS)}.")] = "gsml",
+    target: Annotated[
+        str | None, Option(help="What the label holds: classes, or continuous for regression.")
+    ] = None,
     gamma: Annotated[
         float | None, Option(help="Weight of the regulariser; by default from the data.")
     ] = None,
@@ -61,6 +66,17 @@ def fit(
         Path | None, Option(help="A folder for the pictures, or one .png, .pdf or .svg for all.")
     ] = None,
     as_json: options.Json = False,
+    scoring: Annotated[
+        str | None,
+        Option(help="accuracy, balanced_accuracy or retrieval.", rich_help_panel=_AUTO),
+    ] = None,
+    new_classes: Annotated[
+        bool,
+        Option("--new-classes", help="Choose for classes not in FILE.", rich_help_panel=_AUTO),
+    ] = False,
+    time_budget: Annotated[
+        float | None, Option(help="Seconds for each whole fit.", rich_help_panel=_AUTO)
+    ] = None,
     triplets: Annotated[
         Path | None,
         Option(help="File of rows: anchor, similar, dissimilar.", rich_help_panel=_TUPLES),
@@ -96,9 +112,9 @@ def fit(
     from gsml_sdp.cli.transform import check_not_input
     from gsml_sdp.model_file import save_model
 
-    for target in (output, plot):
-        check_target(target)
-        check_not_input(target, data, triplets, pairs, labels)
+    for path in (output, plot):
+        check_target(path)
+        check_not_input(path, data, triplets, pairs, labels)
     if output and plot and output.resolve() == plot.resolve():
         raise ValueError(f"the pictures would replace the model in {output}; give two names")
     if triplets and pairs:
@@ -108,15 +124,20 @@ def fit(
     if (categorical or labels or transpose) and (Path(data).is_dir() or not Path(data).exists()):
         raise ValueError(f"--categorical, --labels and --transpose need a file, but {data} is none")
     chosen = {"gamma": gamma, "n_components": n_components, "kernel": kernel, "tol": tol}
+    chosen |= {"target": target, "scoring": scoring, "new_classes": new_classes or None}
+    chosen |= {"time_budget": time_budget}
     estimator = _estimator(model, chosen | {"time_limit": time_limit, "random_state": seed})
-    estimator.scale = None if scale == "none" else scale
+    if getattr(context.get_parameter_source("scale"), "name", "") != "DEFAULT":
+        estimator.scale = None if scale == "none" else scale
     estimator.center = center
+    estimator._check_settings()
 
     encoded = [name for names in categorical or () for name in split_list(names)]
     reading = {"categorical": encoded, "labels": labels, "transpose": transpose}
+    reading["continuous"] = continuous = target == "continuous"
     table = read_data(data, context, labelled=not (triplets or pairs), **reading)
     note(*table.notes)
-    given, tuple_notes = _supervision(table, triplets, pairs, first_row, by)
+    given, tuple_notes = _supervision(table, triplets, pairs, first_row, by, continuous)
     if tuple_notes:
         note(*tuple_notes)
     fit_report.fit_on(estimator, given)
@@ -150,11 +171,20 @@ def _estimator(model: str, settings: dict[str, Any]) -> Any:
     estimator = getattr(estimators, _ESTIMATORS[name])()
     if settings["gamma"] is not None and not hasattr(estimator, "gamma"):
         raise ValueError(f"--model {name} sets its own gamma; leave out --gamma")
-    return estimator.set_params(**{k: value for k, value in settings.items() if value is not None})
+    settings = {key: value for key, value in settings.items() if value is not None}
+    for key in settings.keys() - estimator.get_params().keys():
+        able = "auto or gsml" if key == "target" else "auto"
+        raise ValueError(f"--{key.replace('_', '-')} needs --model {able}, not {name}")
+    return estimator.set_params(**settings)
 
 
 def _supervision(
-    table: Table, triplets: Path | None, pairs: Path | None, first_row: int | None, by: str | None
+    table: Table,
+    triplets: Path | None,
+    pairs: Path | None,
+    first_row: int | None,
+    by: str | None,
+    continuous: bool,
 ) -> tuple[Supervision, tuple[str, ...]]:
     from gsml_sdp.comparisons import Pairs, Triplets
     from gsml_sdp.estimators.inputs import Labelled
@@ -168,7 +198,7 @@ def _supervision(
         assert read.labels is not None
         return Pairs(table.X, read.indices, read.labels), read.notes
     assert table.y is not None
-    return Labelled(table.X, table.y), ()
+    return Labelled(table.X, table.y, continuous=continuous), ()
 
 
 def _gaps(data: str, table: Table, context: typer.Context) -> Any:

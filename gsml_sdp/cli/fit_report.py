@@ -12,6 +12,7 @@ from gsml_sdp.cli.streams import note
 from gsml_sdp.comparisons import Pairs, Triplets
 from gsml_sdp.datasets import scale_features
 from gsml_sdp.errors import quietly
+from gsml_sdp.estimators import AutoMetric
 from gsml_sdp.estimators.held_out import held_out_score, point_folds, training_part
 from gsml_sdp.estimators.inputs import Labelled, Supervision, with_points
 from gsml_sdp.io import Table
@@ -20,6 +21,7 @@ from gsml_sdp.io.errors import counted, quoted
 _FOLDS = 5
 _ONE_FOLD_FROM = 3000  # rows: a fifth of them is then enough to score on
 _MOST_FEATURES_SHOWN = 10
+_R2 = "10-NN R^2"
 _MEASURES = {Labelled: "3-NN accuracy", Triplets: "triplet accuracy", Pairs: "pair ROC AUC"}
 
 
@@ -32,13 +34,17 @@ def name_features(estimator: Any, table: Table) -> None:
 
 
 def summary(estimator: Any, table: Table) -> dict[str, Any]:
-    result = estimator.result_
+    result, selection = estimator.result_, {}
+    if isinstance(estimator, AutoMetric):
+        names = ("choice", "scale", "measure", "candidates")
+        selection = {name: getattr(estimator, f"{name}_") for name in names}
+        selection["report"] = estimator.report()
     return {
         "model": type(estimator).__name__,
         "n_samples": len(table.X),
         "n_features": table.X.shape[1],
         "label": table.label,
-        "n_classes": None if table.y is None else len(set(table.y)),
+        "n_classes": None if table.y is None or estimator._continuous else len(set(table.y)),
         "kernel": estimator.kernel,
         "gamma": estimator.gamma_,
         "rank": estimator.rank_,
@@ -47,6 +53,7 @@ def summary(estimator: Any, table: Table) -> dict[str, Any]:
         "status": str(result.status),
         "converged": result.converged,
         "feature_shares": _shares(estimator, table),
+        **selection,
     }
 
 
@@ -72,27 +79,30 @@ def held_out(
         except ValueError as error:
             note(f"A fold is left out of the held-out score: {error}.")
             continue
-        spaces = fitted.transform(X), scale_features(X, estimator.scale or "none", X[train])
+        scale = getattr(fitted, "scale_", fitted.scale) or "none"
+        spaces = fitted.transform(X), scale_features(X, scale, X[train])
         scores.append([held_out_score(given, points, train, test) for points in spaces])
     scores = [pair for pair in scores if np.isfinite(pair).all()]
     if not scores:
         note("There are too few data for a held-out score.")
         return None
     learned, euclidean = np.mean(scores, axis=0)
-    measure = _MEASURES[type(given)]
+    measure = _R2 if getattr(given, "continuous", False) else _MEASURES[type(given)]
     return {"measure": measure, "folds": len(scores), "learned": learned, "euclidean": euclidean}
 
 
 def as_text(summary: dict[str, Any]) -> str:
     about = f"{counted(summary['n_samples'], 'row')}, {counted(summary['n_features'], 'feature')}"
     if summary["label"] is not None:
-        about += f", {summary['n_classes']} classes in {quoted(summary['label'])}"
+        kind = "a target" if summary["n_classes"] is None else f"{summary['n_classes']} classes"
+        about += f", {kind} in {quoted(summary['label'])}"
     rank = str(summary["rank"])
     if summary["solved_rank"] > summary["rank"]:
         rank += f", cut from {summary['solved_rank']}; the gap is that of the uncut metric"
     solver = "" if summary["solver"] == "auto" else f", by {summary['solver']}"
     lines = [
         f"\n{summary['model']} on {summary['data']}: {about}\n",
+        *([summary["report"] + "\n"] if "report" in summary else []),
         f"rank   {rank}",
         f"gamma  {summary['gamma']:.4g}",
         f"gap    {summary['gap']:.1e} ({summary['status']}{solver})",
@@ -102,9 +112,10 @@ def as_text(summary: dict[str, Any]) -> str:
         lines.append("\nThe features that matter, by their share of the metric:")
         lines += [f"  {share:6.1%}  {quoted(name)}" for name, share in shown if share >= 5e-4]
     if scores := summary["held_out"]:
+        form = ".3f" if scores["measure"] == _R2 else ".1%"
         lines.append(
             f"\nHeld-out {scores['measure']}, on {scores['folds']} of {_FOLDS} folds: "
-            f"{scores['learned']:.1%} learned, {scores['euclidean']:.1%} Euclidean"
+            f"{scores['learned']:{form}} learned, {scores['euclidean']:{form}} Euclidean"
         )
     return "\n".join(lines)
 

@@ -1,5 +1,6 @@
 """scikit-learn transformers over `solve`, for good results on raw data without tuning."""
 
+from gsml_sdp.estimators.auto import AutoMetric
 from gsml_sdp.estimators.comid import COMID
 from gsml_sdp.estimators.cross_validated import GSMLCV
 from gsml_sdp.estimators.itml import ITML
@@ -21,6 +22,7 @@ __all__ = [
     "SCML",
     "SDML",
     "SML",
+    "AutoMetric",
     "DRanking",
     "PairwiseSVM",
     "SparseRCA",

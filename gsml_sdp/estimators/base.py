@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from gsml_sdp import checks
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import Data, Pairs, Triplets
-from gsml_sdp.comparisons.samplers import class_codes
 from gsml_sdp.errors import ZeroMetricWarning, quietly, warn
 from gsml_sdp.estimators.fitted import FittedMetric
 from gsml_sdp.estimators.inputs import Labelled, Supervision, read_supervision, with_points
@@ -75,7 +74,7 @@ class MetricLearner(FittedMetric):
     memory_limit: float = 4.0
 
     _uses_neighbours: ClassVar[bool] = True
-    _reordered = None  # the result's components in the order of the cut, if that is another
+    _reordered = None  # the map that is saved, if it is not the result's components as they stand
 
     def fit(
         self,
@@ -107,12 +106,12 @@ class MetricLearner(FittedMetric):
             raise ValueError("one sample is too few to learn a distance from")
         if not np.ptp(given.X, axis=0).any():
             raise ValueError("all points are the same, so there is no distance to learn")
-        if isinstance(given, Labelled):
+        if isinstance(given, Labelled) and not given.continuous:
             check_not_a_quantity(given.y, whole_table=True)
         self._n_rows = len(points)
         self._pair_labels = own_pair_labels(y if isinstance(given, Pairs) else None)
         given, points, shares = self._weighed(given, points)
-        self._space = space = Space.fit(points, self, shares=shares)
+        self._space = space = self._space_for(points, shares)
         given = with_points(given, space.training_points(given.X))
         self._check_width(given.X.shape[1])
         self._remember(given if isinstance(given, Labelled) else None)
@@ -136,6 +135,9 @@ class MetricLearner(FittedMetric):
     def _weighed(self, given: Supervision, points: Array) -> tuple[Supervision, Array, Any]:
         """The supervision with its final weights, the points to scale by, and their weights."""
         return given, points, None
+
+    def _space_for(self, points: Array, shares: Array | None) -> Space:
+        return Space.fit(points, self, shares=shares)
 
     def _thinned(self, given: Labelled) -> Labelled:
         crowded = self._uses_neighbours and crowded_by_copies(given)
@@ -162,11 +164,15 @@ class MetricLearner(FittedMetric):
             self.model_, self.data_, self.result_ = solved
             self.gamma_ = self.model_.gamma
             self.n_iter_ = max(self.result_.iterations, 1)
-            components, self._reordered = self.result_.components, None
+            components = self._solved_components()
             if self.n_components is not None and self._keeps_every_direction():
-                components = self._reordered = _by_spread(components, given)
+                components = by_spread(components, given)
+            self._reordered = None if components is self.result_.components else components
             self._adopt(space, components)
             self.threshold_ = self._threshold(given)
+
+    def _solved_components(self) -> Array:
+        return self.result_.components
 
     def _learn(self, given: Supervision) -> Solved:
         raise NotImplementedError
@@ -174,6 +180,7 @@ class MetricLearner(FittedMetric):
     def _check_settings(self) -> None:
         checks.positive_number("tol", self.tol)
         checks.boolean("center", self.center)
+        checks.one_of("target", self.target, ("classes", "continuous"))
         for name in ("n_components", "n_landmarks"):
             if getattr(self, name) is not None:
                 checks.positive_integer(name, getattr(self, name))
@@ -237,7 +244,9 @@ class MetricLearner(FittedMetric):
     def _threshold(self, given: Supervision) -> float:
         """The best cut on the training pairs; from classes, on an even sample of pairs."""
         if isinstance(given, Labelled):
-            given = Triplets.random(given.X, given.y, _CALIBRATION_TRIPLETS, self.random_state)
+            given = Triplets.random(
+                given.X, given.classes(), _CALIBRATION_TRIPLETS, self.random_state
+            )
         pairs = given.to_pairs()
         embedded = Pairs(pairs.X @ self.scaled_components_.T, pairs.indices, pairs.labels)
         distances = np.linalg.norm(embedded.differences(), axis=1)
@@ -247,7 +256,7 @@ class MetricLearner(FittedMetric):
 def crowded_by_copies(given: Labelled) -> bool:
     """Whether over a third of the rows are copies: a copy as a neighbour teaches nothing."""
     rows = _distinct(given)
-    classes = class_codes(given.y, len(given.X))
+    classes = given.classes()
     return 3 * len(rows) < 2 * len(classes) and bool(np.bincount(classes[rows]).max() > 1)
 
 
@@ -255,7 +264,7 @@ def _distinct(given: Labelled) -> Indices:
     return np.sort(np.unique(given.keys(), axis=0, return_index=True)[1])
 
 
-def _by_spread(components: Array, given: Supervision) -> Array:
+def by_spread(components: Array, given: Supervision) -> Array:
     """The same metric, with first the directions in which it spreads the points the most.
 
     Where it whitens the classes, as RCA does, these are Fisher's discriminants.

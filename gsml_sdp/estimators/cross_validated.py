@@ -8,15 +8,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.model_selection import check_cv
 
 from gsml_sdp import checks
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import Relative
-from gsml_sdp.comparisons.samplers import class_codes
 from gsml_sdp.errors import ConvergenceWarning, quietly, warn
 from gsml_sdp.estimators.base import Solved
-from gsml_sdp.estimators.held_out import held_out_score, point_folds, training_part
+from gsml_sdp.estimators.held_out import held_out_score, point_folds, splitter_folds, training_part
 from gsml_sdp.estimators.inputs import Labelled, Supervision
 from gsml_sdp.estimators.triplet_learners import ROUGH_TOL, RoundsLearner, share_of_gamma_max
 from gsml_sdp.models import GSMLModel
@@ -114,24 +112,10 @@ class GSMLCV(RoundsLearner):
 
     def _folds(self, given: Supervision) -> Iterator[tuple[Indices, Indices]]:
         if not isinstance(self.cv, Integral):
-            return self._own_folds(given)
+            return splitter_folds(given, self.cv, self._n_rows, self._groups)
         if int(self.cv) < 2:
             raise ValueError(f"cv must be at least 2, not {self.cv}")
         return point_folds(given, int(self.cv), self.random_state)
-
-    def _own_folds(self, given: Supervision) -> Iterator[tuple[Indices, Indices]]:
-        """The splitter sees the user's table, whose rows it may name; unused ones have y = -1."""
-        splitter = check_cv(self.cv)
-        if not isinstance(given, Labelled) or given.origins is None:
-            yield from splitter.split(given.X)
-            return
-        classes, places = np.full((2, self._n_rows), -1)
-        classes[given.origins] = class_codes(given.y, len(given.X))
-        places[given.origins] = np.arange(len(given.X))
-        for fold in splitter.split(given.X[places], classes, self._groups):
-            train, test = (np.setdiff1d(places[rows], -1) for rows in fold)
-            if len(test):
-                yield train, test
 
     def _scores(self, given: Supervision, train: Indices, test: Indices, ratios: Array) -> Array:
         """The held-out score at each ratio; NaN if the fold has too little to learn or score."""

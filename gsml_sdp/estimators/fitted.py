@@ -18,8 +18,8 @@ from gsml_sdp.estimators.inputs import (
     read_tuples,
     read_weights,
 )
-from gsml_sdp.estimators.labels import SIGNS, is_marked
-from gsml_sdp.estimators.neighbours import votes
+from gsml_sdp.estimators.labels import SIGNS, is_marked, read_classes
+from gsml_sdp.estimators.neighbours import local_means, r_squared, votes
 from gsml_sdp.estimators.space import Distance, Space
 from gsml_sdp.estimators.thresholds import best_threshold
 from gsml_solvers.threads import one_at_a_time
@@ -34,6 +34,7 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     n_components: int | None
     center: bool
+    target = "classes"  # a setting of the estimators that can also take "continuous"
     threshold_: float
     _examples: Labelled | None  # training points, in the solver's coordinates
     _pair_labels: NDArray[Any] = SIGNS  # the user's own, for dissimilar and similar
@@ -80,9 +81,12 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """Whether a pair is within `threshold_`, in the labels that `fit` was given.
 
         +1 for a triplet or quadruplet in the right order, else -1. For points, the class that
-        their three nearest training points vote for.
+        their three nearest training points vote for, or for a continuous target the ten's mean.
         """
         distances = self._distances(X)
+        if distances is None and self._continuous:
+            examples, points, queries = self._around(X)
+            return local_means(points, examples.y, queries, examples.weights)
         if distances is None:
             winners = self._votes(X).argmax(axis=1)
             return self.classes_[winners]
@@ -93,8 +97,16 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def score(
         self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> float:
-        """Of pairs, ROC AUC; of other tuples, the share in the right order; of points, accuracy."""
+        """Of pairs, ROC AUC; of other tuples, the share in the right order; of points, accuracy.
+
+        Of points with a continuous target, R^2.
+        """
         distances = self._distances(X, labelled=y is not None)
+        if distances is None and self._continuous:
+            means = self.predict(X)
+            values, known = read_classes(y, len(means), self.unlabelled)
+            weights = read_weights(1.0 if sample_weight is None else sample_weight, len(means))
+            return r_squared(values, means[known], weights[known])
         rows = self._votes(X) if distances is None else distances
         weights = read_weights(1.0 if sample_weight is None else sample_weight, len(rows))
         if distances is None:
@@ -156,6 +168,10 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def _n_features_out(self) -> int:
         return len(self.components_)
 
+    @property
+    def _continuous(self) -> bool:
+        return self.target == "continuous"
+
     def _adopt(self, space: Space, components: Array, width: int | None = None) -> None:
         """Take a metric on `space`, strongest direction first, cut or padded to `n_components`."""
         width = width or self.n_components or max(len(components), 1)
@@ -168,7 +184,7 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def _remember(self, examples: Labelled | None) -> None:
         self._examples = examples
         self.__dict__.pop("classes_", None)
-        if examples is not None:
+        if examples is not None and not examples.continuous:
             self.classes_, self._codes = _numbered(examples.y)
 
     def _embed(self, points: Array) -> Array:
@@ -188,6 +204,13 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return np.linalg.norm(members[:, 1:] - members[:, :1], axis=2)
 
     def _votes(self, X: Any) -> Array:
+        if self._continuous:
+            raise ValueError("a continuous target has no classes to vote for; use predict")
+        examples, points, queries = self._around(X)
+        return votes(points, self._codes, queries, examples.weights)
+
+    def _around(self, X: Any) -> tuple[Labelled, Array, Array]:
+        """The training examples, then their points and those of X under the metric."""
         points = read_points(self, X)
         if self._examples is None:
             raise ValueError(
@@ -196,7 +219,7 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             )
         to_metric = self.scaled_components_.T
         queries = self._space.training_points(points) @ to_metric
-        return votes(self._examples.X @ to_metric, self._codes, queries, self._examples.weights)
+        return self._examples, self._examples.X @ to_metric, queries
 
     def _accuracy(self, predicted: NDArray[Any], y: NDArray[Any], weights: Array) -> float:
         import pandas as pd

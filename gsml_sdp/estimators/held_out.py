@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, check_cv
 
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import Pairs
-from gsml_sdp.comparisons.samplers import class_codes
 from gsml_sdp.estimators.inputs import Labelled, Supervision, rows_of, with_points
-from gsml_sdp.estimators.neighbours import votes
+from gsml_sdp.estimators.neighbours import local_means, r_squared, votes
 
 
 def point_folds(given: Supervision, count: int, seed: Any) -> Iterator[tuple[Indices, Indices]]:
@@ -24,17 +23,35 @@ def point_folds(given: Supervision, count: int, seed: Any) -> Iterator[tuple[Ind
             raise ValueError("all the rows are in one group, so none can be held out")
         grouped = GroupKFold(min(count, n_groups), shuffle=True, random_state=seed)
         return grouped.split(given.X, groups=given.groups)
-    classes = class_codes(given.y, len(given.X)) if isinstance(given, Labelled) else None
+    classes = given.classes() if isinstance(given, Labelled) else None
     stratified = classes is not None and np.bincount(classes).min() >= count
     folds = StratifiedKFold if stratified else KFold
     return folds(min(count, len(given.X)), shuffle=True, random_state=seed).split(given.X, classes)
+
+
+def splitter_folds(
+    given: Supervision, cv: Any, n_rows: int, groups: Any
+) -> Iterator[tuple[Indices, Indices]]:
+    """The splitter sees the user's table, whose rows it may name; unused ones have y = -1."""
+    splitter = check_cv(cv)
+    if not isinstance(given, Labelled) or given.origins is None:
+        yield from splitter.split(given.X)
+        return
+    classes, places = np.full((2, n_rows), -1)
+    classes[given.origins] = given.classes()
+    places[given.origins] = np.arange(len(given.X))
+    for fold in splitter.split(given.X[places], classes, groups):
+        train, test = (np.setdiff1d(places[rows], -1) for rows in fold)
+        if len(test):
+            yield train, test
 
 
 def training_part(given: Supervision, train: Indices) -> Supervision | None:
     """What involves the rows `train` alone; None if that is too little to learn from."""
     if isinstance(given, Labelled):
         y = given.y[train]
-        return given.rows(train) if 1 < len(set(y)) < len(y) else None
+        enough = len(y) > 2 if given.continuous else len(set(y)) < len(y)
+        return given.rows(train) if enough and len(set(y)) > 1 else None
     place = np.full(len(given.X), -1)
     place[train] = np.arange(len(train))
     indices = place[given.indices]
@@ -47,11 +64,16 @@ def training_part(given: Supervision, train: Indices) -> Supervision | None:
 def held_out_score(given: Supervision, embedded: Array, train: Indices, test: Indices) -> float:
     """3-NN accuracy on the rows `test`, with all points at `embedded`; NaN if there is none.
 
+    For a continuous target, 10-NN R^2.
     Of tuples whose first point is in `test`: the share of triplets in order, or the pairs' ROC AUC.
     """
     if isinstance(given, Labelled):
+        weights = np.ones(len(given.y)) if given.weights is None else given.weights
+        if given.continuous:
+            means = local_means(embedded[train], given.y[train], embedded[test], weights[train])
+            varies = np.ptp(given.y[test]) > 0
+            return r_squared(given.y[test], means, weights[test]) if varies else np.nan
         classes = np.unique(given.y, return_inverse=True)[1]
-        weights = np.ones(len(classes)) if given.weights is None else given.weights
         shares = votes(embedded[train], classes[train], embedded[test], weights[train])
         return float(np.average(shares.argmax(axis=1) == classes[test], weights=weights[test]))
     unseen = np.isin(given.indices[:, 0], test) & (given.weights > 0)

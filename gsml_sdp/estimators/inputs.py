@@ -12,6 +12,7 @@ from gsml_sdp import checks
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import AllImpostors, Pairs, Quadruplets, Relative, Triplets
 from gsml_sdp.comparisons.samplers import class_codes
+from gsml_sdp.comparisons.targets import ranges_of, target_values
 from gsml_sdp.errors import warn
 from gsml_sdp.estimators.labels import read_classes
 from gsml_solvers.threads import one_at_a_time
@@ -22,6 +23,7 @@ class Labelled:
     """Points `X` (N, D) with a class each, `y` (N,), and perhaps a weight and a group's number.
 
     `origins` are their rows in the user's table, which dropping and merging may have changed.
+    If `continuous`, y holds measurements.
     """
 
     X: Array
@@ -29,15 +31,21 @@ class Labelled:
     weights: Array | None = None
     groups: Indices | None = None
     origins: Indices | None = None
+    continuous: bool = False
 
     def rows(self, chosen: Any) -> "Labelled":
         columns = (self.X, self.y, self.weights, self.groups, self.origins)
-        return Labelled(*(None if column is None else column[chosen] for column in columns))  # type: ignore[arg-type]
+        kept = (None if column is None else column[chosen] for column in columns)
+        return Labelled(*kept, continuous=self.continuous)  # type: ignore[arg-type, misc]
+
+    def classes(self) -> Indices:
+        """Each point's class as a number. Measurements are cut into a few ranges."""
+        return ranges_of(self.y) if self.continuous else class_codes(self.y, len(self.y))
 
     def keys(self) -> Array:
         """Rows that are equal just where one point is a copy of another."""
         groups = [] if self.groups is None else [self.groups]
-        return np.column_stack([self.X, class_codes(self.y, len(self.X)), *groups])
+        return np.column_stack([self.X, self.y if self.continuous else self.classes(), *groups])
 
 
 Tuples = Relative | Pairs
@@ -229,6 +237,8 @@ def _labelled(estimator: Any, points: Array, y: Any, weights: Any, groups: Any) 
             "give class labels, or in place of X give triplets"
         )
     y, labelled = read_classes(y, len(points), estimator.unlabelled)
+    if estimator._continuous:
+        y = target_values(y, len(y))
     if weights is not None:
         weights = read_weights(weights, len(points))[labelled]
     if groups is not None:
@@ -236,4 +246,6 @@ def _labelled(estimator: Any, points: Array, y: Any, weights: Any, groups: Any) 
             raise ValueError(f"groups must have shape ({len(points)},), not {np.shape(groups)}")
         with one_at_a_time:
             groups = pd.factorize(np.asarray(groups), sort=True)[0][labelled]
-    return Labelled(points[labelled], y, weights, groups, np.flatnonzero(labelled))
+    return Labelled(
+        points[labelled], y, weights, groups, np.flatnonzero(labelled), estimator._continuous
+    )

@@ -52,7 +52,7 @@ def check_not_a_quantity(y: NDArray[Any], *, whole_table: bool) -> None:
     sizes = np.unique(y, return_counts=True)[1]
     if len(sizes) <= max(len(y) / 4, 10):
         return
-    advice = "for a regression target, cut it into a few ranges first, as pandas.qcut does"
+    advice = "for a regression target, use AutoMetric or GSML with target='continuous'"
     if (y != y.round()).any():
         raise ValueError(f"y looks continuous, but must hold class labels; {advice}")
     if whole_table and (single := np.count_nonzero(sizes == 1)) > len(sizes) / 5:

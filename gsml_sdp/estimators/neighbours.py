@@ -1,25 +1,46 @@
-"""The vote of the three nearest neighbours, by which metrics are judged."""
+"""How metrics are judged: the three nearest points' vote, or the ten nearest points' mean."""
 
 import numpy as np
+from sklearn.metrics import r2_score
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 
 from gsml_sdp.checks import Array, Indices
 from gsml_solvers.threads import one_at_a_time
 
-_VOTERS = 3
+_VOTERS, _AVERAGED = 3, 10
 
 
-def votes(points: Array, classes: Indices, queries: Array, weights: Array | None = None) -> Array:
-    """Each class's share of the vote, (n, classes)."""
-    centre = points.mean(axis=0)  # the search expands its squares, which an offset would ruin
-    search = NearestNeighbors(n_neighbors=min(_VOTERS, len(points)))
-    with one_at_a_time:
-        nearest = search.fit(points - centre).kneighbors(queries - centre, return_distance=False)
+def votes(
+    points: Array, classes: Indices, queries: Array | None, weights: Array | None = None
+) -> Array:
+    """Each class's share of the vote, (n, classes). Without `queries`, the points' own."""
+    nearest = _nearest(points, queries, _VOTERS)
     shares = np.zeros((len(nearest), classes.max() + 1))
     voices = np.ones(nearest.shape) if weights is None else weights[nearest]
     voices = voices / voices.sum(axis=1, keepdims=True)
     np.add.at(shares, (np.arange(len(nearest))[:, None], classes[nearest]), voices)
     return shares
+
+
+def local_means(
+    points: Array, y: Array, queries: Array | None, weights: Array | None = None
+) -> Array:
+    """The mean of y around each query, (n,). Without `queries`, around each point."""
+    nearest = _nearest(points, queries, _AVERAGED)
+    return np.average(y[nearest], axis=1, weights=None if weights is None else weights[nearest])
+
+
+def r_squared(y: Array, predicted: Array, weights: Array | None = None) -> float:
+    with one_at_a_time:
+        return float(r2_score(y, predicted, sample_weight=weights))
+
+
+def _nearest(points: Array, queries: Array | None, count: int) -> Indices:
+    centre = points.mean(axis=0)  # the search expands its squares, which an offset would ruin
+    search = NearestNeighbors(n_neighbors=min(count, len(points) - (queries is None)))
+    with one_at_a_time:
+        search.fit(points - centre)
+        return search.kneighbors(None if queries is None else queries - centre, None, False)
 
 
 def leave_one_out_accuracy(points: Array, classes: Indices) -> float:

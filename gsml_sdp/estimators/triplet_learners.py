@@ -8,12 +8,11 @@ from sklearn.utils import check_random_state
 
 from gsml_sdp import checks
 from gsml_sdp.comparisons import Data, Pairs, Relative, Triplets
-from gsml_sdp.comparisons.samplers import class_codes
 from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning, quietly
 from gsml_sdp.estimators.base import Solved
 from gsml_sdp.estimators.composition import composed_model, has_full_rank, selects_features
 from gsml_sdp.estimators.inputs import Labelled, Listing, Supervision, Tuples, rows_of, with_points
-from gsml_sdp.estimators.neighbours import leave_one_out_accuracy
+from gsml_sdp.estimators.neighbours import leave_one_out_accuracy, local_means, r_squared
 from gsml_sdp.estimators.weights import WeightedLearner, anchored
 from gsml_sdp.models import DRankingModel, GSMLModel, Model
 from gsml_sdp.solving.gamma_max import gamma_max
@@ -22,7 +21,7 @@ from gsml_solvers.threads import one_at_a_time
 
 ROUGH_TOL = 2e-2  # enough to tell who a point's neighbours are
 _SELECTING_SHARE = 0.1  # of gamma_max; far below it, every feature is worth its penalty
-_SETBACK = 0.01  # of accuracy: more than this ends the rounds
+_SETBACK = 0.01  # of accuracy or R^2: more than this ends the rounds
 
 
 def triplets_from(given: Tuples) -> Relative:
@@ -88,8 +87,8 @@ class TripletLearner(WeightedLearner):
 
     def _triplets(self, given: Supervision) -> Relative:
         if isinstance(given, Labelled):
-            local = Triplets.nearest(given.X, given.y, self.n_neighbors, self.n_impostors)
-            return anchored(given, local)
+            sampler = Triplets.from_targets if given.continuous else Triplets.nearest
+            return anchored(given, sampler(given.X, given.y, self.n_neighbors, self.n_impostors))
         return triplets_from(given)
 
     def _model_for(self, triplets: Relative) -> Model:
@@ -117,8 +116,7 @@ class RoundsLearner(TripletLearner):
         A metric of low rank can hide the impostors that it was needed to keep away, and a round on
         its neighbours then undoes the work. Leave-one-out accuracy shows that.
         """
-        classes = class_codes(given.y, len(given.X))
-        triplets, start, kept, best = self._triplets(given), None, None, 0.0
+        triplets, start, kept, best = self._triplets(given), None, None, -np.inf
         for remaining in reversed(range(self.n_rounds)):
             with quietly(ConvergenceWarning, ZeroMetricWarning):  # only the final solve matters
                 tol = max(self.tol, ROUGH_TOL)
@@ -126,11 +124,14 @@ class RoundsLearner(TripletLearner):
             if not solved.result.rank:
                 return kept or solved
             embedded = given.X @ solved.result.components.T
-            accuracy = leave_one_out_accuracy(embedded, classes)
-            if accuracy < best - _SETBACK:
+            if given.continuous:
+                score = r_squared(given.y, local_means(embedded, given.y, None))
+            else:
+                score = leave_one_out_accuracy(embedded, given.classes())
+            if score < best - _SETBACK:
                 break
             self._best = kept = solved
-            best = max(best, accuracy)
+            best = max(best, score)
             start = None if is_wide(given) else solved.result.W
             if remaining:
                 triplets = with_points(self._triplets(replace(given, X=embedded)), given.X)
@@ -157,6 +158,7 @@ class GSML(RoundsLearner):
     cone         "psd", "diagonal" or "diagonally_dominant"
     floor        what W keeps at least: a PSD matrix in X's units, or a multiple of the identity on
                  the scaled features
+    target       what y holds: "classes", or "continuous" for `Triplets.from_targets`
 
     "group_sparse" and "diagonal" drop features; see `get_support`. From classes they take as many
     triplets at random, in one round, and gamma="auto" is 0.1 of `gamma_max`.
@@ -170,6 +172,7 @@ class GSML(RoundsLearner):
     penalty: Any = "trace"
     cone: str = "psd"
     floor: Any = None
+    target: str = "classes"
 
     def _learn(self, given: Supervision) -> Solved:
         if not isinstance(given, Labelled) or self.n_rounds == 1 or selects_features(self):
@@ -194,7 +197,7 @@ class GSML(RoundsLearner):
         if not (isinstance(given, Labelled) and selects_features(self)):
             return super()._triplets(given)
         count = len(given.X) * self.n_neighbors * self.n_impostors
-        return anchored(given, Triplets.random(given.X, given.y, count, self.random_state))
+        return anchored(given, Triplets.random(given.X, given.classes(), count, self.random_state))
 
     def _keeps_every_direction(self) -> bool:
         return has_full_rank(self.model_, self.data_.X.shape[1])

@@ -60,6 +60,8 @@ class WeightedLearner(MetricLearner):
     def _by_class(self, y: Any) -> Array:
         if self.class_weight is None:
             return np.ones(len(y))
+        if self._continuous:
+            raise ValueError("class_weight needs classes, but the target is continuous")
         with one_at_a_time:
             return compute_sample_weight(self.class_weight, y)
 

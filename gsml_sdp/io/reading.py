@@ -36,6 +36,7 @@ def read_table(
     categorical: Columns = (),
     labels: str | os.PathLike[str] | None = None,
     transpose: bool = False,
+    continuous: bool = False,
 ) -> Table:
     """Read features and labels from a table in any of the formats of docs/files.md.
 
@@ -55,6 +56,7 @@ def read_table(
         categorical: Columns to encode as categories; "auto" stands for all that look like such.
         labels: A second file, which holds the label.
         transpose: Whether the file has a column, not a row, for each sample.
+        continuous: Whether the label holds measurements, not classes. Only its name can mark it.
     """
     if missing not in ("drop", "median"):
         raise FileError(f"missing must be 'drop' or 'median', not {missing!r}")
@@ -73,10 +75,10 @@ def read_table(
             raise FileError(f"{column} is named in more than one of {options}")
         if target is None and labelled:
             free = [c for c in source.columns if not (c in dropped or c in kept or c in chosen)]
-            target, reason = roles.guess_label(source, free)
+            target, reason = (roles.named_label if continuous else roles.guess_label)(source, free)
         y, usable = None, np.ones(len(source.places), dtype=bool)
         if target is not None:
-            y, usable = _labels(source, target, reason, notes)
+            y, usable = (_measurements if continuous else _labels)(source, target, reason, notes)
         cells = _features(source, target, dropped, kept, chosen, "auto" in wanted)
         numeric = [column for column in cells if column not in chosen]
         _settle_gaps(numeric, usable, missing, notes)
@@ -134,15 +136,35 @@ def _labels(
     if not classes:
         raise FileError(f"the label, {column}, is empty")
     if not (column.is_whole or column.is_text) and len(classes) > max(10, known.sum() / 2):
-        raise FileError(f"the label, {column}, holds measurements, not classes; use --label")
+        raise FileError(
+            f"the label, {column}, holds measurements, not classes; use --label, or with "
+            "gsml fit --target continuous"
+        )
     shown = listed((quoted(name) if isinstance(name, str) else name for name in classes), 8)
     notes.append(f"The label is {column}, because {reason} (--label chooses another).")
     notes.append(f"Its classes are {shown}.")
-    if not known.all():
-        first = sheet.where(np.argmin(known))
-        notes.append(f"Dropped {counted((~known).sum(), 'row')} without a label, from {first} on.")
-    notes += _spelled_alike("classes", map(str, classes))
+    notes += _unlabelled(sheet, known) + _spelled_alike("classes", map(str, classes))
     return y, known
+
+
+def _measurements(
+    sheet: Sheet, column: Column, reason: str, notes: list[str]
+) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    sheet.require_numbers(column, "a continuous target needs numbers")
+    if not (known := ~column.missing).any():
+        raise FileError(f"the label, {column}, is empty")
+    values = column.values[known]
+    notes.append(f"The target is {column}, because {reason} (--label chooses another).")
+    notes.append(f"It runs from {values.min():g} to {values.max():g}.")
+    notes += _unlabelled(sheet, known)
+    return column.values, known
+
+
+def _unlabelled(sheet: Sheet, known: NDArray[np.bool_]) -> list[str]:
+    if known.all():
+        return []
+    first = sheet.where(np.argmin(known))
+    return [f"Dropped {counted((~known).sum(), 'row')} without a label, from {first} on."]
 
 
 def _spelled_alike(noun: str, names: Iterable[str]) -> list[str]:

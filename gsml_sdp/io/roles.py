@@ -57,6 +57,15 @@ def guess_label(sheet: Sheet, columns: list[Column]) -> tuple[Column, str]:
     raise FileError(f"cannot tell which column is the label; choose with --label from {shown}")
 
 
+def named_label(sheet: Sheet, columns: list[Column]) -> tuple[Column, str]:
+    """The column that the format or its name marks. Its values are like any feature's."""
+    if sheet.label and sheet.label in columns:
+        return sheet.label, "the format puts it there"
+    if len(named := [column for column in columns if is_label(column, sheet)]) != 1:
+        raise FileError("cannot tell which column is the continuous target; name it with --label")
+    return named[0], "of its name"
+
+
 def is_label(column: Column, sheet: Sheet) -> bool:
     """Whether the format or the name marks the column as a label, which no feature should be."""
     return column is sheet.label or name_key(column.name) in LABEL_NAMES

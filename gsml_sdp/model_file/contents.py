@@ -18,7 +18,8 @@ from gsml_solvers.core.result import Record, Result, Status
 
 # Written only where they are not at their defaults, so that other files stay as they first were.
 _OPTIONAL = {"center", "verbose", "memory_limit", "class_weight", "diagonal"}
-_OPTIONAL_OF = {"GSML": {"L", "loss", "penalty", "cone", "floor"}}
+_OPTIONAL_OF = {"GSML": {"L", "loss", "penalty", "cone", "floor", "target"}}
+_SELECTION = ("choice", "scale", "measure", "candidates")
 
 
 def describe(estimator: MetricLearner) -> dict[str, Any]:
@@ -53,6 +54,8 @@ def describe(estimator: MetricLearner) -> dict[str, Any]:
     }
     if estimator._pair_labels[0] != -1:
         contents["pair_labels"] = estimator._pair_labels
+    if isinstance(estimator, estimators.AutoMetric):
+        contents["selection"] = {key: getattr(estimator, f"{key}_") for key in _SELECTION}
     return _plain(contents)
 
 
@@ -72,6 +75,8 @@ def rebuild(contents: dict[str, Any]) -> MetricLearner:
         if labels != [0, 1]:
             raise ValueError("pair_labels must be [0, 1] or [false, true]")
         estimator._pair_labels = np.array(labels)
+    if isinstance(estimator, estimators.AutoMetric):
+        vars(estimator).update({f"{key}_": contents["selection"][key] for key in _SELECTION})
 
     count = len(contents["scaling"]["weights"])
     offset, weights = (_array(contents["scaling"], key, count) for key in ("offset", "weights"))

@@ -46,6 +46,8 @@ def _pictures(estimator: Any, X: Array, y: Any) -> dict[str, Callable[..., Axes]
     from gsml_sdp.models import GSMLModel
     from gsml_sdp.stopping import path_or_stop
 
+    if estimator._continuous and y is not None:  # a colour for each fifth of the rows
+        y = pd.qcut(y, 5, duplicates="drop").astype(str)
     points = pd.DataFrame(X, columns=getattr(estimator, "feature_names_in_", None))
     pictures: dict[str, Callable[..., Axes]] = {
         "embedding": partial(plot_embedding, estimator, points, y),

@@ -125,3 +125,36 @@ def test_categories_and_comparisons_by_name(capsys, table):
     assert found["n_features"] == 8
     expected = report(capsys, f"{common} rows.csv --first-row 0")
     assert found["feature_shares"] == expected["feature_shares"]
+
+
+def test_auto_reports_its_choice_and_keeps_the_geometry_of_unit_vectors(capsys, table):
+    table[list("abcd")] = X / np.linalg.norm(X, axis=1, keepdims=True)
+    table.to_csv("unit.csv", index=False)
+    command = "unit.csv --model auto --scoring retrieval --time-budget 1e-9"
+    found = report(capsys, f"{command} -o m")
+    assert (found["scale"], found["measure"]) == (None, "MAP@R")
+    assert load_model("m").choice_ == found["choice"]
+    assert main(["fit", *command.split(), "--scale", "zscore", "--no-evaluate"]) == 0
+    assert "on zscore features" in capsys.readouterr().out
+
+
+def test_a_continuous_target_is_scored_by_r_squared(capsys, table):
+    table.drop(columns="kind").assign(price=[None, *(3.5 * X[1:, 2])]).to_csv("p.csv", index=False)
+    found = report(capsys, "p.csv --label price --target continuous --plot p.png")
+    assert (found["n_samples"], found["held_out"]["measure"]) == (39, "10-NN R^2")
+    assert found["held_out"]["learned"] > found["held_out"]["euclidean"]
+    assert next(iter(found["feature_shares"])) == "c"
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--target continuous", "name it with --label"),
+        ("--target continuous --label kind", "needs numbers"),
+        ("--target continuous --model lmnn", "--model auto or gsml"),
+        ("--new-classes", "--new-classes needs --model auto"),
+    ],
+)
+def test_options_that_do_not_go_together_are_named(capsys, options, cause):
+    assert main(["fit", "t.csv", *options.split()]) == 1
+    assert cause in capsys.readouterr().err

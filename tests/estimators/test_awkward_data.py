@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.spatial.distance import pdist
 from sklearn.datasets import load_wine
 
-from gsml_sdp import GSML, GSMLCV, ZeroMetricWarning, estimators
+from gsml_sdp import GSML, GSMLCV, AutoMetric, ZeroMetricWarning, estimators
 
 RANDOM = np.random.default_rng(0)
 y = np.arange(24) % 3
@@ -29,6 +29,8 @@ CASES = {
 def learner(request):
     if request.param == "GSMLCV":
         return GSMLCV(2, cv=2, n_rounds=1)
+    if request.param == "AutoMetric":
+        return AutoMetric(cv=2, n_rounds=1, n_impostors=3)
     learner = getattr(estimators, request.param)()
     return learner.set_params(n_pairs=200) if hasattr(learner, "n_pairs") else learner
 
@@ -36,6 +38,8 @@ def learner(request):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("case", CASES)
 def test_classmates_end_up_closer_than_others(learner, case):
+    if isinstance(learner, AutoMetric) and case == "wide":
+        pytest.skip("nine rows are no evidence against the plain distance")
     points, labels = CASES[case]
     distances = pdist(learner.fit(points, labels).transform(points))
     same = (labels[:, None] == labels)[np.triu_indices(len(labels), 1)]
@@ -46,6 +50,8 @@ def test_classmates_end_up_closer_than_others(learner, case):
 
 
 def test_fewer_triplets_than_features(learner):
+    if isinstance(learner, AutoMetric):
+        pytest.skip("three triplets are no evidence against the plain distance")
     triplets = RANDOM.standard_normal((3, 3, 12))
     if isinstance(learner, estimators.LSML):  # it has no margin, so it stops just short of a tie
         assert (

@@ -14,6 +14,7 @@ from interrupting import calls_of, ctrl_c_at, spread
 
 X, y = four_classes(32, 1, random_state=0)
 LEARNERS = {name: getattr(gsml_sdp, name)(max_iter=5) for name in estimators.__all__}
+del LEARNERS["AutoMetric"]  # it solves on its folds first, and keeps nothing of them
 LEARNERS["GSMLCV"].set_params(gamma_ratios=2, cv=2, n_rounds=2)
 LEARNERS["GSMLCV in one round"] = GSMLCV(3, cv=2, n_rounds=1, max_iter=5)
 

@@ -8,13 +8,14 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
-from gsml_sdp import GSML, GSMLCV, estimators
+from gsml_sdp import GSML, GSMLCV, AutoMetric, estimators
 
-# GSMLCV solves some sixty problems a fit, so it takes the checks on a smaller grid.
-CHECKED = [
-    GSMLCV(2, cv=2, n_rounds=1) if name == "GSMLCV" else getattr(estimators, name)()
-    for name in estimators.__all__
-]
+# These solve dozens of problems a fit, so they take the checks on a smaller grid.
+SMALLER = {
+    "GSMLCV": GSMLCV(2, cv=2, n_rounds=1),
+    "AutoMetric": AutoMetric(cv=2, n_rounds=1, n_neighbors=1, n_impostors=2),
+}
+CHECKED = [SMALLER.get(name) or getattr(estimators, name)() for name in estimators.__all__]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -8,7 +8,7 @@ import pytest
 
 from gsml_sdp import Triplets, solve
 from gsml_sdp.cli import main
-from gsml_sdp.experiments.benchmark import Section, Setup, peers
+from gsml_sdp.experiments.benchmark import Section, Setup, helping, peers
 from gsml_sdp.models import LMNNModel
 from problems import blobs
 
@@ -40,3 +40,15 @@ def test_missing_data_and_a_broken_peer_are_skipped_by_name():
     assert peers._peer(setup, section, "pylmnn", "pylmnn", np.eye(2), np.arange(2)) is None
     assert "usps" in section.findings[0]
     assert "No module named 'pylmnn'" in section.findings[1]
+
+
+def test_embeddings_are_scored_on_rows_and_classes_that_were_not_fitted(tmp_path, monkeypatch):
+    rng, y = np.random.default_rng(0), np.arange(48) % 6
+    for part, labels in [("train", y), ("test", np.where(y < 4, y, 9 - y))]:  # the last two swap
+        X = np.eye(6)[y] + 0.01 * rng.standard_normal((48, 6))
+        np.savez(tmp_path / f"banking77_minilm_{part}.npz", X=X, y=labels)
+    monkeypatch.setattr(helping, "_EXAMPLES", (3, 4))
+    monkeypatch.setattr(helping, "_SEEN_CLASSES", 4)
+    rows = helping.embeddings(Setup(data_dir=tmp_path)).rows
+    assert [round(row["3-NN"]) for row in rows if row["learner"] == "cosine"] == [67, 67, 0]
+    assert "Skipped" in helping.embeddings(Setup()).findings[0]

@@ -20,6 +20,7 @@ from gsml_sdp.estimators.auto.scoring import SCORINGS, Examiner
 from gsml_sdp.estimators.auto.search import OutOfTime, search
 from gsml_sdp.estimators.base import Solved
 from gsml_sdp.estimators.composition import has_full_rank
+from gsml_sdp.estimators.held_out import splitter_folds
 from gsml_sdp.estimators.inputs import Labelled, Supervision, with_points
 from gsml_sdp.estimators.space import Space
 from gsml_sdp.estimators.triplet_learners import RoundsLearner
@@ -71,7 +72,7 @@ class AutoMetric(RoundsLearner):
         calibration_params: dict[str, Any] | None = None,
     ) -> Self:
         """As `WeightedLearner.fit`. The rows of one of `groups` are held out together."""
-        self._started, self._sparse = time.time(), issparse(X)
+        self._started, self._sparse, self._groups = time.time(), issparse(X), groups
         by_row = {"sample_weight": sample_weight, "groups": groups}
         return self._fit(X, y, calibration_params=calibration_params, **by_row)
 
@@ -93,6 +94,8 @@ class AutoMetric(RoundsLearner):
                 raise ValueError(f"scoring={self.scoring!r} does not suit target={self.target!r}")
         if self.new_classes and self._continuous:
             raise ValueError("new_classes needs classes, but the target is continuous")
+        if self.new_classes and not isinstance(self.cv, Integral):
+            raise ValueError("new_classes makes its own folds, so cv must be their number")
         if self.time_budget not in (None, np.inf):
             checks.positive_number("time_budget", self.time_budget)
         if isinstance(self.cv, Integral) and int(self.cv) < 2:
@@ -116,7 +119,11 @@ class AutoMetric(RoundsLearner):
         narrow = with_points(given, geometry.in_own_span(given.X))
         examiner = Examiner(narrow, scoring, self.new_classes)
         deadline = self._started + (self.time_budget or np.inf)
-        evidence = search(self, examiner, deadline)
+        own = splitter_folds(narrow, self.cv, self._n_rows, self._groups)  # lazy
+        folds = examiner.folds(
+            int(self.cv) if isinstance(self.cv, Integral) else own, self.random_state
+        )
+        evidence = search(self, examiner, folds, deadline)
         if not evidence.marks:
             warn("too few data to hold some out, so the distance is the plain one", stacklevel=4)
 
@@ -133,9 +140,9 @@ class AutoMetric(RoundsLearner):
             return X.toarray() if issparse(X) else X
         self._basis = geometry.leading_directions(X)
         warn(
-            f"{X.shape[1]:,} features are over the {geometry.MOST_FEATURES:,} that AutoMetric keeps "
-            f"whole, so every candidate, the plain one too, sees only the training rows' leading "
-            f"{len(self._basis):,} directions",
+            f"{X.shape[1]:,} features are over the {geometry.MOST_FEATURES:,} that AutoMetric "
+            "keeps whole, so every candidate, the plain one too, sees only the training rows' "
+            f"leading {len(self._basis):,} directions",
             stacklevel=5,
         )
         return X @ self._basis.T

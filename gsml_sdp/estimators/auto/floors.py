@@ -49,7 +49,9 @@ class Floors:
         X, shares = given.X - weights @ given.X, np.bincount(classes, weights)[:, None]
         means = np.zeros((len(shares), X.shape[1]))
         np.add.at(means, classes, X * weights[:, None] / shares[classes])
-        whitening = _whitening((X - means[classes]) * np.sqrt(weights)[:, None], X.var(axis=0).sum())
+        whitening = _whitening(
+            (X - means[classes]) * np.sqrt(weights)[:, None], X.var(axis=0).sum()
+        )
         centres = (np.sqrt(shares) * means) @ whitening.T
         between, rotation = np.linalg.eigh(centres.T @ centres)
         return rotation.T @ whitening, between.clip(0)
@@ -59,7 +61,7 @@ class Floors:
 
 
 def _whitening(residuals: Array, total_variance: float) -> Array:
-    """Shrunk toward a multiple of I by Ledoit and Wolf's rule, and then half of the rest of the way.
+    """Shrunk toward a multiple of I by Ledoit and Wolf's rule, and then halfway on from there.
 
     Their rule aims at the covariance; its inverse needs more. Only the min(N, D) directions that
     the rows can fill are counted, so that the answer is the same in `in_own_span`'s coordinates.

@@ -1,12 +1,10 @@
 """The folds, and a mark for each held-out row, so that candidates can be compared row by row."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import check_cv
 
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.estimators.held_out import point_folds, training_part
@@ -25,7 +23,7 @@ _ENOUGH_ROWS = 1500  # held out; further folds would seldom change the choice
 
 
 class Fold(NamedTuple):
-    """Rows to learn from and rows held out. `marked` are the held-out rows or tuples with a mark."""
+    """Rows to learn from and rows held out. `marked` are the held-out rows or tuples marked."""
 
     train: Indices
     test: Indices
@@ -46,16 +44,16 @@ class Examiner:
             return "triplet accuracy"
         return SCORINGS[self.scoring] + " on new classes" * self.new_classes
 
-    def folds(self, cv: Any, seed: Any) -> list[Fold]:
-        """Those with enough to learn from and to mark."""
+    def folds(self, cv: int | Iterable[tuple[Indices, Indices]], seed: Any) -> list[Fold]:
+        """Of so many splits, or of those given, the ones with enough to learn from and to mark."""
         folds: list[Fold] = []
-        for train, test in self._splits(cv, seed):
+        for train, test in self._splits(cv, seed) if isinstance(cv, int) else cv:
             part = training_part(self.given, train)
             if part is None or not np.ptp(part.X, axis=0).any():
                 continue
             if len(marked := self._marked(np.asarray(test))):
                 folds.append(Fold(np.asarray(train), np.asarray(test), marked))
-            if isinstance(cv, Integral) and sum(len(fold.test) for fold in folds) >= _ENOUGH_ROWS:
+            if isinstance(cv, int) and sum(len(fold.test) for fold in folds) >= _ENOUGH_ROWS:
                 break
         return folds
 
@@ -101,22 +99,18 @@ class Examiner:
             return given.classes()
         return np.arange(len(given.X)) if given.groups is None else given.groups
 
-    def _splits(self, cv: Any, seed: Any) -> Iterator[tuple[Indices, Indices]]:
+    def _splits(self, count: int, seed: Any) -> list[tuple[Indices, Indices]]:
         given = self.given
         if isinstance(given, Labelled) and self.new_classes:
-            given = replace(given, groups=given.classes())
-            if (count := len(np.unique(given.classes()))) < 4:
-                raise ValueError(f"new_classes needs 4 classes, to hold out 2; y has {count}")
-            cv = min(cv, count // 2) if isinstance(cv, Integral) else cv
+            given = replace(given, groups=(classes := given.classes()))
+            if (n_classes := classes.max() + 1) < 4:
+                raise ValueError(f"new_classes needs 4 classes, to hold out 2; y has {n_classes}")
+            count = min(count, int(n_classes) // 2)
         elif isinstance(given, Labelled) and self.scoring == "retrieval":
-            if isinstance(cv, Integral):  # a held-out row needs a held-out classmate
-                sizes = np.bincount(classes := given.classes())[classes]
-                cv = min(cv, max(2, int(np.median(sizes)) // 2))
+            sizes = np.bincount(classes := given.classes())[classes]
+            count = min(count, max(2, int(np.median(sizes)) // 2))  # for held-out classmates
         with one_at_a_time:
-            if isinstance(cv, Integral):
-                return iter(list(point_folds(given, int(cv), seed)))
-            y, groups = (getattr(given, name, None) for name in ("y", "groups"))
-            return iter(list(check_cv(cv).split(given.X, y, groups)))
+            return list(point_folds(given, count, seed))
 
     def _marked(self, test: Indices) -> Indices:
         given = self.given

@@ -23,13 +23,14 @@ class OutOfTime(Exception):
     """A solve on a fold met the deadline, so its metric is not the candidate's."""
 
 
-def search(learner: "AutoMetric", examiner: Examiner, deadline: float) -> Evidence:
+def search(
+    learner: "AutoMetric", examiner: Examiner, folds: list[Fold], deadline: float
+) -> Evidence:
     """Closed forms on every fold, the others on the first, and those that keep up on the rest.
 
     The closed forms run whatever the `deadline`, a `time.time()`. The others leave time for the
     final fit.
     """
-    folds = examiner.folds(learner.cv, learner.random_state)
     weights, units = examiner.weights(), examiner.units()
     evidence = Evidence([weights[f.marked] for f in folds], [units[f.marked] for f in folds])
     # Without what a worker has no use for, and should not be sent.
@@ -40,7 +41,8 @@ def search(learner: "AutoMetric", examiner: Examiner, deadline: float) -> Eviden
         families = [list(same) for _, same in groupby(candidates, lambda c: c.triplets)]
         tasks = [(number, family) for number in numbers for family in families]
         done = Parallel(learner.n_jobs)(
-            delayed(_marks)(bare, examiner, folds[number], family, until) for number, family in tasks
+            delayed(_marks)(bare, examiner, folds[number], family, until)
+            for number, family in tasks
         )
         for (number, family), (marks, _) in zip(tasks, done, strict=True):
             for candidate, each in zip(family, marks, strict=False):

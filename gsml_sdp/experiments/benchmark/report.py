@@ -15,6 +15,7 @@ from gsml_sdp.experiments.benchmark import (
     choices,
     composed,
     family,
+    helping,
     large,
     online,
     peers,
@@ -45,6 +46,9 @@ SECTIONS: dict[str, Callable[[Setup], Section]] = {
     "family-knn": family.from_classes,
     "clustering": uses.clustering,
     "selection": uses.selection,
+    "embeddings": helping.embeddings,
+    "tables": helping.tables,
+    "regression": helping.regression,
     "reading": reading.large_csv,
 }
 
