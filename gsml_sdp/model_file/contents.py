@@ -76,7 +76,8 @@ def rebuild(contents: dict[str, Any]) -> MetricLearner:
             raise ValueError("pair_labels must be [0, 1] or [false, true]")
         estimator._pair_labels = np.array(labels)
     if isinstance(estimator, estimators.AutoMetric):
-        vars(estimator).update({f"{key}_": contents["selection"][key] for key in _SELECTION})
+        for key in _SELECTION:
+            setattr(estimator, f"{key}_", contents["selection"][key])
 
     count = len(contents["scaling"]["weights"])
     offset, weights = (_array(contents["scaling"], key, count) for key in ("offset", "weights"))

@@ -43,7 +43,7 @@ class AutoMetric(RoundsLearner):
                  whole classes
     scale        "auto" keeps the geometry of embeddings and sparse data, and z-scores the rest
     cv           a number of folds, or a scikit-learn splitter of the points
-    time_budget  seconds for the whole fit; candidates that do not fit in are left out
+    time_budget  seconds for the whole fit; candidates then get fewer folds, or none
     n_jobs       folds to fit at once, through joblib
 
     After `fit`: `choice_`, `scale_`, and in `candidates_` a row for each candidate, all of which

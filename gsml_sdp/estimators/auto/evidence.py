@@ -47,7 +47,8 @@ class Evidence:
     def row(self, candidate: Candidate) -> dict[str, Any]:
         """Its score, and its gain in score over the plain distance on the same rows."""
         folds = self.marks.get(candidate, {})
-        row = {"candidate": candidate.name, "score": None, "gain": None, "error": None}
+        row: dict[str, Any] = {"candidate": candidate.name}
+        row |= dict.fromkeys(["score", "gain", "error"])
         if folds:
             row["score"] = self._mean({fold: marks[0] for fold, marks in folds.items()})[0]
             row["gain"], row["error"] = self._lead(candidate, PLAIN, slice(1))

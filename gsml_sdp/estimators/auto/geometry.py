@@ -35,4 +35,6 @@ def leading_directions(X: Any) -> Array:
 
 def in_own_span(X: Array) -> Array:
     """Points with the same distances between them, in no more than N coordinates."""
-    return np.linalg.qr((X - X.mean(axis=0)).T, mode="r").T if X.shape[1] > len(X) else X
+    if X.shape[1] <= len(X):
+        return X
+    return np.transpose(np.linalg.qr((X - X.mean(axis=0)).T, mode="r"))
