@@ -4,6 +4,7 @@ from . import io as io
 from . import models as models
 from . import parts as parts
 from . import plots as plots
+from . import scores as scores
 from . import synthetic as synthetic
 from . import theory as theory
 from .comparisons import Pairs as Pairs
@@ -20,6 +21,7 @@ from .estimators import LSML as LSML
 from .estimators import SCML as SCML
 from .estimators import SDML as SDML
 from .estimators import SML as SML
+from .estimators import AutoMetric as AutoMetric
 from .estimators import DRanking as DRanking
 from .estimators import PairwiseSVM as PairwiseSVM
 from .estimators import SparseRCA as SparseRCA

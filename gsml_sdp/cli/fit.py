@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from gsml_sdp.io import Table
 
 _ESTIMATORS = {
+    "auto": "AutoMetric",
     "gsml": "GSML",
     "gsml-cv": "GSMLCV",
     "lmnn": "LMNN",
@@ -32,6 +33,7 @@ _ESTIMATORS = {
     "scml": "SCML",
 }
 _TUPLES = "Learning from comparisons in place of classes"
+_AUTO = "For --model auto"
 
 
 def fit(
@@ -45,6 +47,9 @@ def fit(
         Option("--keep-rows", help="Save the training data too, for predict and neighbours."),
     ] = False,
     model: Annotated[str, Option(help=f"One of {', '.join(_ESTIMATORS)}.")] = "gsml",
+    target: Annotated[
+        str | None, Option(help="What the label holds: classes, or continuous for regression.")
+    ] = None,
     gamma: Annotated[
         float | None, Option(help="Weight of the regulariser; by default from the data.")
     ] = None,
@@ -66,6 +71,17 @@ def fit(
         Path | None, Option(help="A folder for the pictures, or one .png, .pdf or .svg for all.")
     ] = None,
     as_json: options.Json = False,
+    scoring: Annotated[
+        str | None,
+        Option(help="accuracy, balanced_accuracy or retrieval.", rich_help_panel=_AUTO),
+    ] = None,
+    new_classes: Annotated[
+        bool,
+        Option("--new-classes", help="Choose for classes not in FILE.", rich_help_panel=_AUTO),
+    ] = False,
+    time_budget: Annotated[
+        float | None, Option(help="Seconds for each whole fit.", rich_help_panel=_AUTO)
+    ] = None,
     triplets: Annotated[
         Path | None,
         Option(help="File of rows: anchor, similar, dissimilar.", rich_help_panel=_TUPLES),
@@ -101,9 +117,9 @@ def fit(
     from gsml_sdp.cli.importance import columns_to_test
     from gsml_sdp.model_file import save_model
 
-    for target in (output, plot):
-        check_target(target)
-        check_not_input(target, data, triplets, pairs, labels)
+    for path in (output, plot):
+        check_target(path)
+        check_not_input(path, data, triplets, pairs, labels)
     if output and plot and output.resolve() == plot.resolve():
         raise ValueError(f"the pictures would replace the model in {output}; give two names")
     if triplets and pairs:
@@ -113,13 +129,18 @@ def fit(
     if keep_rows and output is None:
         raise ValueError("--keep-rows keeps them in the model's file; name one with -o")
     chosen = {"gamma": gamma, "n_components": n_components, "kernel": kernel, "tol": tol}
+    chosen |= {"target": target, "scoring": scoring, "new_classes": new_classes or None}
+    chosen |= {"time_budget": time_budget}
     estimator = _estimator(model, chosen | {"time_limit": time_limit, "random_state": seed})
-    estimator.scale = None if scale == "none" else scale
+    if getattr(context.get_parameter_source("scale"), "name", "") != "DEFAULT":
+        estimator.scale = None if scale == "none" else scale
     estimator.center = center
+    estimator._check_settings()
 
-    table = read_data(data, context, labelled=not (triplets or pairs))
+    continuous = target == "continuous"
+    table = read_data(data, context, labelled=not (triplets or pairs), continuous=continuous)
     note(*table.notes)
-    given, tuple_notes = _supervision(table, triplets, pairs, first_row, by)
+    given, tuple_notes = _supervision(table, triplets, pairs, first_row, by, continuous)
     if tuple_notes:
         note(*tuple_notes)
     fit_report.fit_on(estimator, given)
@@ -158,7 +179,11 @@ def _estimator(model: str, settings: dict[str, Any]) -> Any:
     estimator = getattr(estimators, _ESTIMATORS[name])()
     if settings["gamma"] is not None and not hasattr(estimator, "gamma"):
         raise ValueError(f"--model {name} sets its own gamma; leave out --gamma")
-    return estimator.set_params(**{k: value for k, value in settings.items() if value is not None})
+    settings = {key: value for key, value in settings.items() if value is not None}
+    for key in settings.keys() - estimator.get_params().keys():
+        able = "auto or gsml" if key == "target" else "auto"
+        raise ValueError(f"--{key.replace('_', '-')} needs --model {able}, not {name}")
+    return estimator.set_params(**settings)
 
 
 def _for_the_file(estimator: Any, table: Table, keep_rows: bool) -> Any:
@@ -185,7 +210,12 @@ def _for_the_file(estimator: Any, table: Table, keep_rows: bool) -> Any:
 
 
 def _supervision(
-    table: Table, triplets: Path | None, pairs: Path | None, first_row: int | None, by: str | None
+    table: Table,
+    triplets: Path | None,
+    pairs: Path | None,
+    first_row: int | None,
+    by: str | None,
+    continuous: bool,
 ) -> tuple[Supervision, tuple[str, ...]]:
     from gsml_sdp.comparisons import Pairs, Triplets
     from gsml_sdp.estimators.inputs import Labelled
@@ -199,7 +229,7 @@ def _supervision(
         assert read.labels is not None
         return Pairs(table.X, read.indices, read.labels), read.notes
     assert table.y is not None
-    return Labelled(table.X, table.y), ()
+    return Labelled(table.X, table.y, continuous=continuous), ()
 
 
 def _gaps(data: str, table: Table, context: typer.Context) -> Any:

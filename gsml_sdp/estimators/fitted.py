@@ -19,8 +19,8 @@ from gsml_sdp.estimators.inputs import (
     read_tuples,
     read_weights,
 )
-from gsml_sdp.estimators.labels import SIGNS, is_marked
-from gsml_sdp.estimators.neighbours import VOTERS, vote_shares
+from gsml_sdp.estimators.labels import SIGNS, is_marked, read_classes
+from gsml_sdp.estimators.neighbours import AVERAGED, VOTERS, mean_of, r_squared, vote_shares
 from gsml_sdp.estimators.rows import Rows
 from gsml_sdp.estimators.space import Distance, Space
 from gsml_sdp.estimators.thresholds import best_threshold
@@ -95,9 +95,11 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """Whether a pair is within `threshold_`, in the labels that `fit` was given.
 
         +1 for a triplet or quadruplet in the right order, else -1. For points, the class that
-        their three nearest training points vote for.
+        their three nearest training points vote for, or for a continuous target the ten's mean.
         """
         distances = self._distances(X)
+        if distances is None and self._continuous:
+            return self._means(read_points(self, X))
         if distances is None:
             winners = self._votes(read_points(self, X)).argmax(axis=1)
             return self.classes_[winners]
@@ -108,8 +110,16 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def score(
         self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> float:
-        """Of pairs, ROC AUC; of other tuples, the share in the right order; of points, accuracy."""
+        """Of pairs, ROC AUC; of other tuples, the share in the right order; of points, accuracy.
+
+        Of points with a continuous target, R^2.
+        """
         distances = self._distances(X, labelled=y is not None)
+        if distances is None and self._continuous:
+            means = self.predict(X)
+            values, known = read_classes(y, len(means), self.unlabelled)
+            weights = read_weights(1.0 if sample_weight is None else sample_weight, len(means))
+            return r_squared(values, means[known], weights[known])
         rows = self._votes(read_points(self, X)) if distances is None else distances
         weights = read_weights(1.0 if sample_weight is None else sample_weight, len(rows))
         if distances is None:
@@ -188,7 +198,7 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def _remember(self, examples: Labelled | None) -> None:
         self._examples, self._rows = examples, None
         self.__dict__.pop("classes_", None)
-        if examples is not None:
+        if examples is not None and not examples.continuous:
             self.classes_, self._codes = _numbered(examples.y)
 
     def _hold(self, rows: Rows) -> None:
@@ -227,11 +237,8 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
                 "this estimator holds no labelled points, as it was fitted on tuples or saved "
                 "without keep_rows=True; pass pairs (n, 2, d) or triplets (n, 3, d)"
             )
-        points, origins, index = (
-            examples.X @ self.scaled_components_.T,
-            examples.origins,
-            self._row_ids,
-        )
+        points = examples.X @ self.scaled_components_.T
+        origins, index = examples.origins, self._row_ids
         if origins is None:
             return Rows(points, examples.y, examples.weights)
         ids = {} if index is None else {str(index.name or "id"): index.to_numpy()[origins]}
@@ -244,8 +251,14 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return rows, rows.nearest(self._placed(points), count)[1]
 
     def _votes(self, points: Array) -> Array:
+        if self._continuous:
+            raise ValueError("a continuous target has no classes to vote for; use predict")
         rows, nearest = self._nearest(points, VOTERS)
         return vote_shares(nearest, self._codes, rows.weights)
+
+    def _means(self, points: Array) -> Array:
+        rows, nearest = self._nearest(points, AVERAGED)
+        return mean_of(nearest, np.asarray(rows.labels), rows.weights)
 
     def _accuracy(self, predicted: NDArray[Any], y: NDArray[Any], weights: Array) -> float:
         import pandas as pd

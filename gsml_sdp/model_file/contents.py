@@ -20,6 +20,8 @@ from gsml_sdp.model_file.values import numbers, plain
 from gsml_solvers.core.metric import Factored, Iterate
 from gsml_solvers.core.result import Record, Result, Status
 
+_SELECTION = ("choice", "scale", "measure", "candidates")
+
 
 def describe(estimator: MetricLearner, keep_rows: bool | None) -> dict[str, Any]:
     name = type(estimator).__name__
@@ -59,6 +61,8 @@ def describe(estimator: MetricLearner, keep_rows: bool | None) -> dict[str, Any]
     }
     if estimator._pair_labels[0] != -1:
         contents["pair_labels"] = estimator._pair_labels
+    if isinstance(estimator, estimators.AutoMetric):
+        contents["selection"] = {key: getattr(estimator, f"{key}_") for key in _SELECTION}
     return plain(contents)
 
 
@@ -78,6 +82,9 @@ def rebuild(contents: dict[str, Any]) -> MetricLearner:
         if labels != [0, 1]:
             raise ValueError("pair_labels must be [0, 1] or [false, true]")
         estimator._pair_labels = np.array(labels)
+    if isinstance(estimator, estimators.AutoMetric):
+        for key in _SELECTION:
+            setattr(estimator, f"{key}_", contents["selection"][key])
 
     count = len(contents["scaling"]["weights"])
     offset, weights = (numbers(contents["scaling"], key, count) for key in ("offset", "weights"))
