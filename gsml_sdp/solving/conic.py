@@ -147,7 +147,8 @@ class Conic(Method):
         return max(1, steps) if status in cp.settings.SOLUTION_PRESENT else 0
 
     def _has_lower_bound(self) -> bool:
-        problem, budget = self.reduction.problem, Budget(1e-6, _FEW_ITERATIONS)
+        problem: Any = self.reduction.problem
+        budget = Budget(1e-6, _FEW_ITERATIONS)
         if Splitting().refusal(problem) is not None:
             return problem.obvious_bound > -np.inf
         run = Run(problem, Splitting().iterates(problem, budget, None), budget, time.perf_counter())

@@ -37,7 +37,8 @@ def embeddings(setup: Setup) -> Section:
         "accuracy is from those rows to the test rows; P@1 and MAP@R are among the test rows. For "
         f"new classes, it gets the first {_SEEN_CLASSES} classes in sorted order, and all scores "
         "are on the others. LDA is scikit-learn's, with Ledoit-Wolf shrinkage. Scores are in "
-        "percent, and times are CPU seconds of one fit.",
+        "percent, and times are CPU seconds of one fit. Two constants of the `discriminant` "
+        "candidate were chosen with these test scores in view, so the figures are not blind.",
         dict.fromkeys(["examples", "learner", "choice"], "{}")
         | dict.fromkeys(["3-NN", "P@1", "MAP@R", "seconds"], "{:.1f}"),
     )

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 @dataclass
 class Interruption:
     requested: bool = False
+    blocks: int = 0  # the `uninterrupted` ones that are open
 
     def __call__(self, *signal_and_frame: object) -> None:
         if self.requested:
@@ -47,8 +48,12 @@ def noting_interrupts() -> Iterator[Interruption]:
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Finish the block, then raise any Ctrl-C that came during it."""
+    """Finish the block, and any such block around it, then raise a Ctrl-C that came meanwhile."""
     with noting_interrupts() as interruption:
-        yield
-    if interruption.requested:
+        interruption.blocks += 1
+        try:
+            yield
+        finally:
+            interruption.blocks -= 1
+    if interruption.requested and not interruption.blocks:
         raise KeyboardInterrupt
