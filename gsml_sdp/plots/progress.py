@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,13 +17,19 @@ if TYPE_CHECKING:
     from gsml_sdp.solving.path import GammaPath
 
 
-def plot_convergence(results: Any, *, x: str = "seconds", ax: Axes | None = None) -> Axes:
-    """The certified gap against "seconds" or "iteration", on logarithmic axes.
+def plot_convergence(
+    results: Any, *, x: str = "seconds", y: str = "gap", optimum: Any = None, ax: Axes | None = None
+) -> Axes:
+    """The certified "gap" or the true "error", against "seconds" or "iteration", on log axes.
 
     `results` is a `Result`, a fitted estimator, a `Comparison`, a list of results, or a dictionary
     from legend labels to results.
+
+    The error is (objective - optimum) / |optimum|: bold for the best point so far, and faint for
+    each iterate. `optimum` is a number or a converged `Result`; by default, the best of `results`.
     """
     checks.one_of("x", x, ("seconds", "iteration"))
+    checks.one_of("y", y, ("gap", "error"))
     results = getattr(results, "result_", results)
     if results is None:
         raise ValueError("a stream has no certificate to draw; see plot_regret")
@@ -30,19 +37,43 @@ def plot_convergence(results: Any, *, x: str = "seconds", ax: Axes | None = None
         named = list(results.items())
     else:
         named = [(r.solver, r) for r in (results if isinstance(results, Iterable) else [results])]
+    if y == "error":
+        optimum = _optimum(optimum, [result for _, result in named])
     ax = axes_or_new(ax)
     for name, result in named:
         # The first record is the starting point, which has no place on a logarithmic axis.
         records = [record for record in result.history if record.iteration] or result.history
         positions = [getattr(record, x) or 1 for record in records]
-        gaps = np.maximum([record.gap for record in records], 1e-16)
-        ax.plot(positions, gaps, marker="o", markersize=5, markevery=[-1], label=plain(name))
-    ax.axhline(named[0][1].tol, color="grey", linestyle=":", linewidth=1, label="tolerance")
-    ax.set(xscale="log", yscale="log", xlabel=x, ylabel="certified relative gap")
+        heights = np.array([[record.gap for record in records]])
+        if y == "error":
+            objectives = np.transpose([(r.objective, r.iterate_objective) for r in records])
+            heights = (objectives - optimum) / (abs(optimum) or 1.0)
+        best, *own = np.maximum(heights, 1e-16)
+        (line,) = ax.plot(
+            positions, best, marker="o", markersize=5, markevery=[-1], label=plain(name)
+        )
+        for errors in own:
+            ax.plot(positions, errors, color=line.get_color(), linewidth=0.7, alpha=0.45)
+    if y == "gap":
+        ax.axhline(named[0][1].tol, color="grey", linestyle=":", linewidth=1, label="tolerance")
+    label = "certified relative gap" if y == "gap" else "relative error of the objective"
+    ax.set(xscale="log", yscale="log", xlabel=x, ylabel=label)
     tidy_log_ticks(ax)
     ax.grid(alpha=0.25)
     ax.legend(fontsize="small", loc="lower left")
     return ax
+
+
+def _optimum(given: Any, results: list[Any]) -> float:
+    """From below, so that no error is understated. D-ranking's history is its relaxation's."""
+    if isinstance(given, Real) and np.isfinite(float(given)):
+        return float(given)
+    if given is not None and not hasattr(given, "lower_bound"):
+        raise ValueError(f"optimum must be a finite number or a Result, not {given!r}")
+    solved = [r.relaxation or r for r in (results if given is None else [given])]
+    if not any(result.converged for result in solved):
+        raise ValueError("the true error needs the optimum: pass optimum=solve(model, data)")
+    return max(result.lower_bound for result in solved)
 
 
 def plot_path(

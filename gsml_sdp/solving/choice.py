@@ -49,7 +49,8 @@ def choose(
     if isinstance(solver, str) and solver.lower() == "auto":
         solver = _best_for(reduction.problem, memory_limit)
     method = _named(solver, model, data, reduction)
-    reason = _objection(method, reduction.problem, memory_limit)
+    problem = reduction.problem if method.presolved else reduction.original
+    reason = _objection(method, problem, memory_limit)
     if reason is not None:
         able = ", ".join(map(repr, able_solvers(model, data, reduction, memory_limit))) or "none"
         raise ValueError(

@@ -22,6 +22,8 @@ _ROUNDED_TO_ZERO = 1e-18  # a hundredth of the rounding in a margin of one
 def finished(reduction: Reduction, run: Run, solver: str) -> Result:
     """With the smallest pieces of W dropped, unless rounding on the way back then opens the gap."""
     with np.errstate(all="ignore"):
+        if run.verbatim:
+            return _result(reduction, run, run.best.iterate, solver, untouched=True)
         answer = truncated(run.problem, run.best, run.budget.tol)
         result = _result(reduction, run, answer, solver)
         if (
@@ -55,9 +57,14 @@ def honest_bounds(problem: Certifiable, objective: float, bound: float) -> tuple
     return objective, bound
 
 
-def _result(reduction: Reduction, run: Run, answer: Iterate, solver: str) -> Result:
+def _result(
+    reduction: Reduction, run: Run, answer: Iterate, solver: str, untouched: bool = False
+) -> Result:
     original, tol = reduction.original, run.budget.tol
-    answer, objective = _carried_back(reduction, run, answer)
+    if untouched:
+        answer, objective = reduction.back(answer), run.best.objective
+    else:
+        answer, objective = _carried_back(reduction, run, answer)
     objective, bound = honest_bounds(original, objective, run.best.lower_bound)
     status = run.status
     if relative_gap(objective, bound) <= tol:

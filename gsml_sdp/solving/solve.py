@@ -110,7 +110,8 @@ def solve_reduced(
     max_iter = options.max_iter or method.max_iter_for(problem)
     deadline = started + (options.time_limit or np.inf)
     budget = Budget(tol, max_iter, deadline, 1e9 * memory, interruption)
-    run = Run(problem, method.iterates(problem, budget, start), budget, started, start)
+    iterates = method.iterates(problem, budget, start)
+    run = Run(problem, iterates, budget, started, start, method.verbatim)
     with reporter(options.progress, method.name, budget) as report:
         for share in _SHARES_OF_TOL:
             run.advance(share * tol, report)
@@ -137,6 +138,13 @@ def warn_if_short(result: Result) -> None:
     )
     if result.objective == np.inf:
         message += ". It found no feasible point"
+    elif result.history[-1].iterate_objective == np.inf:
+        message += f". Iteration {result.iterations} overflowed or had no solution, so the step is too large"
+    elif result.objective == result.history[-1].iterate_objective > result.history[-1].objective:
+        message += (
+            f". Its last iterate has the objective {result.objective:.3g}, where an earlier one had "
+            f"{result.history[-1].objective:.3g}, so the step may be too large"
+        )
     elif result.history[-1].gap <= result.tol:
         message += (
             ". Precision ran out: some columns are so nearly combinations of others, or so unequal "

@@ -9,13 +9,16 @@ import numpy as np
 from gsml_solvers.core.certificate import Certifiable, Certificate, certify
 from gsml_solvers.core.method import Budget
 from gsml_solvers.core.metric import Iterate
-from gsml_solvers.core.result import Record, Status
+from gsml_solvers.core.result import Record, Status, relative_gap
 
 _FAR, _FURTHER = 1e6, 1e12  # lengths, in steps, at which a ray is tested
 
 
 class Run:
-    """The best primal point and the best multipliers so far, often from different iterations."""
+    """The best primal point and the best multipliers so far, often from different iterations.
+
+    If `verbatim`, the primal point is instead the last one that had an objective.
+    """
 
     def __init__(
         self,
@@ -24,11 +27,15 @@ class Run:
         budget: Budget,
         started: float,
         start: Iterate | None = None,
+        verbatim: bool = False,
     ) -> None:
         self.problem, self.iterates, self.budget, self.started = problem, iterates, budget, started
         self.status, self.history = Status.STALLED, list[Record]()
+        self.verbatim, self._least = verbatim, np.inf
         with np.errstate(all="ignore"):
-            self.best = _first_certificate(problem, start)
+            self.best = (
+                certify(problem, next(iterates)) if verbatim else _first_certificate(problem, start)
+            )
         self._absorb(self.best)
 
     def advance(self, tol: float, report: Callable[[Record], None] | None = None) -> None:
@@ -41,7 +48,9 @@ class Run:
                     if iterate is None:
                         status = self._out_of_time() or Status.STALLED
                         break
-                    self._absorb(certify(self.problem, iterate))
+                    self._absorb(
+                        certify(self.problem, replace(iterate, latest=None)), iterate.latest
+                    )
                     if report:
                         report(self.history[-1])
             except np.linalg.LinAlgError:
@@ -53,8 +62,9 @@ class Run:
                 status, self.budget.interruption.requested = Status.INTERRUPTED, True
         self.status = status
 
-    def _absorb(self, new: Certificate) -> None:
-        primal = new if new.objective < self.best.objective else self.best
+    def _absorb(self, new: Certificate, latest: Iterate | None = None) -> None:
+        to_beat = np.inf if self.verbatim else self.best.objective
+        primal = new if new.objective < to_beat else self.best
         dual = new if new.lower_bound > self.best.lower_bound else self.best
         if dual.lower_bound == -np.inf and primal is not self.best:
             _check_bounded(self.problem, self.best.iterate, new.iterate)
@@ -62,10 +72,12 @@ class Run:
         point = replace(
             primal.iterate, multipliers=guess.multipliers, support=guess.support, duals=guess.duals
         )
-        best = self.best = Certificate(point, primal.objective, dual.lower_bound)
-        seconds = time.perf_counter() - self.started
+        self.best = Certificate(point, primal.objective, dual.lower_bound)
+        own = new.objective if latest is None else _objective(self.problem, latest)
+        self._least = min(self._least, primal.objective)
+        bounds, seconds = (self._least, dual.lower_bound), time.perf_counter() - self.started
         self.history.append(
-            Record(new.iterate.iteration, seconds, best.objective, best.lower_bound, best.gap)
+            Record(new.iterate.iteration, seconds, *bounds, relative_gap(*bounds), own)
         )
 
     def _verdict(self, tol: float) -> Status | None:
@@ -79,6 +91,13 @@ class Run:
         if self.budget.interruption.requested:
             return Status.INTERRUPTED
         return Status.TIME_LIMIT if self.budget.expired() else None
+
+
+def _objective(problem: Certifiable, point: Iterate) -> float:
+    if not (point.metric.is_finite() and np.isfinite(point.threshold)):
+        return np.inf
+    objective = problem.objective(problem.feasible(point))
+    return objective if np.isfinite(objective) else np.inf
 
 
 def _first_certificate(problem: Certifiable, start: Iterate | None) -> Certificate:

@@ -45,6 +45,11 @@ class Method(ABC):
         """Whether it works on the reduced problem. If not, its points are in the user's terms."""
         return True
 
+    @property
+    def verbatim(self) -> bool:
+        """Whether the answer is its last iterate, untouched. It must then yield its start first."""
+        return False
+
     def max_iter_for(self, problem: Any) -> int:
         """The limit on iterations when the user gives none."""
         return self.default_max_iter

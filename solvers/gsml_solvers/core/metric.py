@@ -165,6 +165,7 @@ class Iterate:
     `multipliers` has one entry a comparison. Where the comparisons are too many to list, it has
     one for each row of `support` (anchor, near, far), and the others are zero.
     `state` is whatever the solver wants back in a warm start; nothing else reads it.
+    `latest` is where the solver's steps have got to, if this guess is an average or an earlier one.
     """
 
     metric: Metric
@@ -174,3 +175,4 @@ class Iterate:
     support: Indices | None = None
     duals: Duals | None = None
     state: object = None
+    latest: Iterate | None = None

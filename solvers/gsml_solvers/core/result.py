@@ -33,13 +33,17 @@ class Status(StrEnum):
 
 
 class Record(NamedTuple):
-    """The best bounds known after an iteration."""
+    """The best bounds known after an iteration, and the objective of that iterate itself.
+
+    The last is inf where a step has failed, and NaN where it was not kept, as in a model file.
+    """
 
     iteration: int
     seconds: float
     objective: float
     lower_bound: float
     gap: float
+    iterate_objective: float = math.nan
 
 
 @dataclass(frozen=True, eq=False)

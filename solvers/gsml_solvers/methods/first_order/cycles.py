@@ -21,6 +21,7 @@ _CYCLE_GROWTH = 3
 _REPORTS = 16  # in a cycle
 _LONGEST_SILENCE = 50  # in units of the shortest interval between reports
 _MOST_REPAIRS = 40
+_DEFAULT_WORK = 1e12  # flops
 # How far back each average reaches, as a share of the current cycle.
 _MEMORIES = np.array([0.02, 0.06, 0.2])
 
@@ -29,9 +30,25 @@ def is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
-def check_step_size(step_size: Any) -> None:
+def check_flags(settings: Any, *names: str) -> None:
+    for name in names:
+        if not isinstance(value := getattr(settings, name), bool | np.bool_):
+            raise ValueError(f"{name} must be True or False, not {value!r}")
+
+
+def check_step_size(step_size: Any, required: bool = False) -> None:
+    if step_size is None and required:
+        raise ValueError("as_printed=True needs a step_size, since the papers give none")
     if step_size is not None and not (is_number(step_size) and step_size > 0):
         raise ValueError(f"step_size must be a positive number or None, not {step_size!r}")
+
+
+def affordable_steps(problem: Problem, most: int) -> int:
+    """`most` steps on all the comparisons, or fewer where they are dear."""
+    points, dimension = problem.comparisons.points.shape
+    count = len(problem.comparisons.triplets)
+    flops = dimension * (10 * count + points * dimension + 10 * dimension**2)
+    return int(np.clip(_DEFAULT_WORK / flops, 300, most))
 
 
 def cycles(max_iter: int, shortest: int) -> Iterator[range]:
@@ -98,17 +115,24 @@ class Incumbent:
         self._twice *= kept
         self._twice += self._once
 
-    def iterate(self, iteration: int, spare_passes: int = 0) -> Iterate:
-        """The best point, with whichever multipliers give the best lower bound.
-
-        About `spare_passes` over the comparisons may go into repairing each average.
-        """
+    def iterate(self, latest: Iterate, iteration: int, spare_passes: int = 0) -> Iterate:
+        """`report`, once the averages have been offered."""
         problem, count, guesses = self.problem, len(self.problem.comparisons), []
         for sums in self._twice:
             if np.isfinite(means := sums / sums[-1]).all():
                 metric = projected(problem, means[count:-2].reshape(problem.dimension, -1))
                 self.offer(Iterate(metric, threshold=float(means[-2])))
                 guesses.append(means[:count])
+        return self.report(latest, guesses, iteration, spare_passes)
+
+    def report(
+        self, latest: Iterate, guesses: list[Array], iteration: int, spare_passes: int
+    ) -> Iterate:
+        """The best point, with whichever guess at the multipliers gives the best lower bound.
+
+        About `spare_passes` over the comparisons may go into repairing each guess.
+        """
+        problem, guesses = self.problem, list(guesses)
         constrained = problem.literal and not (problem.form.curved or unmet(problem, *CLOSED_FORMS))
         if constrained and (passes := min(spare_passes, _MOST_REPAIRS)):
             guesses += [
@@ -117,8 +141,9 @@ class Incumbent:
                 if not self.budget.expired()
             ]
         guesses.append(problem.loss.multipliers(problem.margins(self.point)))
-        candidates = [replace(self.point, multipliers=a, iteration=iteration) for a in guesses]
+        point = replace(self.point, iteration=iteration, duals=latest.duals)
+        candidates = [replace(point, multipliers=guess) for guess in guesses]
         if spare_passes:
             candidates = [completed(problem, guess, self.budget) for guess in candidates]
         bounds = [problem.lower_bound(candidate) for candidate in candidates]
-        return candidates[np.nan_to_num(bounds, nan=-np.inf).argmax()]
+        return replace(candidates[np.nan_to_num(bounds, nan=-np.inf).argmax()], latest=latest)

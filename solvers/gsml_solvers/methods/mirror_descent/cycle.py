@@ -1,0 +1,187 @@
+"""Steps (2) and (3) on all the comparisons at once, in one fixed geometry.
+
+A plain slope jumps at a kink, so plain steps must shrink to zero. Here each comparison keeps its
+multiplier, and a prox moves that toward the loss's slope, as in Chambolle and Pock, "On the ergodic
+convergence rates of a first-order primal-dual algorithm". A term of the penalty that has no step of
+its own keeps a slope in the same way.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gsml_solvers.arrays import Array
+from gsml_solvers.core.metric import Duals, Iterate
+from gsml_solvers.core.penalty import Form, Penalty
+from gsml_solvers.core.problem import Problem
+from gsml_solvers.linalg.psd import EPSILON, symmetric_part
+from gsml_solvers.methods.first_order.cycles import projected
+from gsml_solvers.methods.first_order.whitening import whitening
+from gsml_solvers.methods.mirror_descent.divergences import BURG, FROBENIUS, VON_NEUMANN
+from gsml_solvers.methods.mirror_descent.mirror import Mirrored, by_eigenvalues, mirrored, nearest
+
+# The divergence is that of V + sI, with s this share of V's norm. Without it no eigenvalue could
+# reach zero, and under Burg's a useless one would fall only as 1 / t.
+_SHIFTS = {FROBENIUS: 0.0, VON_NEUMANN: 1e-6, BURG: 1e-2}
+_THRESHOLD_GAIN = 0.1  # mu moves all the margins at once, so it gets a small share of each
+_LEAST = 0.01  # of the typical multiplier or gain, so that an idle comparison can come back
+
+
+class Point(NamedTuple):
+    V: Mirrored
+    threshold: float
+    margins: Array
+    multipliers: Array
+    slopes: Array  # of the `terms`, (K, D, D), in the problem's own coordinates
+
+
+class Cycle:
+    """W = B V B', with B whitening the comparisons as the multipliers of `start` weigh them.
+
+    A comparison's gain is how fast its margin moves when V steps along its own gradient. For a
+    `length`, V's step is length / ratio, and a multiplier's is length * ratio / gain. The `ratio`
+    is `balance` times the size of the multipliers over that of V.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        divergence: int,
+        start: Iterate,
+        slopes: Array | None,
+        balance: float,
+    ) -> None:
+        self.problem, self.divergence, dimension = problem, divergence, problem.dimension
+        multipliers = np.zeros(problem.count) if start.multipliers is None else start.multipliers
+        weights = np.abs(multipliers if multipliers.any() else multipliers + problem.loss.weights)
+        total = weights.sum() or 1.0
+        weights += _LEAST * total / max(problem.count, 1)
+        basis = self.basis = whitening(problem, weights)
+        self.comparisons = problem.comparisons.mapped(basis)
+        self.squares, self.cost = basis.T @ basis, basis.T @ problem.cost @ basis
+        self.terms: list[tuple[float, Penalty]] = list(problem.other_terms)
+        self.barrier = problem.form.barrier
+        if self.barrier and not by_eigenvalues(problem.cone):
+            self.terms.append((self.barrier, Form(barrier=1.0)))
+            self.barrier = 0.0
+
+        lengths = np.array(self.comparisons.distances(np.eye(dimension)))
+        unit = 1 / (weights @ lengths.sum(axis=0) / total or 1.0)  # a typical distance is then one
+        V = start.metric.mapped(np.linalg.inv(basis).T).matrix()
+        if not V.any():
+            V = unit * np.eye(dimension)
+        values, vectors = np.linalg.eigh(V)
+        norm = max(np.abs(values).max(), unit)
+        self.shift = 0.0 if self.barrier else _SHIFTS[divergence] * norm
+        if divergence == FROBENIUS:
+            first, distances = Mirrored(projected(problem, V), V, V), lengths
+        else:
+            values = np.maximum(values, EPSILON * norm)
+            first = mirrored(divergence, values, vectors, self.shift)
+            distances = self.comparisons.distances(first.metric.factor) + self.shift * lengths
+
+        gains = np.sum(lengths**divergence * distances ** (2 - divergence), axis=0)
+        typical = weights @ gains / total or 1.0
+        self.threshold_gain = _THRESHOLD_GAIN * typical * problem.has_threshold
+        # Powers of two, since a user's loss takes its prox with one step at a time.
+        shares = (gains + self.threshold_gain) / typical + _LEAST
+        self.gains = typical * 2 ** np.round(np.log2(shares))
+        self.term_gain = 0.0
+        if self.terms:
+            stretch = np.linalg.norm(self.squares, 2)
+            reach = np.linalg.norm(self._outer(first.matrix), 2) + max(self.shift, unit) * stretch
+            self.term_gain = stretch**divergence * reach ** (2 - divergence)
+
+        size = max(np.sum(np.abs(values + self.shift) ** divergence), unit**divergence)
+        pull = self.gains @ weights**2 + self.term_gain * sum(w**2 for w, _ in self.terms)
+        self.ratio = balance * math.sqrt((pull or 1.0) / size)
+        threshold = max(start.threshold, problem.lowest_threshold)
+        if slopes is None:
+            slopes = np.zeros((len(self.terms), dimension, dimension))
+        margins = self._margins(first, threshold)
+        self.first = self.point = Point(first, threshold, margins, multipliers, slopes)
+        self._gradient = self._gradient_at(self.point)
+        self._probes: tuple[tuple[Array, float], ...] = ()
+        self._sums = np.zeros(2 + dimension**2 + problem.count)
+
+    def step(self, length: float) -> float:
+        """The longest step that would have been stable. This one is taken only if no longer."""
+        problem, old, signs = self.problem, self.point, self.comparisons.signs
+        eta, rate = length / self.ratio, length * self.ratio
+        image = old.V.image - eta * self._gradient
+        V = nearest(self.divergence, problem.cone, image, eta * self.barrier, self.shift)
+        if V is None:
+            return length / 2
+        rise = 0.0 if signs is None else eta * self.threshold_gain * float(old.multipliers @ signs)
+        threshold = max(old.threshold + rise, problem.lowest_threshold)
+        margins, move = self._margins(V, threshold), V.matrix - old.V.matrix
+
+        # The slopes are taken one move further on, which damps the swing between the two sides.
+        steps = self.gains / rate
+        probe = 2 * margins - old.margins - steps * old.multipliers
+        multipliers = (problem.loss.prox(probe, steps) - probe) / steps
+        clash = (multipliers - old.multipliers) @ (margins - old.margins)
+        slopes, probes = old.slopes.copy(), []
+        for slope, (weight, term) in zip(slopes, self.terms, strict=True):
+            step, ahead = self.term_gain / rate, self._outer(V.matrix + move)
+            probes.append((ahead + step * slope, step * weight))
+            change = (ahead - term.prox(ahead + step * slope, step * weight)) / step
+            clash -= np.vdot(change, self._outer(move))
+            slope += change
+
+        new, strain = Point(V, threshold, margins, multipliers, slopes), 2 * abs(clash)
+        if square := problem.form.square:
+            bent = self.squares @ move
+            strain += 2 * square * np.vdot(bent, bent.T)
+        primal, dual = self._apart(old, new)
+        longest = (self.ratio * primal + dual / self.ratio) / strain if strain else math.inf
+        if not longest > 0:  # something has overflowed
+            return length / 2
+        if length <= longest:
+            self.point, self._gradient = new, self._gradient_at(new)
+            self._probes = tuple(probes[: len(problem.other_terms)])
+            self._sums += length * np.concatenate([[1, threshold], V.matrix.ravel(), multipliers])
+        return float(longest)
+
+    def lag(self) -> float:
+        """How much further the multipliers have moved than V, each in units of its own step."""
+        primal, dual = self._apart(self.first, self.point)
+        return math.sqrt(dual / primal) / self.ratio if primal > 0 and dual > 0 else 1.0
+
+    def latest(self) -> Iterate:
+        point, duals = self.point, Duals(self._probes)
+        metric = point.V.metric.mapped(self.basis.T)
+        return Iterate(metric, point.multipliers, point.threshold, duals=duals)
+
+    def mean(self) -> Iterate:
+        if not self._sums[0]:
+            return self.latest()
+        means, dimension = self._sums / self._sums[0], self.problem.dimension
+        V, multipliers = np.split(means[2:], [dimension**2])
+        metric = projected(self.problem, V.reshape(dimension, dimension)).mapped(self.basis.T)
+        return Iterate(metric, multipliers, float(means[1]))
+
+    def _outer(self, V: Array) -> Array:
+        return self.basis @ V @ self.basis.T
+
+    def _margins(self, V: Mirrored, threshold: float) -> Array:
+        return self.problem.with_threshold(self.comparisons.margins(V.metric), threshold)
+
+    def _gradient_at(self, point: Point) -> Array:
+        gradient = self.cost - self.comparisons.scatter(point.multipliers)
+        if square := self.problem.form.square:
+            gradient += 2 * square * self.squares @ point.V.matrix @ self.squares
+        if self.terms:
+            gradient += self.basis.T @ symmetric_part(point.slopes.sum(axis=0)) @ self.basis
+        return gradient
+
+    def _apart(self, old: Point, new: Point) -> tuple[float, float]:
+        """Squared distances: the divergence both ways in (V, mu), and Euclid's in the slopes."""
+        primal = abs(np.vdot(new.V.image - old.V.image, new.V.matrix - old.V.matrix))
+        if self.threshold_gain:
+            primal += (new.threshold - old.threshold) ** 2 / self.threshold_gain
+        dual = self.gains @ (new.multipliers - old.multipliers) ** 2
+        if self.terms:
+            dual += self.term_gain * np.sum((new.slopes - old.slopes) ** 2)
+        return primal, dual
