@@ -1,9 +1,10 @@
-"""The notebooks run, their assertions hold, and the committed copies are fit to read."""
+"""The notebooks run, what they claim holds, and the committed copies are fit to read."""
 
 import ast
 import json
 import re
 import sys
+import tomllib
 from importlib import import_module
 from pathlib import Path
 
@@ -16,8 +17,10 @@ from nbclient.exceptions import CellExecutionError
 
 import gsml_sdp
 
-NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
-PUBLIC_MODULES = {"datasets", "models", "plots", "synthetic", "theory"}
+FOLDER = Path(__file__).parents[1] / "notebooks"
+NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"), key=lambda path: int(path.name.split("-")[0]))
+CLAIMS = tomllib.loads(Path(__file__).with_name("notebook_claims.toml").read_text())
+PUBLIC_MODULES = {"datasets", "models", "parts", "plots", "synthetic", "theory"}
 MACHINE_PATH = re.compile(r"/(home|Users|tmp|usr|opt|var)/|site-packages|\w\.py:\d+")
 
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
@@ -75,13 +78,23 @@ def private_names(source):
             yield from (name for name in names if not is_public(name))
 
 
-def test_there_are_eight_in_order():
-    assert [path.name.split("-")[0] for path in NOTEBOOKS] == list("12345678")
+def with_claims(notebook, claims):
+    """A copy in which each claim follows the cell that it is about."""
+    ids, cells = [cell.id for cell in notebook.cells], list(notebook.cells)
+    for name in sorted(claims, key=ids.index, reverse=True):
+        cells.insert(ids.index(name) + 1, nbformat.v4.new_code_cell(claims[name]))
+    return nbformat.v4.new_notebook(cells=cells, metadata=notebook.metadata)
+
+
+def test_the_index_lists_them_all_in_order():
+    listed = re.findall(r"\]\((.+\.ipynb)\)", (FOLDER / "README.md").read_text(encoding="utf-8"))
+    assert listed == [path.name for path in NOTEBOOKS]
+    assert [int(name.split("-")[0]) for name in listed] == list(range(1, 11))
 
 
 @each_notebook
 def test_runs_cleanly(path, tmp_path):
-    notebook = nbformat.read(path, as_version=4)
+    notebook = with_claims(nbformat.read(path, as_version=4), CLAIMS[path.stem])
     execute(notebook, tmp_path)
     assert_clean_outputs(notebook)
 
@@ -98,11 +111,24 @@ def test_committed_copy_reads_well_unopened(path):
 
 
 @each_notebook
-def test_ends_with_solved_exercises(path):
+def test_ends_with_exercises_and_then_their_folded_solutions(path):
     cells = nbformat.read(path, as_version=4).cells
-    exercises = [number for number, cell in enumerate(cells) if "**Exercise" in cell.source]
-    assert len(exercises) in (2, 3)
-    assert all(cells[number + 1].get("outputs") for number in exercises)
+    heading = [cell.source for cell in cells].index("## Solutions")
+    assert cells[heading].metadata["jp-MarkdownHeadingCollapsed"]
+    solutions = [n for n, cell in enumerate(cells) if cell.source.startswith("**Solution")]
+    assert cells[heading - 1].source.count("**Exercise") == len(solutions) >= 2
+    assert all(number > heading and cells[number + 1].get("outputs") for number in solutions)
+
+
+@each_notebook
+def test_leaves_its_checks_to_the_tests(path):
+    trees = (ast.parse(cell.source) for cell in code_cells(nbformat.read(path, as_version=4)))
+    assert not any(isinstance(node, ast.Assert) for tree in trees for node in ast.walk(tree))
+
+
+def test_the_new_penalty_and_the_new_solver_are_short():
+    cells = {cell.id: cell.source for cell in nbformat.read(NOTEBOOKS[7], as_version=4).cells}
+    assert max(len(cells[name].splitlines()) for name in ("penalty", "solver")) < 20
 
 
 @each_notebook
@@ -126,6 +152,7 @@ def test_private_names_are_noticed(source):
 
 
 def test_a_false_claim_fails_the_run(tmp_path):
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("assert 1 > 2")])
+    lesson = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("x = 1", id="only")])
+    notebook = with_claims(lesson, {"only": "assert x > 2"})
     with pytest.raises(CellExecutionError, match="AssertionError"):
         execute(notebook, tmp_path)

@@ -5,9 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gsml_sdp import COMID, GSML, GSMLCV, plots, solve_path
+from gsml_sdp import COMID, GSML, GSMLCV, Subgradient, plots, solve, solve_path
+from gsml_sdp.models import GSMLModel
 from gsml_sdp.plots.figures import new_axes, new_figure, save_figure
 from gsml_sdp.synthetic import four_classes
+from problems import cvxpy_optimum, quiet_solve, triplets
 
 points, y = four_classes(40, 2, random_state=0)
 X = pd.DataFrame(points * [1, 1000, 1, 1], columns=["cost $_$", "b", "c", "d"])
@@ -47,6 +49,22 @@ def test_convergence_ends_at_the_results_gap_on_axes_of_its_own(learner):
     assert ax.lines[0].get_ydata()[-1] == pytest.approx(learner.result_.history[-1].gap)
     assert ax.figure is plt.gcf()
     plt.close(ax.figure)
+
+
+@pytest.mark.parametrize("x", ["iteration", "seconds"])
+def test_the_true_error_of_each_iterate_is_drawn_beside_the_best(x):
+    model, data = GSMLModel(10), triplets()
+    run = quiet_solve(model, data, Subgradient(step_size=0.01, as_printed=True), max_iter=20)
+    optimum, exact = cvxpy_optimum(model, data), solve(model, data, tol=1e-8)
+    errors = np.array([record.iterate_objective for record in run.history]) / optimum - 1
+    for results, given in [(run, optimum), (run, exact), ([run, exact], None)]:
+        ax = plots.plot_convergence(results, x=x, y="error", optimum=given, ax=new_axes())
+        best, own = ax.lines[:2]
+        np.testing.assert_array_equal(own.get_xdata(), [getattr(r, x) for r in run.history[1:]])
+        np.testing.assert_allclose(own.get_ydata(), errors[1:], rtol=1e-5)
+        np.testing.assert_allclose(best.get_ydata(), np.minimum.accumulate(errors)[1:], rtol=1e-5)
+    with pytest.raises(ValueError, match="needs the optimum"):
+        plots.plot_convergence(run, y="error")
 
 
 def test_path_is_drawn_in_order_and_marks_the_choice(learner):

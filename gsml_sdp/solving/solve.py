@@ -136,16 +136,17 @@ def warn_if_short(result: Result) -> None:
         f"{result.solver} stopped with a gap of {result.gap:.2e}, above the tolerance "
         f"{result.tol:g}: it {_ADVICE[result.status]}"
     )
+    last = result.history[-1]
     if result.objective == np.inf:
         message += ". It found no feasible point"
-    elif result.history[-1].iterate_objective == np.inf:
-        message += f". Iteration {result.iterations} overflowed or had no solution, so the step is too large"
-    elif result.objective == result.history[-1].iterate_objective > result.history[-1].objective:
+    elif last.iterate_objective == np.inf:
+        message += f". Iteration {last.iteration} overflowed or had no solution; try a smaller step"
+    elif result.objective == last.iterate_objective > last.objective:
         message += (
-            f". Its last iterate has the objective {result.objective:.3g}, where an earlier one had "
-            f"{result.history[-1].objective:.3g}, so the step may be too large"
+            f". Its last iterate has the objective {result.objective:.3g}, and an earlier one had "
+            f"{last.objective:.3g}; try a smaller step"
         )
-    elif result.history[-1].gap <= result.tol:
+    elif last.gap <= result.tol:
         message += (
             ". Precision ran out: some columns are so nearly combinations of others, or so unequal "
             "in size, that floating-point numbers cannot hold a better W"

@@ -41,16 +41,29 @@ def test_defaults_solve_every_model_on_iris_with_every_divergence(seed, case):
     divergence, name = case
     # A looser tol only ends the default run sooner.
     assert (
-        error(MODELS[name], triplets("iris", seed=seed), MirrorDescent(divergence), tol=5e-3) < 1e-2
+        error(MODELS[name], triplets("iris", seed=seed), MirrorDescent(divergence), tol=1e-4) < 1e-3
     )
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_defaults_solve_wine_and_certify_it(seed):
-    data = triplets("wine", seed=seed)
-    result = solve(GSMLModel(10), data, MirrorDescent())
-    assert result.objective <= solve(GSMLModel(10), data).lower_bound * (1 + 2e-2)
-    assert result.gap < 5e-2
+@pytest.mark.parametrize(("seed", "name"), list(enumerate(MODELS)))
+def test_the_one_pair_update_solves_every_model_on_iris(seed, name):
+    solver = MirrorDescent(DIVERGENCES[seed % 3], one_pair=True)
+    assert error(MODELS[name], triplets("iris", seed=seed), solver, tol=5e-3) < 1e-2
+
+
+@pytest.mark.parametrize("divergence", DIVERGENCES)
+@pytest.mark.parametrize(
+    ("name", "model"), [("wine", "svm"), ("breast", "gsml"), ("wine", "hinge")]
+)
+def test_defaults_solve_raw_data_and_certify_it(name, model, divergence):
+    data = triplets(name, scale="none")
+    result = solve(MODELS[model], data, MirrorDescent(divergence), tol=1e-3)
+    assert result.converged
+    assert result.objective == pytest.approx(solve(MODELS[model], data).objective, rel=1.1e-3)
+
+
+def test_the_diagonally_dominant_cone_on_raw_data():
+    assert error(SMLModel(10), triplets("wine", scale="none"), MirrorDescent(), tol=1e-3) < 2e-3
 
 
 def test_the_bound_is_tight_where_gamma_is_small_beside_the_noise():
@@ -87,9 +100,13 @@ def test_the_scale_of_the_data_needs_no_tuning(divergence, scale):
 def test_every_iterate_on_unscaled_data_is_finite(divergence, loss, name, step_size):
     """Past the driver, which would hide a bad iterate. A finite factor makes W PSD."""
     problem = numerical_form(PairMarginModel(10, loss), triplets(name, scale="none", n=50))
-    iterates = list(MirrorDescent(divergence, step_size).iterates(problem, Budget(1e-6, 10), None))
-    assert iterates[-1].iteration == 10
-    assert all(point.metric.is_finite() and 1 <= point.threshold < np.inf for point in iterates)
+    for one_pair in (False, True):
+        solver = MirrorDescent(divergence, step_size, one_pair=one_pair)
+        with np.errstate(all="ignore"):
+            iterates = list(solver.iterates(problem, Budget(1e-6, 10), None))
+        assert iterates[-1].iteration == 10
+        points = [*iterates, *(iterate.latest for iterate in iterates)]
+        assert all(point.metric.is_finite() and 1 <= point.threshold < np.inf for point in points)
 
 
 @pytest.mark.parametrize(
@@ -115,12 +132,15 @@ def test_rings_differ_in_radius_alone():
     name=st.sampled_from(sorted(MODELS)),
     divergence=st.sampled_from(DIVERGENCES),
     epochs=st.sampled_from([1, 3, 20]),
+    one_pair=st.booleans(),
 )
-def test_an_early_stop_brackets_clarabels_optimum(seed, name, divergence, epochs):
+def test_an_early_stop_brackets_clarabels_optimum(seed, name, divergence, epochs, one_pair):
     X = np.random.default_rng(seed).standard_normal((12, 1 + seed % 4))
     data = Triplets.random(X, np.arange(12) % 2, 20, random_state=seed)
     with warnings.catch_warnings(action="ignore", category=ZeroMetricWarning):
-        result = solve(MODELS[name], data, MirrorDescent(divergence), max_iter=epochs)
+        result = solve(
+            MODELS[name], data, MirrorDescent(divergence, one_pair=one_pair), max_iter=epochs
+        )
     optimum = cvxpy_optimum(MODELS[name], data)
     assert result.lower_bound - 1e-5 * optimum <= optimum <= result.objective + 1e-5 * optimum
     assert result.converged or (result.status, result.iterations) == (Status.MAX_ITER, epochs)
@@ -136,7 +156,7 @@ def test_it_continues_from_a_warm_start(divergence):
 def test_the_seed_decides_the_run():
     model, data = GSMLModel(10), triplets("iris")
     first, again, other = (
-        solve(model, data, MirrorDescent(random_state=seed), max_iter=5).objective
+        solve(model, data, MirrorDescent(random_state=seed, one_pair=True), max_iter=5).objective
         for seed in (1, 1, 2)
     )
     assert first == again != other
@@ -144,22 +164,19 @@ def test_the_seed_decides_the_run():
 
 def test_a_time_limit_ends_the_run():
     data = triplets("wine")
-    result = solve(GSMLModel(1), data, MirrorDescent(), max_iter=10**9, time_limit=0.05)
+    result = solve(GSMLModel(1), data, MirrorDescent(), tol=1e-30, max_iter=10**9, time_limit=0.05)
     assert result.status is Status.TIME_LIMIT
 
 
 @pytest.mark.parametrize(
-    ("model", "reason"),
-    [(PairwiseSVMModel(1, psd=False), "need not be PSD"), (SMLModel(1), "diagonally dominant")],
-)
-def test_refusals_give_the_reason(model, reason):
-    with pytest.raises(ValueError, match=reason):
-        solve(model, triplets("iris"), MirrorDescent())
-
-
-@pytest.mark.parametrize(
     ("field", "value"),
-    [("divergence", "kl"), ("step_size", -1), ("step_size", np.inf), ("random_state", None)],
+    [
+        ("divergence", "kl"),
+        ("step_size", -1),
+        ("step_size", np.inf),
+        ("random_state", None),
+        ("one_pair", "no"),
+    ],
 )
 def test_bad_settings_are_named(field, value):
     with pytest.raises(ValueError, match=field):

@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 from scipy.linalg import logm
 
+from gsml_sdp.parts.cones import CONES
 from gsml_sdp.parts.losses import LOSSES
 from gsml_solvers.core.metric import Factored, Iterate
 from gsml_solvers.methods.mirror_descent.divergences import DIVERGENCES
 from gsml_solvers.methods.mirror_descent.learner import Learner
+from gsml_solvers.methods.mirror_descent.mirror import mirrored, nearest
 from gsml_solvers.operators.listed import Listed
 
 START = np.array([[0.9, 0.3, -0.1], [0.3, 0.5, 0.2], [-0.1, 0.2, 0.4]])
@@ -61,3 +63,14 @@ def test_a_triplet_under_either_regulariser(divergence, linear, quadratic):
     np.testing.assert_allclose(
         M, mirror_step(divergence, START, gradient, linear, quadratic), atol=2e-4
     )
+
+
+@pytest.mark.parametrize("divergence", DIVERGENCES)
+@pytest.mark.parametrize("shift", [0.0, 0.5])
+def test_a_gradient_of_full_rank_with_a_shift(divergence, shift):
+    code, gradient, lift = DIVERGENCES[divergence], np.diag([9.0, -2.0, 1.0]) + 1, shift * np.eye(3)
+    shift *= divergence != "frobenius"  # which no shift changes
+    image = mirrored(code, *np.linalg.eigh(START), shift).image - ETA * gradient
+    expected = mirror_step(divergence, START + lift, gradient, floor=lift[0, 0]) - lift
+    found = nearest(code, CONES["psd"], image, shift=shift).matrix
+    np.testing.assert_allclose(found, expected, atol=2e-4)

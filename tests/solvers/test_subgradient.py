@@ -13,7 +13,6 @@ from gsml_sdp.models import (
     PairMarginModel,
     PairwiseSVMModel,
     RCAModel,
-    SMLModel,
     XingModel,
 )
 from gsml_sdp.parts.losses import LOSSES
@@ -67,6 +66,16 @@ def test_features_of_very_different_scales():
     assert error(GSMLModel(10), triplets("wine", scale="none"), Subgradient()) < 1e-2
 
 
+def test_a_gamma_at_which_the_triplets_separate():
+    assert error(LMNNModel(1), triplets("wine", n=500), Subgradient(), tol=1e-3) < 1e-3
+
+
+def test_the_history_shows_the_steps_beside_the_best():
+    history = solve(GSMLModel(10), triplets("wine"), Subgradient(), max_iter=600).history
+    assert max(record.iterate_objective / record.objective for record in history) > 1.1
+    assert all(record.iterate_objective >= record.objective * (1 - 1e-12) for record in history)
+
+
 def test_a_singular_l():
     model = GSMLModel(10, L=np.diag([0.0, 1.0, 1.0, 1.0]))
     assert error(model, triplets("iris"), Subgradient(), max_iter=2000) < 1e-3
@@ -90,9 +99,7 @@ def test_a_given_step_size_follows_the_papers_update(step):
     (last,) = Subgradient(step, alpha).iterates(
         numerical_form(model, data), Budget(1e-6, steps), None
     )
-    found = last.metric.matrix()
-    # The solver returns the best multiple of its last point.
-    np.testing.assert_allclose(found / np.trace(found), W / np.trace(W), atol=1e-9)
+    np.testing.assert_allclose(last.latest.metric.matrix(), W, atol=1e-9)
 
 
 @pytest.mark.parametrize("step", ["sqrt", "constant"])
@@ -152,12 +159,9 @@ def test_a_step_that_overflows_leaves_a_finite_answer():
     assert not result.converged
 
 
-@pytest.mark.parametrize(
-    ("model", "reason"), [(SMLModel(1), "diagonally dominant"), (RCAModel(1), "log-determinant")]
-)
-def test_refusals_give_the_reason(model, reason):
-    with pytest.raises(ValueError, match=reason):
-        solve(model, triplets("iris"), Subgradient())
+def test_a_refusal_gives_the_reason():
+    with pytest.raises(ValueError, match="log-determinant"):
+        solve(RCAModel(1), triplets("iris"), Subgradient())
 
 
 @pytest.mark.parametrize(

@@ -23,25 +23,33 @@ class DiagonallyDominant(Cone):
         return {"dominance": cp.sum(cp.abs(W), axis=1) <= 2 * W[range(D), range(D)]}
 
     def project(self, matrix: Array) -> Array:
-        """A price p_i >= 0 on each row raises W_ii by p_i and shrinks |W_ij| by (p_i + p_j) / 2.
+        return self._nearest(matrix, np.ones(matrix.shape))
+
+    def project_scaled(self, matrix: Array, scales: Array) -> Array:
+        units = np.outer(scales, scales)
+        return self._nearest(matrix * units, units**2) / units
+
+    def _nearest(self, matrix: Array, ease: Array) -> Array:
+        """A price p_i >= 0 on each row raises W_ii by p_i and shrinks |W_ij| by (p_i + p_j) / 2,
+        each times the `ease` with which that entry moves.
 
         Any prices give a matrix no smaller in norm than the projection, which `reach` relies on.
         """
-        diagonal = np.diag(matrix)
+        diagonal, own = np.diag(matrix), np.diag(ease)
         sizes = np.abs(matrix - np.diag(diagonal))
         prices, pattern = np.zeros(len(matrix)), None
         for _ in range(_MOST_STEPS):
-            left = (sizes - (prices[:, None] + prices) / 2).clip(0)
-            alive, surplus = left > 0, diagonal + prices - left.sum(axis=1)
-            slopes = np.diag(1 + alive.sum(axis=1) / 2) + alive / 2
+            left = (sizes - ease * (prices[:, None] + prices) / 2).clip(0)
+            alive, surplus = left > 0, diagonal + own * prices - left.sum(axis=1)
+            slopes = np.diag(own + (ease * alive).sum(axis=1) / 2) + ease * alive / 2
             tight = prices * np.diag(slopes) > surplus
             if pattern == (pattern := (alive.tobytes(), tight.tobytes())):
                 break
             wanted = (sizes * alive).sum(axis=1) - diagonal
             prices = np.zeros(len(matrix))
             prices[tight] = np.linalg.solve(slopes[np.ix_(tight, tight)], wanted[tight]).clip(0)
-        left = (sizes - (prices[:, None] + prices) / 2).clip(0)
-        return np.sign(matrix) * left + np.diag(diagonal + prices)
+        left = (sizes - ease * (prices[:, None] + prices) / 2).clip(0)
+        return np.sign(matrix) * left + np.diag(diagonal + own * prices)
 
     def member(self, metric: Metric) -> Metric:
         W = symmetric_part(metric.matrix())

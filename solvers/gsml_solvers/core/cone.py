@@ -28,6 +28,13 @@ class Cone(ABC):
     def ceiling(self, matrix: Array, base: Array) -> float:
         """The least c >= 0 with c B - S in the dual; inf unless B = `base` is strictly inside."""
 
+    def project_scaled(self, matrix: Array, scales: Array) -> Array:
+        """The nearest V with SVS in the cone, for S = diag(scales).
+
+        A cone must write its own unless it `stretches`.
+        """
+        return self.project(matrix)
+
     def member(self, metric: Metric) -> Metric:
         """The metric itself if it lies in the cone, else a member near it."""
         return Explicit(self.project(symmetric_part(metric.matrix())))

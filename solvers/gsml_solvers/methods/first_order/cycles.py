@@ -67,11 +67,12 @@ def report_interval(cycle: range, shortest: int) -> int:
     return shortest * min(max(len(cycle) // (_REPORTS * shortest), 1), _LONGEST_SILENCE)
 
 
-def projected(problem: Problem, matrix: Array) -> Metric:
-    """The nearest W in the problem's cone."""
+def projected(problem: Problem, matrix: Array, basis: Array | None = None) -> Metric:
+    """The nearest V with BVB' in the problem's cone, for a B from `whitening`. None is I."""
     if problem.cone.factored:
         return Factored(positive_factor(matrix))
-    return Explicit(problem.cone.project(symmetric_part(matrix)))
+    scales = np.ones(len(matrix)) if basis is None else np.diag(basis)
+    return Explicit(problem.cone.project_scaled(symmetric_part(matrix), scales))
 
 
 class Incumbent:

@@ -19,6 +19,6 @@ def whitening(problem: Problem, weights: Array) -> Array:
     # The last term keeps the sum definite where rounding in the first would hide the others.
     sizes = spread + form.gram.matrix(len(spread)) + np.diag(others + 1e-10 * np.diag(spread))
     if not cone.rotates:
-        sizes = np.diag(np.diag(sizes) if cone.stretches else np.full(len(sizes), np.trace(sizes)))
+        sizes = np.diag(np.diag(sizes))
         return np.diag(np.sqrt(total / np.where(sizes.any(axis=0), np.diag(sizes), total)))
     return np.hstack(whiten(sizes / total))

@@ -75,7 +75,7 @@ class Cycle:
         norm = max(np.abs(values).max(), unit)
         self.shift = 0.0 if self.barrier else _SHIFTS[divergence] * norm
         if divergence == FROBENIUS:
-            first, distances = Mirrored(projected(problem, V), V, V), lengths
+            first, distances = Mirrored(projected(problem, V, basis), V, V), lengths
         else:
             values = np.maximum(values, EPSILON * norm)
             first = mirrored(divergence, values, vectors, self.shift)
@@ -87,14 +87,13 @@ class Cycle:
         # Powers of two, since a user's loss takes its prox with one step at a time.
         shares = (gains + self.threshold_gain) / typical + _LEAST
         self.gains = typical * 2 ** np.round(np.log2(shares))
-        self.term_gain = 0.0
-        if self.terms:
-            stretch = np.linalg.norm(self.squares, 2)
-            reach = np.linalg.norm(self._outer(first.matrix), 2) + max(self.shift, unit) * stretch
-            self.term_gain = stretch**divergence * reach ** (2 - divergence)
+        roomy = first.matrix + max(self.shift, unit) * np.eye(dimension)
+        self.term_gains = [self._term_gain(term, roomy) for _, term in self.terms]
 
         size = max(np.sum(np.abs(values + self.shift) ** divergence), unit**divergence)
-        pull = self.gains @ weights**2 + self.term_gain * sum(w**2 for w, _ in self.terms)
+        pull = self.gains @ weights**2
+        for (weight, _), gain in zip(self.terms, self.term_gains, strict=True):
+            pull += weight**2 * gain.max()
         self.ratio = balance * math.sqrt((pull or 1.0) / size)
         threshold = max(start.threshold, problem.lowest_threshold)
         if slopes is None:
@@ -109,9 +108,7 @@ class Cycle:
         """The longest step that would have been stable. This one is taken only if no longer."""
         problem, old, signs = self.problem, self.point, self.comparisons.signs
         eta, rate = length / self.ratio, length * self.ratio
-        image = old.V.image - eta * self._gradient
-        V = nearest(self.divergence, problem.cone, image, eta * self.barrier, self.shift)
-        if V is None:
+        if (V := self._nearest(old.V.image - eta * self._gradient, eta)) is None:
             return length / 2
         rise = 0.0 if signs is None else eta * self.threshold_gain * float(old.multipliers @ signs)
         threshold = max(old.threshold + rise, problem.lowest_threshold)
@@ -123,10 +120,13 @@ class Cycle:
         multipliers = (problem.loss.prox(probe, steps) - probe) / steps
         clash = (multipliers - old.multipliers) @ (margins - old.margins)
         slopes, probes = old.slopes.copy(), []
-        for slope, (weight, term) in zip(slopes, self.terms, strict=True):
-            step, ahead = self.term_gain / rate, self._outer(V.matrix + move)
+        for slope, (weight, term), gain in zip(slopes, self.terms, self.term_gains, strict=True):
+            step, ahead = gain.max() / rate, self._outer(V.matrix + move)
             probes.append((ahead + step * slope, step * weight))
-            change = (ahead - term.prox(ahead + step * slope, step * weight)) / step
+            if term.entrywise:
+                change = np.clip(slope + ahead * rate / gain, -weight, weight) - slope
+            else:
+                change = (ahead - term.prox(ahead + step * slope, step * weight)) / step
             clash -= np.vdot(change, self._outer(move))
             slope += change
 
@@ -159,8 +159,23 @@ class Cycle:
             return self.latest()
         means, dimension = self._sums / self._sums[0], self.problem.dimension
         V, multipliers = np.split(means[2:], [dimension**2])
-        metric = projected(self.problem, V.reshape(dimension, dimension)).mapped(self.basis.T)
+        metric = projected(self.problem, V.reshape(dimension, -1), self.basis).mapped(self.basis.T)
         return Iterate(metric, multipliers, float(means[1]))
+
+    def _nearest(self, image: Array, eta: float) -> Mirrored | None:
+        if not np.isfinite(image).all():
+            return None
+        if by_eigenvalues(cone := self.problem.cone):
+            return nearest(self.divergence, cone, image, eta * self.barrier, self.shift)
+        metric = projected(self.problem, image, self.basis)  # the divergence is Frobenius
+        return Mirrored(metric, V := metric.matrix(), V)
+
+    def _term_gain(self, term: Penalty, V: Array) -> Array:
+        """One number, unless the term is `entrywise`: then each entry has a step in its own units."""
+        units = np.sum(self.basis**2, axis=1) if term.entrywise else np.ones(1)
+        basis = self.basis / np.sqrt(units)[:, None]
+        plain, measured = (np.linalg.norm(basis @ M @ basis.T, 2) for M in (np.eye(len(V)), V))
+        return np.outer(units, units) * plain**self.divergence * measured ** (2 - self.divergence)
 
     def _outer(self, V: Array) -> Array:
         return self.basis @ V @ self.basis.T
@@ -182,6 +197,6 @@ class Cycle:
         if self.threshold_gain:
             primal += (new.threshold - old.threshold) ** 2 / self.threshold_gain
         dual = self.gains @ (new.multipliers - old.multipliers) ** 2
-        if self.terms:
-            dual += self.term_gain * np.sum((new.slopes - old.slopes) ** 2)
+        for gain, change in zip(self.term_gains, new.slopes - old.slopes, strict=True):
+            dual += np.sum(gain * change**2)
         return primal, dual

@@ -7,9 +7,8 @@ from scipy.special import wrightomega
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.core.cone import Cone
-from gsml_solvers.core.metric import Explicit, Factored, Metric
+from gsml_solvers.core.metric import Factored, Metric
 from gsml_solvers.core.penalty import off_the_barrier
-from gsml_solvers.linalg.psd import symmetric_part
 from gsml_solvers.methods.mirror_descent.divergences import FROBENIUS, VON_NEUMANN
 
 
@@ -39,19 +38,14 @@ def mirrored(divergence: int, values: Array, vectors: Array, shift: float = 0.0)
 def nearest(
     divergence: int, cone: Cone, image: Array, barrier: float = 0.0, shift: float = 0.0
 ) -> Mirrored | None:
-    """The M in the cone that minimises psi(M) - <image, M> - barrier log det M, if there is one.
+    """The M in the cone that minimises psi(M + shift I) - <image, M> - barrier log det M, if any.
 
-    A cone that is not `by_eigenvalues` takes only the Frobenius divergence, and no barrier.
+    The cone is one `by_eigenvalues`. There is a barrier or a shift, not both.
     """
-    if not np.isfinite(image).all():
-        return None
     if cone.factored:
         images, vectors = np.linalg.eigh(image)
-    elif by_eigenvalues(cone):
-        images, vectors = np.diag(image), np.eye(len(image))
     else:
-        matrix = cone.project(symmetric_part(image))
-        return Mirrored(Explicit(matrix), matrix, matrix)
+        images, vectors = np.diag(image), np.eye(len(image))
     if divergence == FROBENIUS:
         values = off_the_barrier(images, barrier) if barrier else np.maximum(images, 0)
     elif divergence == VON_NEUMANN:

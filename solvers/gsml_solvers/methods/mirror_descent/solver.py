@@ -35,7 +35,7 @@ class MirrorDescent(Method):
     step_size     eta in the first pass, falling as 1 / sqrt(pass); it implies `one_pair`
     random_state  with `one_pair`, the seed of the order in which each pass visits the comparisons
     one_pair      step on one comparison at a time, by the poster's rank-one update
-    as_printed    the poster's loop and nothing else, at a constant `step_size`; W is its last iterate
+    as_printed    the poster's loop and nothing else, at a constant `step_size`; W is where it ends
     """
 
     divergence: str = "frobenius"

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import count
 from typing import ClassVar
 
 import numpy as np
 
+from gsml_solvers.arrays import Array
 from gsml_solvers.core.certificate import Certifiable
 from gsml_solvers.core.method import Budget, Method
 from gsml_solvers.core.metric import Iterate
@@ -30,6 +31,8 @@ STEP_RULES = ("geometric", "sqrt", "constant")
 
 _CHECK_EVERY = 20  # steps between two checks of all the comparisons
 _SHORTEST_CYCLE = 100
+# An eased hinge has these multiples of its own multiplier and of a typical one as its slope.
+_HEADROOM, _SPARE = 2.0, 0.5
 _GEOMETRIC_FALL = 3e-4  # from a cycle's first step to its last
 _LONGEST_STEP = 0.3  # as a share of the size of W
 
@@ -102,7 +105,8 @@ class Subgradient(Method):
         for cycle in cycles(budget.max_iter, _SHORTEST_CYCLE if automatic else budget.max_iter):
             if automatic:
                 basis = whitening(problem, weights)
-                walk = Walk(problem, best.point, basis, math.sqrt(dimension), self.incremental)
+                eased = _eased(problem, weights) if cycle.start else problem
+                walk = Walk(eased, best.point, basis, math.sqrt(dimension), self.incremental)
             else:
                 walk = Walk(problem, start, np.eye(dimension), 1.0, self.incremental)
             steps, interval = len(cycle), report_interval(cycle, 3 * _CHECK_EVERY)
@@ -129,13 +133,25 @@ class Subgradient(Method):
 
     def _first_share(self, steps: int) -> float:
         """A cycle's first step over the size of W, so that all of them could cross W many times."""
-        shares = {"geometric": 5 / steps**0.5, "sqrt": 5 / steps**0.5, "constant": 10 / steps}
+        shares = {"geometric": 15 / steps**0.5, "sqrt": 5 / steps**0.5, "constant": 10 / steps}
         return min(shares[self._rule], _LONGEST_STEP)
 
     def _fall(self, step: int, steps: int) -> float:
         if self._rule == "geometric":
             return _GEOMETRIC_FALL ** ((step - 1) / max(steps, _SHORTEST_CYCLE))
         return 1 / math.sqrt(step) if self._rule == "sqrt" else 1.0
+
+
+def _eased(problem: Problem, multipliers: Array) -> Problem:
+    """Hinges no steeper than they need be to hold their comparisons.
+
+    A hinge steeper than its optimal multiplier has the same minimiser, and only adds noise to G.
+    """
+    if problem.loss.kinks is None or not multipliers.any():
+        return problem
+    typical = multipliers @ multipliers / multipliers.sum()
+    weights = np.minimum(problem.loss.weights, _HEADROOM * multipliers + _SPARE * typical)
+    return replace(problem, loss=replace(problem.loss, weights=weights))
 
 
 def _bounded_slope(problem: Problem) -> str | None:

@@ -55,7 +55,7 @@ class Walk:
         """Make active whatever would be violated if the margins moved twice as they just have."""
         margins, before = self._margins(self.comparisons), self.checked_margins
         self.checked_margins = margins
-        if before is None or self.pooled or not self.problem.loss.each.has_dual:
+        if before is None or len(margins) < 2 or not self.problem.loss.each.has_dual:
             return
         drift = np.abs(margins - before)
         at_risk = self.problem.loss.multipliers(margins - 2 * (drift + drift.mean()))
@@ -90,7 +90,7 @@ class Walk:
         if barrier := self.problem.form.barrier:  # its slope has no bound, so it acts by its prox
             values, vectors = np.linalg.eigh(moved)
             moved = (vectors * off_the_barrier(values, alpha * barrier)) @ vectors.T
-        self.metric = projected(self.problem, moved)
+        self.metric = projected(self.problem, moved, self.basis)
         self.matrix = self.metric.matrix()
         self.threshold = max(self.threshold + alpha * self.threshold_unit * rise, self.floor)
         self.moves += alpha * self.multipliers
