@@ -81,7 +81,8 @@ def every_solver(setup: Setup) -> Section:
         GSMLModel(10.0), setup.triplets(name, "zscore", count), time_limit=20
     )
     figure = new_figure()
-    plot_convergence(comparison, ax=figure.subplots())
+    title = f"GSML, gamma = 10, on {count:,} triplets of z-scored {name}"
+    plot_convergence(comparison, ax=figure.subplots()).set_title(title)
     return Section(
         "Gap against time",
         f"Every solver on GSML with gamma = 10 and {count:,} random triplets of z-scored {name}, "

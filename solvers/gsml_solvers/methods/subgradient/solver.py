@@ -128,8 +128,8 @@ class Subgradient(Method):
                 if stopped:
                     return
             assert latest.multipliers is not None
-            if 0 < latest.multipliers.sum() < math.inf:
-                weights = np.abs(latest.multipliers) + 0.01 * latest.multipliers.mean()
+            if 0 < (sizes := np.abs(latest.multipliers)).sum() < math.inf:
+                weights = sizes + 0.01 * sizes.mean()
 
     def _first_share(self, steps: int) -> float:
         """A cycle's first step over the size of W, so that all of them could cross W many times."""
