@@ -32,7 +32,7 @@ STEP_RULES = ("geometric", "sqrt", "constant")
 _CHECK_EVERY = 20  # steps between two checks of all the comparisons
 _SHORTEST_CYCLE = 100
 # An eased hinge has these multiples of its own multiplier and of a typical one as its slope.
-_HEADROOM, _SPARE = 2.0, 0.5
+_HEADROOM, _SPARE = 2.0, 0.25
 _GEOMETRIC_FALL = 3e-4  # from a cycle's first step to its last
 _LONGEST_STEP = 0.3  # as a share of the size of W
 
@@ -57,7 +57,7 @@ class Subgradient(Method):
     as_printed: bool = False
 
     name: ClassVar[str] = "subgradient"
-    default_max_iter: ClassVar[int] = 10_000
+    default_max_iter: ClassVar[int] = 20_000
 
     def __post_init__(self) -> None:
         if self._rule not in STEP_RULES:
