@@ -95,6 +95,6 @@ def _objective(problem: Statement, V: Rationals, threshold: fmpq | None) -> fmpq
     shortfall = problem.asked - problem.margins(problem.floor + V)
     if problem.labels is not None:
         shortfall -= problem.labels.astype(object) * threshold
-    losses = np.maximum(shortfall, fmpq(0))
+    losses = np.where(shortfall > 0, shortfall, 0 * shortfall)
     penalty = (problem.cost * V).sum() + problem.square * (V * V).sum() + problem.constant
     return problem.weights @ (losses**2 / 2 if problem.squared else losses) + penalty

@@ -46,9 +46,9 @@ def gram(rows: Rationals) -> Rationals:
 
 
 def is_psd(matrix: Rationals) -> bool:
-    """A symmetric M is PSD just if det(xI + M) has no negative coefficient, and so no root x > 0."""
+    """A symmetric M is PSD just if det(xI + M) has no negative coefficient, so no root x > 0."""
     return all(coefficient >= 0 for coefficient in _matrix(-matrix).charpoly().coeffs())
 
 
 def _matrix(values: Rationals) -> fmpq_mat:
-    return fmpq_mat(*values.shape, values.ravel().tolist())
+    return fmpq_mat(len(values), values.shape[1], values.ravel().tolist())

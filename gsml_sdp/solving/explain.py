@@ -85,8 +85,8 @@ def explain(model: Model, data: Data, result: Result) -> Explanation:
     check_problem(model, data)
     name, problem = type(model).__name__, None
     if model._is_its_parts() and type(model)._problem is Model._problem:
-        parts, listed = model.parts(data)
-        listed = listed if isinstance(listed, Pairs) else parts._triplets(listed)
+        parts, given = model.parts(data)
+        listed = given if isinstance(given, Pairs) else parts._triplets(given)
         problem = parts._assembled(listed, name)
     if not isinstance(problem, Problem) or not problem.count:
         raise ValueError(f"explain cannot take {name}: it is not a sum of losses of distances")
@@ -133,4 +133,5 @@ def _by_point(indices: Indices, values: Array, points: int) -> Array:
     """A point that stands twice in a row counts once."""
     rows = np.sort(indices, axis=1)
     new = np.diff(rows, axis=1, prepend=-1) > 0
-    return np.bincount(rows[new], np.broadcast_to(values[:, None], rows.shape)[new], points)
+    each = np.broadcast_to(values[:, None], rows.shape)
+    return np.bincount(rows[new], each[new], points).astype(float)

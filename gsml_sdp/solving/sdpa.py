@@ -79,9 +79,9 @@ def _conic(formulation: Formulation, name: str) -> _Program:
         )
 
     # SCS has b - Ax in the cones, with entries off the diagonal multiplied by the root of two.
-    units = [np.where(np.equal(*np.triu_indices(side)), 1, np.sqrt(2)) for side in cones.psd]
+    blocks = [np.where(np.equal(*np.triu_indices(side)), 1, np.sqrt(2)) for side in cones.psd]
     rows = sparse.csr_array(sparse.hstack([sparse.csr_array(found["b"][:, None]), -found["A"]]))
-    units = np.concatenate([np.ones(cones.zero + cones.nonneg), *units])
+    units = np.concatenate([np.ones(cones.zero + cones.nonneg), *blocks])
     rows.data /= np.repeat(units, np.diff(rows.indptr))
     objective = sparse.csr_array(np.append(0.0, found["c"])[None])
     names = np.full(rows.shape[1], "", dtype=object)
