@@ -1,6 +1,7 @@
 """The import paths that pickles of released versions name, each mapped to today's."""
 
 import sys
+from abc import ABC
 from functools import partial
 from importlib import import_module
 from types import ModuleType
@@ -16,8 +17,11 @@ _MOVED = {
 }
 
 
-class Metric:
-    """Once one class with three fields. Unpickling makes it whichever of today's two it was."""
+class Metric(ABC):  # noqa: B024
+    """Once one class with three fields. Unpickling makes it whichever of today's two it was.
+
+    Python allows that only because they too derive from ABC.
+    """
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         from gsml_solvers.core.metric import Explicit, Factored

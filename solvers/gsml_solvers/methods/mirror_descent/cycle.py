@@ -7,7 +7,7 @@ its own keeps a slope in the same way.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -93,7 +93,7 @@ class Cycle:
         size = max(np.sum(np.abs(values + self.shift) ** divergence), unit**divergence)
         pull = self.gains @ weights**2
         for (weight, _), gain in zip(self.terms, self.term_gains, strict=True):
-            pull += weight**2 * gain.max()
+            pull += weight**2 * np.max(gain)
         self.ratio = balance * math.sqrt((pull or 1.0) / size)
         threshold = max(start.threshold, problem.lowest_threshold)
         if slopes is None:
@@ -121,12 +121,9 @@ class Cycle:
         clash = (multipliers - old.multipliers) @ (margins - old.margins)
         slopes, probes = old.slopes.copy(), []
         for slope, (weight, term), gain in zip(slopes, self.terms, self.term_gains, strict=True):
-            step, ahead = gain.max() / rate, self._outer(V.matrix + move)
+            step, ahead = gain / rate, self._outer(V.matrix + move)
             probes.append((ahead + step * slope, step * weight))
-            if term.entrywise:
-                change = np.clip(slope + ahead * rate / gain, -weight, weight) - slope
-            else:
-                change = (ahead - term.prox(ahead + step * slope, step * weight)) / step
+            change = (ahead - term.prox(ahead + step * slope, step * weight)) / step
             clash -= np.vdot(change, self._outer(move))
             slope += change
 
@@ -170,12 +167,13 @@ class Cycle:
         metric = projected(self.problem, image, self.basis)  # the divergence is Frobenius
         return Mirrored(metric, V := metric.matrix(), V)
 
-    def _term_gain(self, term: Penalty, V: Array) -> Array:
-        """One number, unless the term is `entrywise`: then each entry has a step in its own units."""
-        units = np.sum(self.basis**2, axis=1) if term.entrywise else np.ones(1)
+    def _term_gain(self, term: Penalty, V: Array) -> Any:
+        """One number, or if the term `takes_steps`, one for each entry in its own units."""
+        units = np.sum(self.basis**2, axis=1) if term.takes_steps else np.ones(1)
         basis = self.basis / np.sqrt(units)[:, None]
         plain, measured = (np.linalg.norm(basis @ M @ basis.T, 2) for M in (np.eye(len(V)), V))
-        return np.outer(units, units) * plain**self.divergence * measured ** (2 - self.divergence)
+        gain = float(plain**self.divergence * measured ** (2 - self.divergence))
+        return gain * np.outer(units, units) if term.takes_steps else gain
 
     def _outer(self, V: Array) -> Array:
         return self.basis @ V @ self.basis.T
