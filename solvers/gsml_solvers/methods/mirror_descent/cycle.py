@@ -16,6 +16,7 @@ from gsml_solvers.core.metric import Duals, Iterate
 from gsml_solvers.core.penalty import Form, Penalty
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.psd import EPSILON, symmetric_part
+from gsml_solvers.methods.first_order.curvature import Curvature
 from gsml_solvers.methods.first_order.cycles import projected
 from gsml_solvers.methods.first_order.whitening import whitening
 from gsml_solvers.methods.mirror_descent.divergences import BURG, FROBENIUS, VON_NEUMANN
@@ -59,7 +60,7 @@ class Cycle:
         weights += _LEAST * total / max(problem.count, 1)
         basis = self.basis = whitening(problem, weights)
         self.comparisons = problem.comparisons.mapped(basis)
-        self.squares, self.cost = basis.T @ basis, basis.T @ problem.cost @ basis
+        self.curvature, self.cost = Curvature(problem, basis), basis.T @ problem.cost @ basis
         self.terms: list[tuple[float, Penalty]] = list(problem.other_terms)
         self.barrier = problem.form.barrier
         if self.barrier and not by_eigenvalues(problem.cone):
@@ -108,7 +109,8 @@ class Cycle:
         """The longest step that would have been stable. This one is taken only if no longer."""
         problem, old, signs = self.problem, self.point, self.comparisons.signs
         eta, rate = length / self.ratio, length * self.ratio
-        if (V := self._nearest(old.V.image - eta * self._gradient, eta)) is None:
+        image = old.V.image - self.curvature.move(self._gradient, eta)
+        if (V := self._nearest(image, eta)) is None:
             return length / 2
         rise = 0.0 if signs is None else eta * self.threshold_gain * float(old.multipliers @ signs)
         threshold = max(old.threshold + rise, problem.lowest_threshold)
@@ -128,9 +130,8 @@ class Cycle:
             slope += change
 
         new, strain = Point(V, threshold, margins, multipliers, slopes), 2 * abs(clash)
-        if square := problem.form.square:
-            bent = self.squares @ move
-            strain += 2 * square * np.vdot(bent, bent.T)
+        if not self.curvature.implicit:
+            strain += np.sum(move * self.curvature.slope(move))
         primal, dual = self._apart(old, new)
         longest = (self.ratio * primal + dual / self.ratio) / strain if strain else math.inf
         if not longest > 0:  # something has overflowed
@@ -183,8 +184,7 @@ class Cycle:
 
     def _gradient_at(self, point: Point) -> Array:
         gradient = self.cost - self.comparisons.scatter(point.multipliers)
-        if square := self.problem.form.square:
-            gradient += 2 * square * self.squares @ point.V.matrix @ self.squares
+        gradient += self.curvature.slope(point.V.matrix)
         if self.terms:
             gradient += self.basis.T @ symmetric_part(point.slopes.sum(axis=0)) @ self.basis
         return gradient

@@ -31,6 +31,8 @@ STEP_RULES = ("geometric", "sqrt", "constant")
 
 _CHECK_EVERY = 20  # steps between two checks of all the comparisons
 _SHORTEST_CYCLE = 100
+_SETTLED = 1000  # steps after which the multipliers are good enough to ease the hinges by
+_BOLDER = 3.0  # how much longer the steps are from then on
 # An eased hinge has these multiples of its own multiplier and of a typical one as its slope.
 _HEADROOM, _SPARE = 2.0, 0.25
 _GEOMETRIC_FALL = 3e-4  # from a cycle's first step to its last
@@ -103,14 +105,16 @@ class Subgradient(Method):
         best.offer(problem.origin())
         weights = np.full(len(problem.comparisons), problem.loss.weights)
         for cycle in cycles(budget.max_iter, _SHORTEST_CYCLE if automatic else budget.max_iter):
+            settled = cycle.start >= _SETTLED
             if automatic:
                 basis = whitening(problem, weights)
-                eased = _eased(problem, weights) if cycle.start else problem
+                eased = _eased(problem, weights) if settled else problem
                 walk = Walk(eased, best.point, basis, math.sqrt(dimension), self.incremental)
             else:
                 walk = Walk(problem, start, np.eye(dimension), 1.0, self.incremental)
             steps, interval = len(cycle), report_interval(cycle, 3 * _CHECK_EVERY)
             radius = max(walk.size(), 1 / math.sqrt(dimension))
+            radius *= _BOLDER if settled else 1.0
             first_length = self.step_size or radius * self._first_share(steps)
             for begun in range(0, steps, _CHECK_EVERY):
                 if self.active_set:
@@ -133,7 +137,7 @@ class Subgradient(Method):
 
     def _first_share(self, steps: int) -> float:
         """A cycle's first step over the size of W, so that all of them could cross W many times."""
-        shares = {"geometric": 15 / steps**0.5, "sqrt": 5 / steps**0.5, "constant": 10 / steps}
+        shares = {"geometric": 5 / steps**0.5, "sqrt": 5 / steps**0.5, "constant": 10 / steps}
         return min(shares[self._rule], _LONGEST_STEP)
 
     def _fall(self, step: int, steps: int) -> float:

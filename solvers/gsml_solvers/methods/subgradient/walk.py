@@ -9,6 +9,7 @@ from gsml_solvers.core.metric import Iterate
 from gsml_solvers.core.penalty import off_the_barrier
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.psd import symmetric_part
+from gsml_solvers.methods.first_order.curvature import Curvature
 from gsml_solvers.methods.first_order.cycles import projected
 from gsml_solvers.operators.listed import Listed
 
@@ -36,7 +37,7 @@ class Walk:
         self.floor = problem.lowest_threshold
         self.metric = start.metric.mapped(np.linalg.inv(basis).T.astype(float))
         self.matrix, self.threshold = self.metric.matrix(), max(start.threshold, self.floor)
-        self.squares, self.cost = basis.T @ basis, basis.T @ problem.cost @ basis
+        self.curvature, self.cost = Curvature(problem, basis), basis.T @ problem.cost @ basis
         self.loss = problem.loss
         # The active rows, their multipliers and their sum a_t A_t.
         self.rows: Indices = np.arange(len(self.comparisons))
@@ -86,7 +87,7 @@ class Walk:
         alpha = length / norm if normalised and norm > 0 else length
         if not alpha * norm < math.inf:
             return False
-        moved = self.matrix + alpha * descent
+        moved = self.matrix + (self.curvature.move(descent, alpha) if normalised else alpha * descent)
         if barrier := self.problem.form.barrier:  # its slope has no bound, so it acts by its prox
             values, vectors = np.linalg.eigh(moved)
             moved = (vectors * off_the_barrier(values, alpha * barrier)) @ vectors.T
@@ -98,9 +99,7 @@ class Walk:
         return True
 
     def _penalty_slope(self) -> Array:
-        slope, basis = self.cost, self.basis
-        if square := self.problem.form.square:
-            slope = slope + 2 * square * (self.squares @ self.matrix @ self.squares)
+        slope, basis = self.cost + self.curvature.slope(self.matrix), self.basis
         for weight, term in self.problem.other_terms:
             own = symmetric_part(term.slope(symmetric_part(basis @ self.matrix @ basis.T)))
             slope = slope + weight * basis.T @ own @ basis
