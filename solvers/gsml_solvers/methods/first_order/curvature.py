@@ -7,7 +7,7 @@ from gsml_solvers.core.problem import Problem
 
 
 class Curvature:
-    """square |BVB'|^2 as a function of V. With no cone to project on, its step can be `implicit`."""
+    """square |BVB'|^2 as a function of V. With no cone to project on, its step is `implicit`."""
 
     def __init__(self, problem: Problem, basis: Array) -> None:
         self.square, self.squares = problem.form.square, basis.T @ basis

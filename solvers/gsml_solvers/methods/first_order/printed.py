@@ -27,6 +27,7 @@ def recorded(problem: Problem, points: Iterator[Iterate], budget: Budget) -> Ite
     for number, point in enumerate(points):
         if number & (number - 1) == 0:
             total, count = np.zeros(problem.count), 0
+        assert point.multipliers is not None
         total, count = total + point.multipliers, count + 1
         point = replace(point, multipliers=total / count, iteration=number)
         due = number % 10 ** max(len(str(number)) - _DIGITS, 0) == 0

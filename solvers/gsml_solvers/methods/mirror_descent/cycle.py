@@ -69,7 +69,7 @@ class Cycle:
 
         lengths = np.array(self.comparisons.distances(np.eye(dimension)))
         unit = 1 / (weights @ lengths.sum(axis=0) / total or 1.0)  # a typical distance is then one
-        V = start.metric.mapped(np.linalg.inv(basis).T).matrix()
+        V = start.metric.mapped(np.linalg.inv(basis).T.astype(float)).matrix()
         if not V.any():
             V = unit * np.eye(dimension)
         values, vectors = np.linalg.eigh(V)
@@ -197,4 +197,4 @@ class Cycle:
         dual = self.gains @ (new.multipliers - old.multipliers) ** 2
         for gain, change in zip(self.term_gains, new.slopes - old.slopes, strict=True):
             dual += np.sum(gain * change**2)
-        return primal, dual
+        return float(primal), float(dual)

@@ -87,7 +87,8 @@ class Walk:
         alpha = length / norm if normalised and norm > 0 else length
         if not alpha * norm < math.inf:
             return False
-        moved = self.matrix + (self.curvature.move(descent, alpha) if normalised else alpha * descent)
+        move = self.curvature.move(descent, alpha) if normalised else alpha * descent
+        moved = self.matrix + move
         if barrier := self.problem.form.barrier:  # its slope has no bound, so it acts by its prox
             values, vectors = np.linalg.eigh(moved)
             moved = (vectors * off_the_barrier(values, alpha * barrier)) @ vectors.T
