@@ -31,6 +31,7 @@ STEP_RULES = ("geometric", "sqrt", "constant")
 
 _CHECK_EVERY = 20  # steps between two checks of all the comparisons
 _SHORTEST_CYCLE = 100
+_FEWEST_STEPS, _STEPS_A_FEATURE = 10_000, 700  # by default; more unknowns need more steps
 _SETTLED = 1000  # steps after which the multipliers are good enough to ease the hinges by
 _BOLDER = 3.0  # how much longer the steps are from then on
 # An eased hinge has these multiples of its own multiplier and of a typical one as its slope.
@@ -86,7 +87,8 @@ class Subgradient(Method):
 
     def max_iter_for(self, problem: Certifiable) -> int:
         assert problem.parts is not None
-        return affordable_steps(problem.parts, self.default_max_iter)
+        steps = max(_FEWEST_STEPS, _STEPS_A_FEATURE * problem.dimension)
+        return affordable_steps(problem.parts, min(steps, self.default_max_iter))
 
     def iterates(
         self, problem: Certifiable, budget: Budget, start: Iterate | None
