@@ -4,6 +4,7 @@ from . import io as io
 from . import models as models
 from . import parts as parts
 from . import plots as plots
+from . import scores as scores
 from . import synthetic as synthetic
 from . import theory as theory
 from .comparisons import Pairs as Pairs
@@ -14,8 +15,13 @@ from .errors import ZeroMetricWarning as ZeroMetricWarning
 from .estimators import COMID as COMID
 from .estimators import GSML as GSML
 from .estimators import GSMLCV as GSMLCV
+from .estimators import ITML as ITML
 from .estimators import LMNN as LMNN
+from .estimators import LSML as LSML
+from .estimators import SCML as SCML
+from .estimators import SDML as SDML
 from .estimators import SML as SML
+from .estimators import AutoMetric as AutoMetric
 from .estimators import DRanking as DRanking
 from .estimators import PairwiseSVM as PairwiseSVM
 from .estimators import SparseRCA as SparseRCA

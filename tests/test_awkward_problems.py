@@ -39,7 +39,7 @@ SINGULAR = {
 @pytest.mark.parametrize("case", DEGENERATE)
 def test_degenerate_data_solve(case, name):
     data, model = Triplets.random(*DEGENERATE[case], 60, 0), MODELS[name](1.0)
-    if case == "all points equal" and "xing" in name:
+    if case == "all points equal" and name in ("xing", "xing-root", "itml"):
         with pytest.raises(ValueError, match="two different points"):
             solve(model, data)
         return
@@ -146,7 +146,7 @@ def one_kind(label):
         (lambda: solve(GSMLModel(), triplets().to_pairs()), "needs Triplets"),
         (lambda: solve(GSMLModel(), X), "data must be Triplets or Pairs"),
         (lambda: solve(GSMLModel, triplets()), "model must be"),
-        (lambda: solve(GSMLModel(), triplets(), "newton"), "unknown solver 'newton'"),
+        (lambda: solve(GSMLModel(), triplets(), "simplex"), "unknown solver 'simplex'"),
         (lambda: solve(GSMLModel(), triplets(), tol=0), "tol"),
         (lambda: solve(GSMLModel(), triplets(), max_iter=0), "max_iter"),
         (lambda: solve(GSMLModel(), triplets(), warm_start=np.eye(2)), "warm_start"),

@@ -85,12 +85,22 @@ def certify(
     history, point = (Record(0, seconds, objective, bound, gap, objective),), found.iterate
     point = replace(point, metric=outward(original, point.metric))
     return Result(
-        objective, bound, status, tol, "certify", 0, seconds, history, point, original.has_threshold
+        objective,
+        bound,
+        status,
+        tol,
+        "certify",
+        0,
+        seconds,
+        history,
+        point,
+        original.has_threshold,
+        _unlisted=original.unlisted(point),
     )
 
 
 def _checked(problem: certificate.Certifiable, given: ArrayLike) -> Any:
-    if not problem.count:
+    if not problem.count and np.size(given):
         raise ValueError("this problem takes no multipliers")
     if issparse(given) and not isinstance(problem, Problem):  # as for unlisted triplets
         multipliers: Any = given

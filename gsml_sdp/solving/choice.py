@@ -14,9 +14,11 @@ from gsml_solvers.core.method import Method
 from gsml_solvers.methods.auto.chain import Chain, interior_point_flops
 from gsml_solvers.methods.auto.fallback import Fallback
 from gsml_solvers.methods.closed_form import ClosedForm
+from gsml_solvers.methods.column_generation import ColumnGeneration
 from gsml_solvers.methods.interior_point import InteriorPoint
 from gsml_solvers.methods.low_rank import LowRank
 from gsml_solvers.methods.mirror_descent import MirrorDescent
+from gsml_solvers.methods.newton import Newton
 from gsml_solvers.methods.ray_generation import RayGeneration
 from gsml_solvers.methods.splitting import Splitting
 from gsml_solvers.methods.subgradient import Subgradient
@@ -36,6 +38,8 @@ OWN_SOLVERS: dict[str, Method] = {
         LowRank(),
         RayGeneration(),
         Splitting(),
+        Newton(),
+        ColumnGeneration(),
         Subgradient(),
         MirrorDescent(),
     )
@@ -105,6 +109,8 @@ def _best_for(problem: Certifiable, memory_limit: float) -> Solver:
         Chain(),
         Fallback(InteriorPoint(), Splitting()),
         Splitting(),
+        Newton(),
+        ColumnGeneration(),
     ]
     if (
         Chain().refusal(problem) is None

@@ -149,7 +149,9 @@ def warn_if_short(result: Result) -> None:
             f". Its last iterate has the objective {result.objective:.3g}, and an earlier one had "
             f"{last.objective:.3g}; try a smaller step"
         )
-    elif last.gap <= result.tol:
+    elif result.lower_bound == -np.inf < result.history[-1].lower_bound:
+        message += ". Its lower bound passed the objective, and was dropped: is a prox inexact?"
+    elif result.history[-1].gap <= result.tol:
         message += (
             ". Precision ran out: some columns are so nearly combinations of others, or so "
             "unequal in size, that floating-point numbers cannot hold a better W"

@@ -17,11 +17,8 @@ _MOVED = {
 }
 
 
-class Metric(ABC):  # noqa: B024
-    """Once one class with three fields. Unpickling makes it whichever of today's two it was.
-
-    Python allows that only because they too derive from ABC.
-    """
+class Metric(ABC):  # noqa: B024  (a class can become only one with the same base)
+    """Once one class with three fields. Unpickling makes it whichever of today's two it was."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         from gsml_solvers.core.metric import Explicit, Factored

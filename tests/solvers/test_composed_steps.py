@@ -71,13 +71,6 @@ def test_every_combination_with_a_step_is_solved(seed):
     assert optimum * (1 - 1e-6) <= result.objective <= optimum * (1 + 1e-2)
 
 
-@pytest.mark.parametrize("solver", [Subgradient(), MirrorDescent(), *CURVED], ids=str)
-def test_a_penalty_with_no_loss(solver):
-    model = MetricModel(1.0, None, LogDet(PRIOR) + L1(diagonal=False) + Trace())
-    result = quiet_solve(model, drawn(0), solver, tol=1e-3, max_iter=600)
-    assert result.objective == pytest.approx(cvxpy_optimum(model, drawn(0)), rel=1e-2)
-
-
 @pytest.mark.parametrize(
     ("parts", "solver", "reason"),
     [
@@ -102,4 +95,6 @@ def test_a_scaled_projection_is_the_nearest_point(name):
         matrix, V = matrix + matrix.T, cp.Variable((4, 4), symmetric=True)
         inside = cone.constraints(cp.multiply(np.outer(scales, scales), V))
         cp.Problem(cp.Minimize(cp.sum_squares(V - matrix)), list(inside.values())).solve("CLARABEL")
-        np.testing.assert_allclose(cone.project_scaled(matrix, scales), V.value, atol=2e-3)
+        np.testing.assert_allclose(
+            cone.project_scaled(matrix, 1 / np.outer(scales, scales)), V.value, atol=2e-3
+        )

@@ -28,10 +28,10 @@ class Cone(ABC):
     def ceiling(self, matrix: Array, base: Array) -> float:
         """The least c >= 0 with c B - S in the dual; inf unless B = `base` is strictly inside."""
 
-    def project_scaled(self, matrix: Array, scales: Array) -> Array:
-        """The nearest V with SVS in the cone, for S = diag(scales).
+    def project_scaled(self, matrix: Array, scale: Array) -> Array:
+        """Like `project`, for W times `scale`, whose entry (m, n) is s_m s_n.
 
-        A cone must write its own unless it `stretches`.
+        A cone that does not `stretch` must have its own.
         """
         return self.project(matrix)
 

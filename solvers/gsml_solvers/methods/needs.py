@@ -25,6 +25,13 @@ def no_limits(problem: Problem) -> str | None:
     return "it has linear limits, on which this solver cannot project" if problem.limits else None
 
 
+def some_comparisons(problem: Problem) -> str | None:
+    # The presolve may have met every comparison for free, and then W = 0 needs no step.
+    if problem.count or not (problem.form.curved or problem.other_terms):
+        return None
+    return "it has no loss, and this solver steps through the losses"
+
+
 def closed_form_penalty(problem: Problem) -> str | None:
     if not problem.other_terms:
         return None

@@ -72,7 +72,9 @@ def projected(problem: Problem, matrix: Array, basis: Array | None = None) -> Me
     if problem.cone.factored:
         return Factored(positive_factor(matrix))
     scales = np.ones(len(matrix)) if basis is None else np.diag(basis)
-    return Explicit(problem.cone.project_scaled(symmetric_part(matrix), scales))
+    return Explicit(
+        problem.cone.project_scaled(symmetric_part(matrix), 1 / np.outer(scales, scales))
+    )
 
 
 class Incumbent:

@@ -19,7 +19,7 @@ from gsml_solvers.methods.mirror_descent.learner import update_flops
 from gsml_solvers.methods.mirror_descent.mirror import by_eigenvalues
 from gsml_solvers.methods.mirror_descent.printed import printed_epochs
 from gsml_solvers.methods.mirror_descent.scalar_losses import LOSS_CODES
-from gsml_solvers.methods.needs import no_limits, unmet
+from gsml_solvers.methods.needs import no_limits, some_comparisons, unmet
 
 _ONE_PAIR_EPOCHS, _ONE_PAIR_WORK = 1500, 4e11  # the latter in flops
 _PRINTED_EPOCHS, _PRINTED_WORK = 100, 4e9  # each of its steps is a full eigendecomposition
@@ -70,9 +70,9 @@ class MirrorDescent(Method):
 
     def refusal(self, problem: Certifiable) -> str | None:
         if self.as_printed:
-            return unmet(problem, no_limits, literal, _printed)
+            return unmet(problem, no_limits, some_comparisons, literal, _printed)
         curved = self.divergence != "frobenius"
-        needs = [no_limits, *[_spectral_cone] * curved]
+        needs = [no_limits, some_comparisons, *[_spectral_cone] * curved]
         if self._by_pairs:
             needs += [_definite, _compiled_loss, *[_without_a_prox] * curved]
         return unmet(problem, *needs)

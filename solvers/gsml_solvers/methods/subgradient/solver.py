@@ -23,7 +23,7 @@ from gsml_solvers.methods.first_order.cycles import (
 )
 from gsml_solvers.methods.first_order.printed import literal, recorded
 from gsml_solvers.methods.first_order.whitening import whitening
-from gsml_solvers.methods.needs import no_limits, unmet
+from gsml_solvers.methods.needs import no_limits, some_comparisons, unmet
 from gsml_solvers.methods.subgradient.printed import printed_steps
 from gsml_solvers.methods.subgradient.walk import Walk
 
@@ -83,7 +83,12 @@ class Subgradient(Method):
         return self.step
 
     def refusal(self, problem: Certifiable) -> str | None:
-        return unmet(problem, no_limits, *((literal, _bounded_slope) if self.as_printed else ()))
+        return unmet(
+            problem,
+            no_limits,
+            some_comparisons,
+            *((literal, _bounded_slope) if self.as_printed else ()),
+        )
 
     def max_iter_for(self, problem: Certifiable) -> int:
         assert problem.parts is not None
