@@ -61,6 +61,8 @@ def test_it_is_credited_with_its_own_point_and_nothing_better():
         assert problem.objective(best.W) == pytest.approx(best.objective)
         yield 1.5 * best.W
 
+    worse_than_zero = quiet_solve(model, DATA, yielding(100 * np.eye(4)))
+    assert worse_than_zero.objective > len(DATA)
     result = quiet_solve(model, DATA, too_large)
     assert pytest.approx(1.5 * best.W) == result.W
     assert result.objective > 1.01 * best.objective

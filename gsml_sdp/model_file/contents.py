@@ -126,8 +126,7 @@ def _rebuild_kernel(saved: dict[str, Any], n_features: int) -> KernelMap:
 
 def _describe_result(result: Result) -> dict[str, Any]:
     names = "objective lower_bound gap status tol solver iterations seconds threshold"
-    history = [record[:5] for record in result.history]  # the columns of version 1
-    return {name: getattr(result, name) for name in names.split()} | {"history": history}
+    return {name: getattr(result, name) for name in names.split()}
 
 
 def _rebuild_result(saved: dict[str, Any], components: Array) -> Result:

@@ -82,7 +82,7 @@ def certify(
     objective, bound = honest_bounds(original, found.objective, found.lower_bound)
     gap, seconds = relative_gap(objective, bound), time.perf_counter() - started
     status = Status.CONVERGED if gap <= tol else Status.UNPROVEN
-    history, point = (Record(0, seconds, objective, bound, gap, objective),), found.iterate
+    history, point = (Record(0, seconds, objective, bound, gap).having(objective),), found.iterate
     point = replace(point, metric=outward(original, point.metric))
     return Result(
         objective,

@@ -72,6 +72,7 @@ class OutsideSolver(Method):
     problem: Certifiable
 
     default_max_iter: ClassVar[int] = 1000
+    own_points_only: ClassVar[bool] = True
 
     @property
     def name(self) -> str:  # type: ignore[override]

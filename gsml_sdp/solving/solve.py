@@ -112,7 +112,15 @@ def solve_reduced(
     deadline = started + (options.time_limit or np.inf)
     budget = Budget(tol, max_iter, deadline, 1e9 * memory, interruption)
     iterates = method.iterates(problem, budget, start)
-    run = Run(problem, iterates, budget, started, start, method.verbatim)
+    run = Run(
+        problem,
+        iterates,
+        budget,
+        started,
+        start,
+        method.verbatim,
+        method.own_points_only and not start,
+    )
     with reporter(options.progress, method.name, budget) as report:
         for share in _SHARES_OF_TOL:
             run.advance(share * tol, report)

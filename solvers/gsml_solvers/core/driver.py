@@ -28,6 +28,7 @@ class Run:
         started: float,
         start: Iterate | None = None,
         verbatim: bool = False,
+        own_points_only: bool = False,
     ) -> None:
         self.problem, self.iterates, self.budget, self.started = problem, iterates, budget, started
         self.status, self.history = Status.STALLED, list[Record]()
@@ -36,6 +37,8 @@ class Run:
             self.best = (
                 certify(problem, next(iterates)) if verbatim else _first_certificate(problem, start)
             )
+        if own_points_only:  # it was not given the start, so it gets no credit for it
+            self.best = replace(self.best, objective=np.inf)
         self._absorb(self.best)
 
     def advance(self, tol: float, report: Callable[[Record], None] | None = None) -> None:
@@ -77,7 +80,7 @@ class Run:
         self._least = min(self._least, primal.objective)
         bounds, seconds = (self._least, dual.lower_bound), time.perf_counter() - self.started
         self.history.append(
-            Record(new.iterate.iteration, seconds, *bounds, relative_gap(*bounds), own)
+            Record(new.iterate.iteration, seconds, *bounds, relative_gap(*bounds)).having(own)
         )
 
     def _verdict(self, tol: float) -> Status | None:

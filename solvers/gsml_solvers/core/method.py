@@ -31,6 +31,7 @@ class Method(ABC):
 
     name: ClassVar[str]
     default_max_iter: ClassVar[int]
+    own_points_only: ClassVar[bool] = False  # whether the origin may not stand in for its points
 
     @abstractmethod
     def refusal(self, problem: Certifiable) -> str | None:

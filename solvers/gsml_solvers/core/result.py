@@ -33,18 +33,26 @@ class Status(StrEnum):
     RELAXATION_GAP = "relaxation_gap"  # the relaxation is solved; the rank-one answer lies above
 
 
-class Record(NamedTuple):
-    """The best bounds known after an iteration, and the objective of that iterate itself.
-
-    The last is inf where a step has failed, and NaN where it was not kept, as in a model file.
-    """
-
+class _Bounds(NamedTuple):
     iteration: int
     seconds: float
     objective: float
     lower_bound: float
     gap: float
-    iterate_objective: float = math.nan
+
+
+class Record(_Bounds):
+    """The best bounds known after an iteration, and the objective of that iterate itself.
+
+    The last is inf where a step has failed, and NaN where it was not kept, as in a model file.
+    It is an attribute only, since programs unpack a record as five values.
+    """
+
+    iterate_objective = math.nan
+
+    def having(self, iterate_objective: float) -> Record:
+        self.iterate_objective = iterate_objective
+        return self
 
 
 @dataclass(frozen=True, eq=False)

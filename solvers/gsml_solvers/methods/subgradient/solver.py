@@ -40,19 +40,26 @@ _GEOMETRIC_FALL = 3e-4  # from a cycle's first step to its last
 _LONGEST_STEP = 0.3  # as a share of the size of W
 
 
+class _Unset(str):
+    """The default rule, which can be told from the same rule asked for by name."""
+
+
+_UNSET = _Unset("geometric")
+
+
 @dataclass(frozen=True)
 class Subgradient(Method):
     """W <- [W - alpha G]+, for a subgradient G of the paper's (15). An iteration is one step.
 
-    step         how alpha falls: "geometric", "sqrt" (as 1 / sqrt t) or "constant"; None is
-                 "geometric", or with `as_printed` the paper's "constant"
+    step         how alpha falls: "geometric", "sqrt" (as 1 / sqrt t) or "constant"; left out,
+                 it is "geometric", or with `as_printed` the paper's "constant"
     step_size    the first alpha; None whitens the data and sizes each step against W
     incremental  update G by the comparisons whose multiplier changed, instead of summing anew
     active_set   between full checks, look only at comparisons that are violated or nearly so
     as_printed   that update and nothing else, at the given `step_size`; W is its last iterate
     """
 
-    step: str | None = None
+    step: str = _UNSET
     step_size: float | None = None
     incremental: bool = True
     active_set: bool = True
@@ -78,9 +85,7 @@ class Subgradient(Method):
 
     @property
     def _rule(self) -> str:
-        if self.step is None:
-            return "constant" if self.as_printed else "geometric"
-        return self.step
+        return "constant" if self.as_printed and isinstance(self.step, _Unset) else self.step
 
     def refusal(self, problem: Certifiable) -> str | None:
         return unmet(
