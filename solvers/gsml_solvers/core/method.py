@@ -31,6 +31,7 @@ class Method(ABC):
 
     name: ClassVar[str]
     default_max_iter: ClassVar[int]
+    own_points_only: ClassVar[bool] = False  # whether the origin may not stand in for its points
 
     @abstractmethod
     def refusal(self, problem: Certifiable) -> str | None:
@@ -44,6 +45,11 @@ class Method(ABC):
     def presolved(self) -> bool:
         """Whether it works on the reduced problem. If not, its points are in the user's terms."""
         return True
+
+    @property
+    def verbatim(self) -> bool:
+        """Whether the answer is its last iterate, untouched. It must then yield its start first."""
+        return False
 
     def max_iter_for(self, problem: Any) -> int:
         """The limit on iterations when the user gives none."""
