@@ -4,12 +4,20 @@ import math
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_array, issparse
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Points = Any  # an Array, or a CSR array of float64
+
+DEFAULT_MEMORY_LIMIT = 4.0  # GB
+# A sparse matrix with no more entries, or no more columns, is about as small as its embedding.
+_SMALL, _NARROW = 2_000_000, 100
+_OWN: WeakValueDictionary[int, Array] = WeakValueDictionary()  # the read-only arrays made here
 
 # The Newton systems hold fourth powers of the data.
 _LARGEST_VALUE = 1e60
@@ -40,11 +48,12 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
 def finite_matrix(name: str, values: ArrayLike) -> Array:
     """A read-only float64 copy of a two-dimensional array."""
     if hasattr(values, "toarray"):
-        values = values.toarray()
+        values = handed_over(values.toarray())
     try:
         if np.iscomplexobj(values):
             raise TypeError("it is complex")
-        matrix = np.array(values, dtype=np.float64, order="C")
+        copy = None if _OWN.get(id(values)) is values else True
+        matrix = np.array(values, dtype=np.float64, order="C", copy=copy)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from None
     if matrix.ndim != 2 or not matrix.size:
@@ -55,12 +64,51 @@ def finite_matrix(name: str, values: ArrayLike) -> Array:
         row, column = np.argwhere(~np.isfinite(matrix))[0]
         found = "NaN" if np.isnan(matrix[row, column]) else "infinity"
         raise ValueError(f"{name} must be finite, but has {found} at row {row}, column {column}")
-    matrix.flags.writeable = False
+    return handed_over(matrix)
+
+
+def finite_points(X: Any) -> Points:
+    """As `finite_matrix`, but a large sparse matrix stays sparse, as a CSR array."""
+    if not issparse(X) or X.ndim != 2 or X.shape[1] <= _NARROW or math.prod(X.shape) <= _SMALL:
+        return finite_matrix("X", X)
+    if np.iscomplexobj(X):
+        raise ValueError("X must be an array of real numbers: it is complex")
+    matrix = csr_array(X, dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    if len(bad := np.flatnonzero(~np.isfinite(matrix.data))):
+        row, column = np.searchsorted(matrix.indptr, bad[0], "right") - 1, matrix.indices[bad[0]]
+        found = "NaN" if np.isnan(matrix.data[bad[0]]) else "infinity"
+        raise ValueError(f"X must be finite, but has {found} at row {row}, column {column}")
     return matrix
 
 
-def points(X: ArrayLike) -> Array:
-    matrix = finite_matrix("X", X)
+def dense(X: Points, reason: str, memory_limit: float | None = DEFAULT_MEMORY_LIMIT) -> Array:
+    """X itself, or a dense copy if that fits. `reason` says who needs it."""
+    if not issparse(X):
+        return X
+    fits(f"{reason}, and {X.shape[0]:,} x {X.shape[1]:,} of them", 8.0 * math.prod(X.shape), memory_limit)
+    return handed_over(X.toarray())
+
+
+def fits(work: str, size: float, memory_limit: float | None, advice: str = "") -> None:
+    """Refuse `work` if it needs more bytes than `memory_limit`, which is in GB."""
+    if size > 1e9 * (memory_limit or np.inf):
+        raise ValueError(
+            f"{work} would need about {size / 1e9:,.3g} GB of memory, against "
+            f"memory_limit={memory_limit:g}; raise that{advice and ', or '}{advice}"
+        )
+
+
+def handed_over(matrix: Array) -> Array:
+    """Mark a new array that nobody else holds, so that later checks need not copy it."""
+    matrix.flags.writeable = False
+    _OWN[id(matrix)] = matrix
+    return matrix
+
+
+def points(X: ArrayLike) -> Points:
+    matrix = finite_points(X)
     if max(matrix.max(), -matrix.min()) > _LARGEST_VALUE:
         raise ValueError(
             f"X has values beyond {_LARGEST_VALUE:g}, which would overflow; rescale it"

@@ -1,12 +1,16 @@
 """What every list of comparisons has: points, rows of indices, and a weight and margin a row."""
 
-from typing import Any, ClassVar, Self
+from copy import copy
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 
 from gsml_sdp import checks
-from gsml_sdp.checks import Array, Indices
+from gsml_sdp.checks import Array, Indices, Points
+
+Kind = TypeVar("Kind")
 
 
 class Listing:
@@ -27,8 +31,8 @@ class Listing:
         weights: ArrayLike | None = None,
         margins: ArrayLike | None = None,
     ) -> None:
-        self.X: Array = checks.points(X)
-        self.indices: Indices = checks.row_indices(indices, self.width, len(self.X))
+        self.X: Points = checks.points(X)
+        self.indices: Indices = checks.row_indices(indices, self.width, self.X.shape[0])
         if weights is not None:
             self._weights = checks.weights(weights, len(self))
         if margins is not None:
@@ -38,7 +42,7 @@ class Listing:
         return len(self.indices)
 
     def __repr__(self) -> str:
-        size = f"{len(self)} on {len(self.X)} points with {self.X.shape[1]} features"
+        size = f"{len(self)} on {self.X.shape[0]} points with {self.X.shape[1]} features"
         return f"{type(self).__name__}({size})"
 
     @property
@@ -56,8 +60,17 @@ class Listing:
             name: np.tile(values, times) for name, values in given.items() if values is not None
         }
 
+    def _differences(self, first: int, second: int) -> Array:
+        """Between the points in two columns of `indices`, as a dense array."""
+        rows = self.X[self.indices[:, first]] - self.X[self.indices[:, second]]
+        return rows.toarray() if issparse(rows) else rows
+
     def _on(self, X: ArrayLike) -> Self:
         """The same comparisons, of the same points in other coordinates."""
-        moved = object.__new__(type(self))
-        vars(moved).update(vars(self), X=checks.points(X))
-        return moved
+        return on_points(self, X)
+
+
+def on_points(data: Kind, X: ArrayLike) -> Kind:
+    moved = copy(data)
+    vars(moved).update(X=checks.points(X))
+    return moved

@@ -32,12 +32,12 @@ class Pairs(Listing):
         similar = int(np.sum(self.labels > 0))
         return (
             f"Pairs({similar} similar and {len(self) - similar} dissimilar, "
-            f"on {len(self.X)} points with {self.X.shape[1]} features)"
+            f"on {self.X.shape[0]} points with {self.X.shape[1]} features)"
         )
 
     def differences(self) -> Array:
         """The vectors x_i - x_j, of shape (T, D)."""
-        return self.X[self.indices[:, 0]] - self.X[self.indices[:, 1]]
+        return self._differences(0, 1)
 
     def to_pairs(self) -> "Pairs":
         """These same pairs, so that any kind of data can be asked for its pairs."""

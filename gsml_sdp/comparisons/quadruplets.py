@@ -14,14 +14,13 @@ class Relative(Listing):
 
     def differences(self) -> tuple[Array, Array]:
         """The near pairs' differences and the far pairs', such as x_ij and x_ik, each (T, D)."""
-        a, b, c, d = (self.X[self.indices[:, column]] for column in self._near + self._far)
-        return a - b, c - d
+        return self._differences(*self._near), self._differences(*self._far)
 
     @property
     def targets(self) -> Indices:
         """The distinct near pairs: the paper's set of similar pairs."""
-        keys = np.unique(self.indices[:, 0] * len(self.X) + self.indices[:, 1])
-        return np.column_stack(np.divmod(keys, len(self.X)))
+        keys = np.unique(self.indices[:, 0] * self.X.shape[0] + self.indices[:, 1])
+        return np.column_stack(np.divmod(keys, self.X.shape[0]))
 
     def to_pairs(self) -> Pairs:
         """2T pairs: every near pair as similar, then every far pair as dissimilar."""

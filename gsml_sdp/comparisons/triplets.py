@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gsml_sdp import checks
-from gsml_sdp.checks import Array, Indices
+from gsml_sdp.checks import Indices, Points
 from gsml_sdp.comparisons import samplers
 from gsml_sdp.comparisons.pairs import Pairs
 from gsml_sdp.comparisons.quadruplets import Relative
@@ -28,24 +28,28 @@ class Triplets(Relative):
     ) -> Triplets:
         """The paper's sampler: `n` draws of three distinct points of which two share a label."""
         X = checks.points(X)
-        classes = samplers.class_codes(y, len(X))
+        classes = samplers.class_codes(y, X.shape[0])
         return cls(
             X, samplers.random_triplets(classes, checks.positive_integer("n", n), random_state)
         )
 
     @classmethod
     def nearest(
-        cls, X: ArrayLike, y: ArrayLike, n_targets: int = 3, n_impostors: int = 10
+        cls, X: ArrayLike, y: ArrayLike, n_targets: int = 3, n_impostors: int = 10, *, n_anchors: int | None = None, random_state: samplers.Seed = 0
     ) -> Triplets:
         """Each point, with each of its nearest classmates, against each of its nearest others.
 
         Small classes give as many neighbours as they have. Ties go to the earlier row.
+        `n_anchors` draws that many points in place of each; their neighbours are among all.
+        Past 20,000 rows an index finds near neighbours, which need not be the nearest.
         """
         X = checks.points(X)
         n_targets = checks.positive_integer("n_targets", n_targets)
         n_impostors = checks.positive_integer("n_impostors", n_impostors)
-        classes = samplers.class_codes(y, len(X))
-        return cls(X, samplers.nearest_triplets(X, classes, n_targets, n_impostors))
+        classes = samplers.class_codes(y, X.shape[0])
+        n_anchors = None if n_anchors is None else checks.positive_integer("n_anchors", n_anchors)
+        counts = n_targets, n_impostors, n_anchors
+        return cls(X, samplers.nearest_triplets(X, classes, *counts, random_state))
 
     @staticmethod
     def all_impostors(X: ArrayLike, y: ArrayLike, n_targets: int = 3) -> AllImpostors:
@@ -60,17 +64,17 @@ class AllImpostors:
     """
 
     def __init__(self, X: ArrayLike, y: ArrayLike, n_targets: int = 3) -> None:
-        self.X: Array = checks.points(X)
-        self.classes: Indices = samplers.class_codes(y, len(self.X))
+        self.X: Points = checks.points(X)
+        self.classes: Indices = samplers.class_codes(y, self.X.shape[0])
         n_targets = checks.positive_integer("n_targets", n_targets)
         self.targets: Indices = samplers.target_pairs(self.X, self.classes, n_targets)
 
     def __len__(self) -> int:
-        others = len(self.X) - np.bincount(self.classes)
+        others = self.X.shape[0] - np.bincount(self.classes)
         return int(others[self.classes[self.targets[:, 0]]].sum())
 
     def __repr__(self) -> str:
-        return f"AllImpostors({len(self)} on {len(self.X)} points with {self.X.shape[1]} features)"
+        return f"AllImpostors({len(self)} on {self.X.shape[0]} points with {self.X.shape[1]} features)"
 
     def to_triplets(self) -> Triplets:
         """The same triplets, listed."""

@@ -14,10 +14,11 @@ from gsml_sdp.parts.losses import LOSSES
 from gsml_solvers.core.certificate import Certifiable
 from gsml_solvers.core.limits import Limits
 from gsml_solvers.core.loss import Loss, Losses
-from gsml_solvers.core.metric import Explicit
+from gsml_solvers.core.metric import Explicit, Factored, Metric, Shifted
 from gsml_solvers.core.problem import Problem, Threshold
 from gsml_solvers.operators.impostors import ImpostorProblem
-from gsml_solvers.operators.listed import Listed
+from gsml_solvers.operators.listed import Listed, as_triplets
+from gsml_solvers.operators.sparse import listed_on
 
 if TYPE_CHECKING:
     from gsml_sdp.models.metric import MetricModel
@@ -32,11 +33,15 @@ def assemble(model: MetricModel, data: Data, name: str) -> Certifiable:
         if term.form(dimension) is None and not term.never_negative:  # only a user's says neither
             check_prox(term, (dimension, dimension))
 
-    floor = None if model.floor is None else CONES["psd"].member(Explicit(model.floor))
+    floor: Metric | None = None
+    if isinstance(model.floor, float):
+        floor = Shifted(model.floor, Factored.zero(dimension))
+    elif model.floor is not None:
+        floor = CONES["psd"].member(Explicit(model.floor))
     limits = None
     if model.limits:
         matrices, bounds = (np.array(part) for part in zip(*model.limits, strict=True))
-        shifts = 0.0 if model.floor is None else np.tensordot(matrices, model.floor)
+        shifts = np.tensordot(matrices, model._floor(dimension))
         limits = Limits.within(cone, matrices, bounds - shifts)
 
     def problem(
@@ -75,8 +80,9 @@ def assemble(model: MetricModel, data: Data, name: str) -> Certifiable:
 
 def listed(data: Relative | Pairs) -> Listed:
     if isinstance(data, Pairs):
-        return Listed.of_pairs(data.X, data.indices, data.labels.astype(float))
-    return Listed.of_triplets(data.X, data.indices)
+        signs = data.labels.astype(float)
+        return listed_on(data.X, as_triplets(data.indices, signs), signs)
+    return listed_on(data.X, data.indices)
 
 
 def losses_of(loss: Loss, data: Relative | Pairs, shifts: Array | float = 0.0) -> Losses:

@@ -43,6 +43,10 @@ class Model(ABC):
         model, comparisons = self.parts(data)
         return model._assembled(comparisons, type(self).__name__)
 
+    def _takes_sparse(self, data: Data) -> bool:
+        """Whether `_problem` may be given sparse points. If not, they are made dense first."""
+        return False
+
     def _conditioned(self, data: Data, size: float, objective: float) -> Formulation:
         """The program to hand to a conic solver, given the size and objective of a typical W."""
         return self.formulate(data)

@@ -52,3 +52,6 @@ class GSMLModel(Model):
 
     def parts(self, data: Data) -> tuple[MetricModel, Data]:
         return MetricModel(self.gamma, penalty=Trace(self.L)), self._relative(data)
+
+    def _takes_sparse(self, data: Data) -> bool:
+        return self.parts(data)[0]._takes_sparse(data)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import cvxpy as cp
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from gsml_sdp import checks
 from gsml_sdp.checks import Array
-from gsml_sdp.comparisons import Data, Pairs
+from gsml_sdp.comparisons import AllImpostors, Data, Pairs, Triplets
 from gsml_sdp.models.assembly import assemble
 from gsml_sdp.models.base import Model
 from gsml_sdp.models.formulation import Formulation, squared_distances
@@ -20,6 +21,7 @@ from gsml_sdp.parts import Loss, Penalty, Trace
 from gsml_sdp.parts.cones import CONES
 from gsml_sdp.parts.losses import LOSSES
 from gsml_solvers.core.certificate import Certifiable
+from gsml_solvers.problems.matrix_free import plain_trace
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,7 @@ class MetricModel(Model):
     loss            "hinge", "squared_hinge", "exponential", "logistic", a `Loss`, or None for none
     penalty         a `Penalty`, or a sum of them
     cone            "psd", "diagonal", "diagonally_dominant" or "symmetric": where W - floor lies
-    floor           a PSD matrix (D, D); None is zero
+    floor           a PSD matrix (D, D), or a number for that multiple of I; None is zero
     limits          pairs (C, c), each asking that tr(CW) <= c
     free_threshold  whether mu may take any value
     """
@@ -39,7 +41,7 @@ class MetricModel(Model):
     loss: str | Loss | None = "hinge"
     penalty: Penalty = Trace()  # noqa: RUF009  (parts do not change)
     cone: str = "psd"
-    floor: Array | None = None
+    floor: Array | float | None = None
     limits: Sequence[tuple[ArrayLike, float]] = ()
     free_threshold: bool = False
 
@@ -53,7 +55,10 @@ class MetricModel(Model):
             raise TypeError(f"penalty must be an instance such as Trace(), not {self.penalty!r}")
         checks.one_of("cone", self.cone, CONES)
         checks.boolean("free_threshold", self.free_threshold)
-        if self.floor is not None:
+        if isinstance(self.floor, Real):
+            multiple = checks.positive_number("floor", self.floor, zero_allowed=True)
+            object.__setattr__(self, "floor", multiple or None)
+        elif self.floor is not None:
             object.__setattr__(self, "floor", checks.psd_matrix("floor", self.floor))
         limits = () if self.limits is None else self.limits
         object.__setattr__(self, "limits", tuple(map(_checked_limit, limits)))
@@ -63,7 +68,7 @@ class MetricModel(Model):
         T, D = len(data), self._dimension(data)
 
         W = cp.Variable((D, D), symmetric=True, name="W")
-        delta = W if self.floor is None else W - self.floor
+        delta = W if self.floor is None else W - self._floor(D)
         regulariser = self.gamma * self.penalty.expression(delta)
         constraints = CONES[self.cone].constraints(delta)
         for j, (C, c) in enumerate(self.limits):
@@ -95,9 +100,22 @@ class MetricModel(Model):
     def _loss(self) -> Loss | None:
         return LOSSES[self.loss] if isinstance(self.loss, str) else self.loss
 
+    def _floor(self, dimension: int) -> Array:
+        if isinstance(self.floor, np.ndarray):
+            return self.floor
+        return (self.floor or 0.0) * np.eye(dimension)
+
+    def _takes_sparse(self, data: Data) -> bool:
+        """Whether it is a plain trace problem, as the same parts on two points show."""
+        if isinstance(data, AllImpostors) or isinstance(self.floor, np.ndarray) or self.limits:
+            return False
+        sample = Triplets(np.eye(2, data.X.shape[1]), [(0, 0, 1)])
+        closed = all(term.form(data.X.shape[1]) for _, term in self.penalty.terms())
+        return closed and plain_trace(self._assembled(sample, type(self).__name__))
+
     def _dimension(self, data: Data) -> int:
         dimension = data.X.shape[1]
-        if self.floor is not None:
+        if isinstance(self.floor, np.ndarray):
             checks.matching_size("floor", len(self.floor), dimension)
         for C, _ in self.limits:
             checks.matching_size("a limit's C", len(np.asarray(C)), dimension)

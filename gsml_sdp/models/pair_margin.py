@@ -45,3 +45,6 @@ class PairMarginModel(Model):
 
     def parts(self, data: Data) -> tuple[MetricModel, Data]:
         return MetricModel(self.gamma, self.loss), data.to_pairs()
+
+    def _takes_sparse(self, data: Data) -> bool:
+        return True

@@ -14,7 +14,7 @@ from gsml_sdp.errors import warn
 from gsml_sdp.models import Model
 from gsml_sdp.solving.finishing import honest_bounds
 from gsml_sdp.solving.outside import SILENT_REPAIR, with_dual_guess
-from gsml_sdp.solving.preparation import checked_variable, outward, point_of, prepare, repair_size
+from gsml_sdp.solving.preparation import checked_variable, outward, point_of, prepare, repair_size, within_floor
 from gsml_solvers.core import certificate
 from gsml_solvers.core.method import Budget
 from gsml_solvers.core.metric import Factored
@@ -44,7 +44,7 @@ def certify(
         checks.positive_number("tol", tol),
         type(model).__name__,
     )
-    reduction = prepare(model, data)
+    reduction = prepare(model, data, matrix_free=True)
     original = reduction.original
     if not original.provable:
         raise TypeError(f"{name} has a program of its own, for which no certificate is known")
@@ -60,12 +60,13 @@ def certify(
     if model._rank_one:
         point = replace(point, metric=Factored(point.metric.principal().factor[:1]))
     point = original.feasible(replace(point, metric=point.metric.principal()))
-    given = (
-        original.variable(W._iterate.metric)
-        if isinstance(W, Result)
-        else checked_variable(original, W, "W")
-    )
-    if (size := repair_size(original, given, point.metric)) > SILENT_REPAIR:
+    if not isinstance(W, Result):
+        size = repair_size(original, checked_variable(original, W, "W"), point.metric)
+    elif original.matrix_free and within_floor(original, W._iterate.metric):
+        size = 0.0  # nothing else constrains it
+    else:
+        size = repair_size(original, original.variable(W._iterate.metric), point.metric)
+    if size > SILENT_REPAIR:
         warn(
             f"W is not feasible for {name}. The bounds are those of a repaired matrix, which "
             f"differs from it by {size:.2g} of its norm",
@@ -85,7 +86,7 @@ def certify(
     history, point = (Record(0, seconds, objective, bound, gap),), found.iterate
     point = replace(point, metric=outward(original, point.metric))
     return Result(
-        objective, bound, status, tol, "certify", 0, seconds, history, point, original.has_threshold
+        objective, bound, status, tol, "certify", 0, seconds, history, point, original.has_threshold, failure_probability=original.risk
     )
 
 

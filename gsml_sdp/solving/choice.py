@@ -59,6 +59,11 @@ def choose(
     return method
 
 
+def is_matrix_free(solver: Solver) -> bool:
+    named = isinstance(solver, str) and solver.lower() in ("auto", LowRank.name)
+    return named or isinstance(solver, LowRank)
+
+
 def able_solvers(model: Model, data: Data, reduction: Reduction, memory_limit: float) -> list[str]:
     methods = (_named(name, model, data, reduction) for name in (*OWN_SOLVERS, *CVXPY_SOLVERS))
     return [m.name for m in methods if _objection(m, reduction.problem, memory_limit) is None]
@@ -85,6 +90,8 @@ def _named(solver: Solver, model: Model, data: Data, reduction: Reduction) -> Me
 def _objection(method: Method, problem: Certifiable, memory_limit: float) -> str | None:
     if (reason := method.refusal(problem)) is not None:
         return reason
+    if problem.matrix_free and not is_matrix_free(method):
+        return "it holds D x D matrices"
     needed = method.memory(problem) / 1e9
     if needed > memory_limit:
         return (
@@ -97,6 +104,8 @@ def _objection(method: Method, problem: Certifiable, memory_limit: float) -> str
 def _best_for(problem: Certifiable, memory_limit: float) -> Solver:
     if not problem.provable:
         return "clarabel"
+    if problem.matrix_free:
+        return LowRank()
     methods = [ClosedForm(), RayGeneration(), Chain(), InteriorPoint(), Splitting()]
     if interior_point_flops(problem.count, problem.dimension) < _SMALL:
         methods.insert(1, InteriorPoint())

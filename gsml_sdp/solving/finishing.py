@@ -77,6 +77,7 @@ def _result(reduction: Reduction, run: Run, answer: Iterate, solver: str) -> Res
         tuple(run.history),
         replace(answer, metric=outward(original, answer.metric)),
         original.has_threshold,
+        failure_probability=original.risk * len(run.history),
         _unlisted=original.unlisted(answer),
     )
 

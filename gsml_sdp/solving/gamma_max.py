@@ -14,21 +14,23 @@ from gsml_solvers.core.duality import loss_minorant
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.psd import top_eigenvalue
 from gsml_solvers.presolve import Reduction
+from gsml_solvers.problems.matrix_free import MatrixFreeProblem
 
 
 class NoGammaMax(ValueError):
     """With the reason."""
 
 
-def gamma_max(model: Model, data: Data) -> float:
+def gamma_max(model: Model, data: Data, *, memory_limit: float = 4.0) -> float:
     """The gamma from which W = 0, or the floor, is optimal; the model's own gamma plays no part.
 
     For GSML it is the top generalised eigenvalue of (sum_t A_t, L), and infinite if a singular L
     leaves a useful direction unpenalised. For a hinge loss on pairs it is an upper bound. Models
-    whose W never vanishes have none, and raise a ValueError that says why.
+    whose W never vanishes have none, and raise a ValueError that says why. `memory_limit` is as for
+    `solve`.
     """
     try:
-        return critical_gamma(prepare(model, data))
+        return critical_gamma(prepare(model, data, memory_limit, matrix_free=True))
     except NoGammaMax as reason:
         raise ValueError(f"{type(model).__name__} has no gamma_max: {reason}") from None
 
@@ -50,7 +52,11 @@ def critical_gamma(reduction: Reduction) -> float:
     if isinstance(problem, Problem):
         origin = problem.origin()
         found = loss_minorant(problem, origin, origin.multipliers)
-        scatter = problem.comparisons.scatter(origin.multipliers if found is None else found[0])  # type: ignore[arg-type]
+        slopes = origin.multipliers if found is None else found[0]
+        assert slopes is not None
+        if isinstance(problem, MatrixFreeProblem):
+            return max(problem.top_of_scatter(slopes) / parts.form.gram.ridge, 0.0)
+        scatter = problem.comparisons.scatter(slopes)
     else:
         scatter = problem.total_scatter()  # type: ignore[attr-defined]
     return (

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 
 import numpy as np
@@ -11,7 +12,7 @@ from gsml_sdp import checks
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import Data
 from gsml_sdp.models import Model
-from gsml_sdp.solving.choice import Solver
+from gsml_sdp.solving.choice import Solver, is_matrix_free
 from gsml_sdp.solving.gamma_max import NoGammaMax, critical_gamma
 from gsml_sdp.solving.preparation import prepare
 from gsml_sdp.solving.solve import Options, as_interrupted, solve_reduced, warn_if_short
@@ -82,7 +83,8 @@ def solve_path(
     """
     options = Options(tol, max_iter, time_limit, progress, memory_limit)
     with noting_interrupts() as interruption, solver_threads():
-        reduction = prepare(model, data)
+        prepared = partial(prepare, memory_limit=memory_limit, matrix_free=is_matrix_free(solver))
+        reduction = prepared(model, data)
         if isinstance(gammas, Integral):
             values = _grid(model, reduction, checks.positive_integer("gammas", gammas), min_ratio)
         else:
@@ -98,7 +100,7 @@ def solve_path(
                 reduction.reweighted(instance.gamma) if model._only_weighs_by_gamma() else None
             )
             if reweighted is None:
-                reweighted, start = prepare(instance, data), None
+                reweighted, start = prepared(instance, data), None
             result, best = solve_reduced(
                 instance, data, reweighted, solver, options, start, started, interruption
             )

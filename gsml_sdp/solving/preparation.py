@@ -4,19 +4,27 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 
 from gsml_sdp import checks
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Data
+from gsml_sdp.comparisons.base import on_points
 from gsml_sdp.models import Model
 from gsml_sdp.solving.unproven import OwnProgram
 from gsml_solvers.core.certificate import Certifiable
-from gsml_solvers.core.metric import Factored, Iterate, Metric
+from gsml_solvers.core.metric import Factored, Iterate, Metric, Shifted
 from gsml_solvers.core.result import Result
-from gsml_solvers.presolve import Reduction, presolve
+from gsml_solvers.presolve import Reduction, presolve, working_bytes
+from gsml_solvers.problems.matrix_free import MatrixFreeProblem
+
+_WHAT_SCALES = "use fewer features, or a plain trace penalty as in GSMLModel, with solver='auto'"
 
 
-def prepare(model: Model, data: Data) -> Reduction:
+def prepare(
+    model: Model, data: Data, memory_limit: float | None = None, *, matrix_free: bool = False
+) -> Reduction:
+    """`matrix_free` says that the caller can do without D x D matrices, if the problem can."""
     if not isinstance(model, Model):
         raise TypeError(f"model must be a model such as GSMLModel(gamma=1.0), not {model!r}")
     if not isinstance(data, Data):
@@ -24,8 +32,16 @@ def prepare(model: Model, data: Data) -> Reduction:
             f"data must be Triplets or Pairs, or Quadruplets, not {type(data).__name__}; "
             "from labels, make them with Triplets.random(X, y) or Triplets.nearest(X, y)"
         )
+    name, known = type(model).__name__, model._is_its_parts()
+    if issparse(data.X) and not (matrix_free and known and model._takes_sparse(data)):
+        reason = f"{name} needs dense points for these parts and this solver"
+        data = on_points(data, checks.dense(data.X, reason, memory_limit))
     # The certificate belongs to the parts, and would say nothing true of another program.
-    return presolve(model._problem(data) if model._is_its_parts() else OwnProgram(model, data))
+    problem = model._problem(data) if known else OwnProgram(model, data)
+    problem = MatrixFreeProblem.if_suited(problem) if matrix_free else problem
+    work = f"{name} on {problem.dimension:,} features"
+    checks.fits(work, working_bytes(problem), memory_limit, _WHAT_SCALES)
+    return presolve(problem)
 
 
 def checked_variable(problem: Certifiable, W: ArrayLike, name: str) -> Array:
@@ -50,6 +66,13 @@ def repair_size(problem: Certifiable, W: Array, metric: Metric) -> float:
     return float(np.linalg.norm(repaired - W) / (max(map(np.linalg.norm, (W, repaired))) or 1.0))
 
 
+def within_floor(problem: Certifiable, metric: Metric) -> bool:
+    """Whether the way that it is held shows it to be the problem's floor plus a PSD matrix."""
+    if isinstance(metric, Shifted) and isinstance(problem.floor, Shifted):
+        return metric.shift == problem.floor.shift
+    return problem.floor is None and isinstance(metric, Factored)
+
+
 def point_of(problem: Certifiable, guess: Result | ArrayLike, name: str) -> Iterate:
     """A matrix, or a result with as much of its dual guess as fits this problem."""
     if not isinstance(guess, Result):
@@ -63,6 +86,8 @@ def point_of(problem: Certifiable, guess: Result | ArrayLike, name: str) -> Iter
     # A factor keeps digits that its product would lose.
     if problem.shape[0] == 1:
         metric = Factored(problem.variable(metric))
+    elif isinstance(metric, Shifted) and within_floor(problem, metric):
+        metric = metric.above
     elif problem.floor is not None or not isinstance(metric, Factored):
         metric = inward(problem, problem.variable(metric))
     return replace(problem.with_own_multipliers(earlier), metric=metric)

@@ -11,7 +11,7 @@ from gsml_sdp import checks
 from gsml_sdp.comparisons import Data
 from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning, warn
 from gsml_sdp.models import Model
-from gsml_sdp.solving.choice import Solver, choose
+from gsml_sdp.solving.choice import Solver, choose, is_matrix_free
 from gsml_sdp.solving.finishing import finished, rounded_to_rank_one
 from gsml_sdp.solving.gamma_max import NoGammaMax, critical_gamma
 from gsml_sdp.solving.preparation import point_of, prepare
@@ -60,7 +60,7 @@ def solve(
     options = Options(tol, max_iter, time_limit, progress, memory_limit)
     started = time.perf_counter()
     with noting_interrupts() as interruption, solver_threads():
-        reduction = prepare(model, data)
+        reduction = prepare(model, data, memory_limit, matrix_free=is_matrix_free(solver))
         start = (
             None if warm_start is None else point_of(reduction.original, warm_start, "warm_start")
         )

@@ -122,7 +122,7 @@ def in_parallel(task: Callable[[slice], Part], count: int, work: float) -> list[
 def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """`left @ right`, with the rows of `left` shared among the threads."""
     work = 2.0 * left.size * right.shape[1]
-    if _takeover.threads == 1 or work < 2 * _WORK_PER_THREAD:
+    if _takeover.threads == 1 or work < 2 * _WORK_PER_THREAD or not isinstance(left, np.ndarray):
         return left @ right
     out = np.empty((len(left), right.shape[1]), np.result_type(left, right))
     in_parallel(lambda rows: np.matmul(left[rows], right, out=out[rows]), len(left), work)

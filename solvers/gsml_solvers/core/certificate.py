@@ -24,6 +24,8 @@ class Certifiable(ABC):
     has_threshold = False
     provable = True
     semidefinite = False  # whether its conic program is sure to need that cone
+    matrix_free = False  # whether it has too many features for a D x D matrix
+    risk = 0.0  # the probability that one call of `lower_bound` is wrong
     obvious_bound = -np.inf  # one that needs no multipliers
     floor: Metric | None = None  # the user's W is this plus the variable
 

@@ -110,6 +110,12 @@ def _minorant(
     return minorant if all(np.isfinite(p).all() for p in (scatter, slopes, prices)) else None
 
 
+def loss_constant(problem: Problem, multipliers: Array) -> float:
+    """The bound from multipliers known to be feasible, for a loss with a dual and nothing else."""
+    nothing = np.zeros(0)
+    return _constant(problem, _Minorant(multipliers, *[nothing] * 5))
+
+
 def _constant(problem: Problem, minorant: _Minorant) -> float:
     multipliers, signs = minorant.multipliers, problem.comparisons.signs
     levels = problem.loss.dual(multipliers) if problem.loss.each.has_dual else minorant.levels

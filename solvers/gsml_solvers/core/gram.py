@@ -24,6 +24,13 @@ class Term(Protocol):
     @property
     def dimension(self) -> int: ...
 
+    @property
+    def spanning(self) -> Array | None:
+        """Points outside whose span L is zero, if it is made of points."""
+
+    def moved(self, move: Callable[[Array], Array]) -> Term:
+        """The term that is made in the same way of `move(spanning)`."""
+
     def within(self, basis: Array | None) -> Array:
         """B'LB, accurately; None is the identity."""
 
@@ -55,6 +62,13 @@ class Rows:
     def dimension(self) -> int:
         return self.points.shape[1]
 
+    @property
+    def spanning(self) -> Array:
+        return self.points
+
+    def moved(self, move: Callable[[Array], Array]) -> Rows:
+        return replace(self, points=move(self.points))
+
     def within(self, basis: Array | None) -> Array:
         points = self.points if basis is None else accurate_product(self.points, basis)
         zero = np.zeros((points.shape[1],) * 2)
@@ -79,6 +93,11 @@ class Entries:
     """An L that was given as a matrix. Its eigenvalues of rounding's size count as zero."""
 
     L: Array
+
+    spanning = None
+
+    def moved(self, move: Callable[[Array], Array]) -> Entries:
+        raise TypeError("a given L is not made of points")
 
     @property
     def dimension(self) -> int:

@@ -9,7 +9,18 @@ from functools import cached_property
 import numpy as np
 
 from gsml_solvers.arrays import Array, Indices
-from gsml_solvers.linalg.psd import EPSILON, exact_factor, positive_factor, symmetric_part
+from gsml_solvers.linalg.psd import EPSILON, exact_factor, positive_factor, symmetric_part, triangular_root
+
+
+_MOST_BYTES = 4e9  # of a D x D matrix made on request
+
+
+def check_room_for_matrix(dimension: int, instead: str) -> None:
+    if 8.0 * dimension**2 > _MOST_BYTES:
+        raise ValueError(
+            f"a matrix of {dimension:,} x {dimension:,} would take {8e-9 * dimension**2:,.1f} GB, "
+            f"so it is not formed; {instead}"
+        )
 
 
 class Metric(ABC):
@@ -73,6 +84,7 @@ class Factored(Metric):
         return self.factor.shape[1]
 
     def matrix(self) -> Array:
+        check_room_for_matrix(self.dimension, "use the components C, for which W = C'C")
         return self.factor.T @ self.factor
 
     def is_finite(self) -> bool:
@@ -87,16 +99,62 @@ class Factored(Metric):
     def plus(self, other: Metric) -> Metric:
         if isinstance(other, Factored):
             return Factored(np.vstack([self.factor, other.factor]))
+        if isinstance(other, Shifted):
+            return Shifted(other.shift, Factored(np.vstack([self.factor, other.above.factor])))
         return super().plus(other)
 
     def principal(self) -> Factored:
         if len(self.factor) < 2:
             return self
-        rotation = np.linalg.svd(self.factor, full_matrices=False)[0]
+        rows, columns = self.factor.shape
+        square = triangular_root(self.factor.T).T if columns > 8 * rows else self.factor
+        rotation = np.linalg.svd(square, full_matrices=False)[0]
         # Rotating the rows keeps small columns accurate; rebuilding F from the SVD would not.
         factor = rotation.T @ self.factor
         largest = factor[np.arange(len(factor)), np.abs(factor).argmax(axis=1)]
         return Factored(factor * np.where(largest < 0, -1.0, 1.0)[:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class Shifted(Metric):
+    """W = shift I + `above`, for a positive shift: of full rank, and yet small."""
+
+    shift: float
+    above: Factored
+
+    @cached_property
+    def factor(self) -> Array:  # type: ignore[override]
+        check_room_for_matrix(self.dimension, "use components_above_floor")
+        rows = self.above.factor
+        lengths, directions = np.linalg.svd(rows)[1:]
+        squares = np.pad(lengths**2, (0, self.dimension - len(lengths))) + self.shift
+        return directions * np.sqrt(squares)[:, None]
+
+    @property
+    def dimension(self) -> int:
+        return self.above.dimension
+
+    @property
+    def rank(self) -> int:
+        return self.dimension
+
+    def matrix(self) -> Array:
+        check_room_for_matrix(self.dimension, "use components_above_floor")
+        matrix = self.above.matrix()
+        matrix[np.diag_indices(self.dimension)] += self.shift
+        return matrix
+
+    def is_finite(self) -> bool:
+        return self.above.is_finite()
+
+    def scaled(self, multiple: float) -> Shifted:
+        return Shifted(self.shift * multiple, self.above.scaled(multiple))
+
+    def mapped(self, matrix: Array) -> Factored:
+        return Factored(self.factor @ matrix)
+
+    def principal(self) -> Shifted:
+        return Shifted(self.shift, self.above.principal())
 
 
 @dataclass(frozen=True, eq=False)

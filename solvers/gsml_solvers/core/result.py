@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.core.metric import Iterate
+from gsml_solvers.core.metric import Iterate, Shifted
 
 
 def relative_gap(objective: float, lower_bound: float) -> float:
@@ -48,6 +48,8 @@ class Result:
 
     `objective` is recomputed at the returned W. `history` holds the best bounds over time, and
     for D-ranking `relaxation` holds the result of the convex problem that bounds it.
+    `failure_probability` is the most that the chance of a wrong `lower_bound` can be: zero, unless
+    there were too many features for a D x D matrix.
     """
 
     objective: float
@@ -61,6 +63,7 @@ class Result:
     _iterate: Iterate
     _has_threshold: bool = False
     relaxation: Result | None = field(default=None, kw_only=True)
+    failure_probability: float = field(default=0.0, kw_only=True)
     _unlisted: Any = field(default=None, kw_only=True)
 
     @property
@@ -75,7 +78,7 @@ class Result:
 
     @cached_property
     def W(self) -> Array:
-        """The (D, D) matrix of the squared distance (x - z)' W (x - z)."""
+        """The (D, D) matrix of the squared distance (x - z)' W (x - z), made on request."""
         return self._iterate.metric.matrix()
 
     @property
@@ -86,6 +89,13 @@ class Result:
                 'this W has negative eigenvalues, so no components; use psd=True or cone="psd"'
             )
         return self._iterate.metric.factor
+
+    @property
+    def components_above_floor(self) -> Array:
+        """The C with W = floor I + C'C, for a model whose floor is a number."""
+        if not isinstance(metric := self._iterate.metric, Shifted):
+            raise ValueError("this needs a model with a positive number as its floor, on the PSD cone")
+        return metric.above.factor
 
     @property
     def rank(self) -> int:

@@ -20,9 +20,13 @@ def column_sizes(matrix: Array) -> Array:
 
 def without_offsets(X: Array) -> Array:
     """X less the middle of each column that lies far from zero. By Sterbenz's lemma, exactly."""
-    low, high = X.min(axis=0), X.max(axis=0)
+    offsets = offsets_of(X.min(axis=0), X.max(axis=0))
+    return X - offsets if offsets.any() else X
+
+
+def offsets_of(low: Array, high: Array) -> Array:
     far = np.where(low > 0, high <= 2 * low, low >= 2 * high) & (low != 0)
-    return X - np.where(far, (low + high) / 2, 0.0) if far.any() else X
+    return np.where(far, (low + high) / 2, 0.0)
 
 
 def accurate_product(left: Array, right: Array) -> Array:

@@ -9,14 +9,14 @@ from typing import Self
 import numpy as np
 
 from gsml_solvers.arrays import Array, Indices, Mask
-from gsml_solvers.core.metric import Explicit, Metric
+from gsml_solvers.core.metric import Explicit, Metric, Shifted
 from gsml_solvers.linalg.accurate import accurate_product, column_sizes, without_offsets
 from gsml_solvers.linalg.psd import EPSILON, symmetric_part
 from gsml_solvers.operators.sweeps import sweep_distances, sweep_forces, sweep_line
 from gsml_solvers.threads import in_parallel, product
 
 # A sweep waits on memory: an entry costs about as long as this many flops of a matrix product.
-_SWEEP_COST = 30.0
+SWEEP_COST = 30.0
 _BLOCK_ENTRIES = 1 << 20  # of differences held at once
 
 
@@ -26,6 +26,12 @@ def embed(points: np.ndarray, factor: Array) -> np.ndarray:
     padded = np.zeros((factor.shape[1], width), points.dtype)
     padded[:, : len(factor)] = factor.T
     return product(points, padded)
+
+
+def as_triplets(pairs: Indices, signs: Array) -> Indices:
+    first, second = pairs.T
+    near, far = np.where(signs > 0, second, first), np.where(signs > 0, first, second)
+    return np.column_stack([first, near, far])
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,24 +50,25 @@ class Listed:
     _last_scatter: list[tuple[Array, Array]] = field(default_factory=list, init=False, repr=False)
 
     pooled = False
+    sparse = False
+    _without_offsets = staticmethod(without_offsets)
 
     @classmethod
     def of_triplets(cls, X: Array, rows: Indices, signs: Array | None = None) -> Self:
         """From rows (i, j, k), or (i, j, h, k) of quadruplets. Keeps only the points in use."""
-        used = np.zeros(len(X), dtype=bool)
+        used = np.zeros(X.shape[0], dtype=bool)
         used[rows] = True
         if used.any() and not used.all():
             X, rows = X[used], (np.cumsum(used) - 1)[rows]
         far_anchors = None
         if rows.shape[1] == 4:
             rows, far_anchors = rows[:, [0, 1, 3]], rows[:, 2].astype(np.intp)
-        return cls(without_offsets(X), np.require(rows, np.intp, ["C", "W"]), signs, far_anchors)
+        rows = np.require(rows, np.intp, ["C", "W"])
+        return cls(cls._without_offsets(X), rows, signs, far_anchors)
 
     @classmethod
     def of_pairs(cls, X: Array, pairs: Indices, signs: Array) -> Self:
-        first, second = pairs.T
-        near, far = np.where(signs > 0, second, first), np.where(signs > 0, first, second)
-        return cls.of_triplets(X, np.column_stack([first, near, far]), signs.astype(float))
+        return cls.of_triplets(X, as_triplets(pairs, signs), signs.astype(float))
 
     def __len__(self) -> int:
         return len(self.triplets)
@@ -80,11 +87,21 @@ class Listed:
 
     def margins(self, metric: Metric) -> Array:
         """<A_t, W> for every t, in O(NDr + Tr)."""
+        if isinstance(metric, Shifted):
+            return metric.shift * self._euclidean_margins() + self.margins(metric.above)
         if isinstance(metric, Explicit):
             return self.along_line(self.points, product(self.points, metric.entries))[0] / 2
         near, far = self.distances(metric.factor)
         far -= near
         return far
+
+    def _euclidean_margins(self) -> Array:
+        step = max(1, _BLOCK_ENTRIES * self.points.shape[0] // max(self.points.size, 1))
+        ends, margins = self.ends(), np.empty(len(self))
+        for start in range(0, len(self), step):
+            i, j, h, k = (self.points[end] for end in ends[:, start : start + step])
+            margins[start : start + step] = ((h - k) ** 2).sum(axis=1) - ((i - j) ** 2).sum(axis=1)
+        return margins
 
     def checked_margins(self, metric: Metric) -> tuple[Array, Array]:
         """The margins in spite of ill-conditioned points, and how far rounding may have moved each."""
@@ -97,15 +114,15 @@ class Listed:
                     margins[rows] += sign * np.einsum("td,td->t", side @ W, side)
                     sizes[rows] += np.einsum("td,td->t", np.abs(side) @ np.abs(W), np.abs(side))
             return margins, 2 * EPSILON * sizes
-        embedded = accurate_product(self.points, metric.factor.T)
+        embedded, errors = self._checked_embedding(metric.factor)
         near, far = self._distances(embedded)
-        error = (
-            4
-            * EPSILON
-            * np.linalg.norm(column_sizes(embedded))
-            * np.sqrt(len(self.triplets) / max(len(near), 1))
-        )
+        error = 4 * np.linalg.norm(errors) * np.sqrt(len(self.triplets) / max(len(near), 1))
         return far - near, 2 * error * (np.sqrt(near) + np.sqrt(far))
+
+    def _checked_embedding(self, factor: Array) -> tuple[Array, Array]:
+        """points @ factor', and the rounding in each of its columns."""
+        embedded = accurate_product(self.points, factor.T)
+        return embedded, EPSILON * column_sizes(embedded)
 
     def term_sizes(self, weights: Array, negligible: float = 0.0) -> Array:
         """For each feature, the size of the terms that `scatter` sums on its diagonal.
@@ -137,7 +154,7 @@ class Listed:
         in_parallel(
             lambda rows: sweep_distances(embedded, *self._rows(rows), near[rows], far[rows]),
             len(self.triplets),
-            _SWEEP_COST * len(self.triplets) * embedded.shape[1],
+            SWEEP_COST * len(self.triplets) * embedded.shape[1],
         )
         return near, far
 
@@ -168,7 +185,7 @@ class Listed:
         in_parallel(
             lambda rows: sweep_line(embedded, moves, *self._rows(rows), linear[rows], square[rows]),
             len(self.triplets),
-            _SWEEP_COST * len(self.triplets) * embedded.shape[1],
+            SWEEP_COST * len(self.triplets) * embedded.shape[1],
         )
         return linear, square
 
@@ -177,7 +194,7 @@ class Listed:
         parts = in_parallel(
             lambda rows: sweep_forces(embedded, *self._rows(rows), weights[rows]),
             len(self.triplets),
-            _SWEEP_COST * np.count_nonzero(weights) * embedded.shape[1],
+            SWEEP_COST * np.count_nonzero(weights) * embedded.shape[1],
         )
         return reduce(np.add, parts)
 

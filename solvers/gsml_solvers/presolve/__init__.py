@@ -9,14 +9,15 @@ from gsml_solvers.core.problem import Problem
 from gsml_solvers.operators.impostors import ImpostorProblem
 from gsml_solvers.presolve.plain import centre, drop_weightless, scale_homogeneous
 from gsml_solvers.presolve.reduction import Reduction, Step
-from gsml_solvers.presolve.rotation import to_principal_axes, to_span
+from gsml_solvers.presolve.rotation import to_principal_axes, to_span, to_span_with_penalty, working_dimension
 from gsml_solvers.presolve.singular import anchor_multipliers, use_free_directions
 from gsml_solvers.presolve.whitening import whiten_penalty
 
-__all__ = ["Reduction", "presolve"]
+__all__ = ["Reduction", "presolve", "working_bytes"]
 
 _REDUCTIONS = (
     drop_weightless,
+    to_span_with_penalty,
     whiten_penalty,
     use_free_directions,
     to_span,
@@ -26,13 +27,15 @@ _REDUCTIONS = (
     scale_homogeneous,
 )
 # Those that read only the span of the differences, and so may be shown a stand-in.
-_OF_THE_SPAN = (whiten_penalty, to_span, to_principal_axes, centre)
+_OF_THE_SPAN = (to_span_with_penalty, whiten_penalty, to_span, to_principal_axes, centre)
+_SQUARES, _COPIES = 10, 3  # matrices and copies of the points held at once
 _MOST_LISTED = 5_000_000  # triplets; about a gigabyte in the low-rank solver
 
 
 def presolve(original: Certifiable) -> Reduction:
     if isinstance(original, Problem):
-        return Reduction(original, *_reduce(original, _REDUCTIONS))
+        reductions = (drop_weightless,) if original.matrix_free else _REDUCTIONS
+        return Reduction(original, *_reduce(original, reductions))
     if not isinstance(original, ImpostorProblem):
         return Reduction(original, original)
     star, steps = _reduce(original.star, _OF_THE_SPAN)
@@ -45,6 +48,16 @@ def presolve(original: Certifiable) -> Reduction:
             "triplets to list; add a small ridge, as in LMNNModel(gamma, ridge=1e-6)"
         )
     return presolve(original.restricted(original.at_places(np.arange(original.count))))
+
+
+def working_bytes(original: Certifiable) -> float:
+    """Roughly the least that the presolve, any solver and the certificate hold between them."""
+    parts = original.parts
+    if original.matrix_free:
+        return 0.0
+    if parts is None:
+        return 8.0 * _SQUARES * np.prod(original.shape, dtype=float)
+    return 8.0 * (_SQUARES * working_dimension(parts) ** 2 + _COPIES * parts.comparisons.points.size)
 
 
 def _reduce(problem: Problem, reductions: tuple) -> tuple[Problem, tuple[Step, ...]]:

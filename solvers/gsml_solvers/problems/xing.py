@@ -9,6 +9,8 @@ from gsml_solvers.core.duality import rounding
 from gsml_solvers.core.metric import Factored, Iterate, Metric
 from gsml_solvers.core.problem import Problem, scaled
 
+_NARROW = 200  # features
+
 
 class XingProblem(Problem):
     """Minimise tr(LW) subject to sum_t d_t >= 1 if pooled, else to sum_t sqrt(d_t) >= 1.
@@ -22,12 +24,18 @@ class XingProblem(Problem):
     obvious_bound = 0.0
 
     def origin(self) -> Iterate:
-        return Iterate(Factored(np.eye(self.dimension)), np.ones(len(self.comparisons)))
+        """The identity; on few points, only its part in their span."""
+        points = self.comparisons.points
+        wide = self.dimension > max(2 * len(points), _NARROW)
+        factor = np.linalg.qr(points.T)[0].T if wide else np.eye(self.dimension)
+        return Iterate(Factored(factor), np.ones(len(self.comparisons)))
 
     def feasible(self, iterate: Iterate) -> Iterate:
-        identity = self.origin().metric
         metric = at_unit_size(Factored(self.cone.member(iterate.metric).factor), self._reach)
-        return replace(iterate, metric=metric or at_unit_size(identity, self._reach) or identity)
+        if metric is None:
+            identity = self.origin().metric
+            metric = at_unit_size(identity, self._reach) or identity
+        return replace(iterate, metric=metric)
 
     def _reach(self, metric: Metric) -> float:
         """The left side of the constraint, from below."""

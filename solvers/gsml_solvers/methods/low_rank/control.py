@@ -15,6 +15,7 @@ FIRST_STIFFNESS = 0.3  # a band a few margins wide
 _STIFFER = 3.0  # a round's change; more leaves the last round's minimiser a poor start
 _SEPARATED = 0.1  # with no multiplier above this share of its cap, no comparison is violated
 _NARROWEST = 30.0  # a band under 1/30 of a margin for a typical multiplier is too hard to minimise
+_PATIENCE = 40  # rounds without progress before giving up
 _BAND_PER_UNKNOWN = 6  # comparisons that a warm start's band should hold
 
 
@@ -36,21 +37,40 @@ class GapEstimate:
 
     @classmethod
     def at(cls, problem: Problem, point: Iterate, slack: Slack) -> GapEstimate:
+        factor = point.metric.factor
+        overlap = abs(float(np.vdot(factor @ (slack.gradient - slack.scatter), factor)))
+        return cls.of(problem, point, slack.infeasibility, overlap)
+
+    @classmethod
+    def of(cls, problem: Problem, point: Iterate, infeasibility: float, overlap: float) -> GapEstimate:
+        """`overlap` is |<Z, W>|."""
         assert point.multipliers is not None
-        margins, factor = problem.margins(point), point.metric.factor
+        margins = problem.margins(point)
         loss, penalty = problem.loss.value(margins).sum(), problem.regulariser(point.metric)
         mismatch = loss + point.multipliers @ margins - problem.loss.dual(point.multipliers).sum()
-        overlap = abs(np.vdot(factor @ (slack.gradient - slack.scatter), factor))
         objective = abs(loss + penalty)
         if classes_separate(problem, point):
             stretched = problem.objective(problem.rescaled(point))
             mismatch, objective = abs(mismatch - (objective - stretched)), stretched
         objective = abs(objective)
-        return cls(mismatch / (objective or 1.0), slack.infeasibility, overlap / (objective or 1.0))
+        return cls(mismatch / (objective or 1.0), infeasibility, overlap / (objective or 1.0))
 
     @property
     def total(self) -> float:
         return self.mismatch + max(self.infeasibility, self.overlap)
+
+
+class Progress:
+    """Tells when the gap has stopped falling."""
+
+    def __init__(self) -> None:
+        self.best, self.rounds_since = np.inf, 0
+
+    def stalled(self, gap: float) -> bool:
+        self.rounds_since += 1
+        if gap < 0.9 * self.best:
+            self.best, self.rounds_since = gap, 0
+        return self.rounds_since > _PATIENCE
 
 
 def classes_separate(problem: Problem, point: Iterate) -> bool:

@@ -1,14 +1,20 @@
 """Preconditioned L-BFGS on a `Lagrangian`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
+from typing import Protocol
 
 import numpy as np
 from scipy.linalg.blas import dtrsv
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.methods.low_rank.lagrangian import Lagrangian
 
 _MEMORY = 24
+
+
+class Smooth(Protocol):
+    def gradient(self) -> Array: ...
+
+    def move(self, direction: Array, slope: float) -> float: ...
 
 
 class Memory:
@@ -17,15 +23,15 @@ class Memory:
     Keeping each y preconditioned as well leaves one use of the preconditioner a step.
     """
 
-    def __init__(self, size: int) -> None:
-        self.steps, self.changes, self.softened = np.empty((3, _MEMORY, size))
-        self.products = np.zeros((_MEMORY, _MEMORY))  # s_i'y_j, where i is no later than j
+    def __init__(self, like: np.ndarray, length: int) -> None:
+        self.steps, self.changes, self.softened = np.empty((3, length, len(like)), like.dtype)
+        self.products = np.zeros((length, length))  # s_i'y_j, where i is no later than j
         self.count, self.scale = 0, 1.0
 
     def add(self, step: Array, change: Array, softened_change: Array) -> None:
         curvature, softened_square = step @ change, change @ softened_change
         if curvature > 0 and softened_square > 0:
-            slot = self.count % _MEMORY
+            slot = self.count % len(self.steps)
             self.steps[slot], self.changes[slot], self.softened[slot] = (
                 step,
                 change,
@@ -35,12 +41,12 @@ class Memory:
             self.products[: self.count, slot] = self.steps[: self.count] @ change
 
     def direction(self, gradient: Array, softened: Array) -> Array:
-        held = min(self.count, _MEMORY)
+        held = min(self.count, len(self.steps))
         if not held:
             return -softened
-        oldest_first = np.arange(self.count - held, self.count) % _MEMORY
+        oldest_first = np.arange(self.count - held, self.count) % len(self.steps)
         triangle = self.products[oldest_first[:, None], oldest_first]
-        shares, corrections = np.empty((2, held))
+        shares, corrections = np.empty((2, held), gradient.dtype)
         shares[oldest_first] = dtrsv(triangle, (self.steps[:held] @ gradient)[oldest_first])
         direction = self.scale * (softened - shares @ self.softened[:held])
         excess = self.products.diagonal()[:held] * shares - self.changes[:held] @ direction
@@ -49,12 +55,12 @@ class Memory:
 
 
 def descend(
-    lagrangian: Lagrangian, precondition: Callable[[Array], Array]
-) -> Iterator[tuple[Array, float]]:
+    lagrangian: Smooth, precondition: Callable[[Array], Array], pairs_kept: int = _MEMORY
+) -> Generator[tuple[Array, float], None, None]:
     """Step while it helps. After each step, yield the gradient and its size beside the first."""
     gradient = lagrangian.gradient()
     softened = precondition(gradient)
-    first, memory = gradient @ softened, Memory(len(gradient))
+    first, memory = gradient @ softened, Memory(gradient, pairs_kept)
     while True:
         direction = memory.direction(gradient, softened)
         slope = float(gradient @ direction)

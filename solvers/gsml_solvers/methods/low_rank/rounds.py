@@ -9,10 +9,11 @@ import numpy as np
 from gsml_solvers.arrays import Array
 from gsml_solvers.core.method import Budget
 from gsml_solvers.core.metric import Factored, Iterate
-from gsml_solvers.core.problem import Problem, Threshold
+from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.low_rank.control import (
     FIRST_STIFFNESS,
     GapEstimate,
+    Progress,
     Stiffness,
     adapted,
     classes_separate,
@@ -23,7 +24,6 @@ from gsml_solvers.methods.low_rank.minimiser import Minimiser
 from gsml_solvers.methods.low_rank.slack import Slack, grown
 from gsml_solvers.methods.low_rank.smoothing import Smoothing, Wall
 
-_PATIENCE = 40  # rounds without progress before giving up
 _ROUGH_ROUNDS = 8  # in which the rank may still be far too low
 
 
@@ -31,16 +31,12 @@ def rounds(
     problem: Problem, budget: Budget, start: Iterate | None
 ) -> Iterator[tuple[Iterate, float]]:
     """The point after each round, with an estimate of its gap."""
-    point, smoothing = _starting_point(problem, start or _from_a_sample(problem, budget))
+    point, smoothing = starting_point(problem, start or _from_a_sample(problem, budget))
     assert point.multipliers is not None
-    bounded = problem.threshold is Threshold.AT_LEAST_ONE
-    wall = (
-        Wall(len(problem.comparisons) * float(np.mean(problem.loss.weights))) if bounded else Wall()
-    )
-    points = _working_precision(problem.comparisons.points)
+    wall, points = Wall.of(problem), _working_precision(problem.comparisons.points)
     slack = Slack.at(problem, point.metric.factor, problem.comparisons.scatter(point.multipliers))
     scatter = slack.scatter if smoothing.centre.any() else np.zeros_like(slack.scatter)
-    gap, spent, best, best_round = GapEstimate(1.0, 1.0, 1.0), 0, np.inf, 0
+    gap, spent, progress = GapEstimate(1.0, 1.0, 1.0), 0, Progress()
     minimiser = Minimiser(budget)
     for number in count():
         factor = slack.pruned(point.metric.factor)
@@ -71,9 +67,7 @@ def rounds(
         stiffness = adapted(smoothing.stiffness, shares, gap, lagging, settled, growing)
         yield replace(point, state=Stiffness(stiffness)), gap.total
 
-        if gap.total < 0.9 * best:
-            best, best_round = gap.total, number
-        if number > best_round + _PATIENCE or spent >= budget.max_iter:
+        if progress.stalled(gap.total) or spent >= budget.max_iter:
             return
         smoothing = Smoothing(problem.loss, stiffness, multipliers)
         wall = replace(wall, centre=wall.multiplier(point.threshold))
@@ -96,7 +90,7 @@ def _from_a_sample(problem: Problem, budget: Budget) -> Iterate | None:
     return None
 
 
-def _starting_point(problem: Problem, start: Iterate | None) -> tuple[Iterate, Smoothing]:
+def starting_point(problem: Problem, start: Iterate | None) -> tuple[Iterate, Smoothing]:
     """A point whose multipliers show where to grow, and the smoothing to begin with."""
     smoothing = Smoothing(problem.loss, FIRST_STIFFNESS, np.zeros(len(problem.comparisons)))
     if start is None or not start.metric.rank or _far_up_the_loss(problem, start):

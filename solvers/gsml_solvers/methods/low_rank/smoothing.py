@@ -8,7 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from gsml_solvers.arrays import Array, Indices
+from gsml_solvers.compiled import FAST_MATH, jit
 from gsml_solvers.core.loss import Losses
+from gsml_solvers.core.problem import Problem, Threshold
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,17 @@ class Smoothing:
         multipliers *= self.stiffness * self.loss.weights
         multipliers += self.centre
         return multipliers.clip(0, self.loss.cap, out=multipliers)
+
+    def along(
+        self, margins: Array, linear: Array, square: Array, step: float
+    ) -> tuple[Array, Array, float]:
+        """Margins at a step along a line, their multipliers, and minus the loss's slope there."""
+        if self.loss.kinks is not None and self.loss.plain:
+            kink = float(self.loss.kinks)
+            return _hinge_along(margins, linear, square, step, self.centre, self.stiffness, kink)
+        margins = margins + step * (linear + step * square)
+        multipliers = self.multipliers(margins)
+        return margins, multipliers, multipliers @ linear + 2 * step * (multipliers @ square)
 
     def curvatures(self, multipliers: Array) -> Array:
         """The second derivative in each margin."""
@@ -53,12 +66,30 @@ class Smoothing:
         return replace(self, loss=self.loss.subset(rows), centre=self.centre[rows])
 
 
+@jit(fastmath=FAST_MATH)
+def _hinge_along(
+    margins: Array, linear: Array, square: Array, step: float, centre: Array, stiffness: float, kink: float
+) -> tuple[Array, Array, float]:
+    moved, multipliers, pull = np.empty(len(margins)), np.empty(len(margins)), 0.0
+    for t in range(len(margins)):
+        moved[t] = margins[t] + step * (linear[t] + step * square[t])
+        multipliers[t] = min(max(centre[t] + stiffness * (kink - moved[t]), 0.0), 1.0)
+        pull += multipliers[t] * (linear[t] + 2 * step * square[t])
+    return moved, multipliers, pull
+
+
 @dataclass(frozen=True)
 class Wall:
     """A quadratic wall below mu = 1. With no stiffness there is no wall."""
 
     stiffness: float = 0.0
     centre: float = 0.0
+
+    @classmethod
+    def of(cls, problem: Problem) -> Wall:
+        if problem.threshold is not Threshold.AT_LEAST_ONE:
+            return cls()
+        return cls(len(problem.comparisons) * float(np.mean(problem.loss.weights)))
 
     def multiplier(self, threshold: float) -> float:
         return max(0.0, self.centre + self.stiffness * (1 - threshold))

@@ -12,6 +12,8 @@ from gsml_solvers.core.metric import Iterate
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.low_rank.control import relaxed
 from gsml_solvers.methods.low_rank.generation import generate
+from gsml_solvers.methods.low_rank.matrix_free import rounds as matrix_free
+from gsml_solvers.problems.matrix_free import MatrixFreeProblem
 from gsml_solvers.methods.low_rank.rounds import rounds
 from gsml_solvers.methods.needs import CLOSED_FORMS, no_barrier, unmet
 from gsml_solvers.operators.impostors import ImpostorProblem
@@ -28,16 +30,21 @@ class LowRank(Method):
         listed = problem.star if isinstance(problem, ImpostorProblem) else problem
         return unmet(listed, *CLOSED_FORMS, no_barrier)
 
+    def memory(self, problem: Certifiable) -> float:
+        return matrix_free.bytes_at_rank(problem) if isinstance(problem, MatrixFreeProblem) else 0.0
+
     def iterates(
         self, problem: Problem | ImpostorProblem, budget: Budget, start: Iterate | None
     ) -> Iterator[Iterate]:
         start = relaxed(problem.parts, start)
         if isinstance(problem, ImpostorProblem):
             yield from worth_certifying(generate(problem, budget, start), budget)
+        elif isinstance(problem, MatrixFreeProblem):
+            points = matrix_free.rounds(problem, budget, start)
+            yield from map(problem.rescaled, worth_certifying(points, budget))
         else:
-            yield from map(
-                problem.rescaled, worth_certifying(rounds(problem, budget, start), budget)
-            )
+            points = rounds(problem, budget, start)
+            yield from map(problem.rescaled, worth_certifying(points, budget))
 
 
 def worth_certifying(points: Iterator[tuple[Iterate, float]], budget: Budget) -> Iterator[Iterate]:
