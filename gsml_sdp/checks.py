@@ -87,7 +87,11 @@ def dense(X: Points, reason: str, memory_limit: float | None = DEFAULT_MEMORY_LI
     """X itself, or a dense copy if that fits. `reason` says who needs it."""
     if not issparse(X):
         return X
-    fits(f"{reason}, and {X.shape[0]:,} x {X.shape[1]:,} of them", 8.0 * math.prod(X.shape), memory_limit)
+    fits(
+        f"{reason}, and {X.shape[0]:,} x {X.shape[1]:,} of them",
+        8.0 * math.prod(X.shape),
+        memory_limit,
+    )
     return handed_over(X.toarray())
 
 

@@ -1,10 +1,9 @@
 """One clock over the stages of a long job, and a word to the user as each begins."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 
 
 class OutOfTime(Exception):

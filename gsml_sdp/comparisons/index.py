@@ -8,8 +8,7 @@ from gsml_sdp.stages import checkpoint
 from gsml_solvers.threads import one_at_a_time
 
 _WIDEST = 128  # features; more are indexed by this many principal components
-_SPARE = 4  # times the rows asked for, where the index sees only those components
-_TRAINING_ROWS_PER_LIST, _PROBED_LISTS = 40, 16
+_TRAINING_ROWS_PER_LIST = 40
 _ROWS_AT_ONCE, _QUERIES_AT_ONCE = 50_000, 2_000
 
 
@@ -28,7 +27,9 @@ class Index:
 
             centred = sample if issparse(sample) else sample - sample.mean(axis=0)
             with one_at_a_time:
-                self.basis = randomized_svd(centred, _WIDEST, n_iter=2, random_state=seed)[2].T.copy()
+                self.basis = randomized_svd(centred, _WIDEST, n_iter=2, random_state=seed)[
+                    2
+                ].T.copy()
         # Single precision holds neither a large offset nor extreme units.
         sample = self._projected(sample)
         self.centre, self.unit = sample.mean(axis=0), np.ptp(sample, axis=0).max() or 1.0
@@ -39,14 +40,14 @@ class Index:
             checkpoint()
             self.file.add(self._coordinates(order[start : start + _ROWS_AT_ONCE]))
 
-    def near(self, queries: Indices, count: int, places: range, inside: bool = True) -> Indices:
-        """For each query at least `count` entries: rows at `places`, or not at them; -1 for none."""
+    def near(self, queries: Indices, count: int, places: range, inside: bool, probes: int) -> Indices:
+        """Rows at `places`, or not at them, from so many lists: (queries, count), -1 for none."""
         import faiss
 
         within = faiss.IDSelectorRange(int(places.start), int(places.stop))
         selector = within if inside else faiss.IDSelectorNot(within)
-        settings = faiss.SearchParametersIVF(sel=selector, nprobe=_PROBED_LISTS)
-        count, found = count * (1 if self.basis is None else _SPARE), []
+        settings = faiss.SearchParametersIVF(sel=selector, nprobe=probes)
+        found = []
         for start in range(0, len(queries), _QUERIES_AT_ONCE):
             checkpoint()
             block = self._coordinates(queries[start : start + _QUERIES_AT_ONCE])

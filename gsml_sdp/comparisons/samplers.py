@@ -9,7 +9,6 @@ from gsml_sdp.comparisons.search import FEW_ROWS, Search
 Seed = int | np.random.Generator | np.random.RandomState | None
 
 
-
 def class_codes(y: ArrayLike, n_points: int) -> Indices:
     """Number labels of any type by first appearance, so that renaming classes changes nothing."""
     import pandas as pd  # slow to import

@@ -10,6 +10,8 @@ from gsml_sdp.comparisons.index import Index
 
 FEW_ROWS = 20_000
 _SMALL_CLASS = 2_000  # its members would be rare in the index's lists
+_PROBED_LISTS = (16, 128)  # at first, and for a row that had few candidates in those
+_AMPLE = 4  # candidates for each neighbour
 
 
 class Search:
@@ -52,14 +54,17 @@ class Search:
 
     def _indexed(self, queries: Indices, count: int, inside: bool) -> Indices:
         own, found = self._places(queries), np.empty((len(queries), count), np.intp)
-        listed = self._index.near(queries, count + 1, own, inside)
-        usable = (listed >= 0) & (listed != queries[:, None])
-        served = usable.sum(axis=1) >= count
-        if served.any():
-            rows, columns = np.nonzero(usable[served])
-            found[served] = closest(self.X, queries[served], rows, listed[served][rows, columns], count)
-        if not served.all():  # none lie near, so those of a sample will do as well
-            pool = self._rows(own, inside)
-            pool = self.rng.choice(pool, min(len(pool), max(_SMALL_CLASS, count + 1)), replace=False)
-            found[~served] = nearest(self.X, queries[~served], np.sort(pool), count)
+        pending = np.arange(len(queries))
+        for probes in _PROBED_LISTS:
+            listed = self._index.near(queries[pending], _AMPLE * count + 1, own, inside, probes)
+            usable = (listed >= 0) & (listed != queries[pending, None])
+            if (served := usable.sum(axis=1) >= _AMPLE * count).any():
+                rows, columns = np.nonzero(usable[served])
+                asked, candidates = queries[pending[served]], listed[served][rows, columns]
+                found[pending[served]] = closest(self.X, asked, rows, candidates, count)
+            if not len(pending := pending[~served]):
+                return found
+        pool = self._rows(own, inside)  # none lie near, so those of a sample will do as well
+        pool = self.rng.choice(pool, min(len(pool), max(_SMALL_CLASS, count + 1)), replace=False)
+        found[pending] = nearest(self.X, queries[pending], np.sort(pool), count)
         return found

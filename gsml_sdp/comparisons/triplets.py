@@ -35,7 +35,14 @@ class Triplets(Relative):
 
     @classmethod
     def nearest(
-        cls, X: ArrayLike, y: ArrayLike, n_targets: int = 3, n_impostors: int = 10, *, n_anchors: int | None = None, random_state: samplers.Seed = 0
+        cls,
+        X: ArrayLike,
+        y: ArrayLike,
+        n_targets: int = 3,
+        n_impostors: int = 10,
+        *,
+        n_anchors: int | None = None,
+        random_state: samplers.Seed = 0,
     ) -> Triplets:
         """Each point, with each of its nearest classmates, against each of its nearest others.
 
@@ -74,7 +81,9 @@ class AllImpostors:
         return int(others[self.classes[self.targets[:, 0]]].sum())
 
     def __repr__(self) -> str:
-        return f"AllImpostors({len(self)} on {self.X.shape[0]} points with {self.X.shape[1]} features)"
+        return (
+            f"AllImpostors({len(self)} on {self.X.shape[0]} points with {self.X.shape[1]} features)"
+        )
 
     def to_triplets(self) -> Triplets:
         """The same triplets, listed."""

@@ -14,7 +14,14 @@ from gsml_sdp.errors import warn
 from gsml_sdp.models import Model
 from gsml_sdp.solving.finishing import honest_bounds
 from gsml_sdp.solving.outside import SILENT_REPAIR, with_dual_guess
-from gsml_sdp.solving.preparation import checked_variable, outward, point_of, prepare, repair_size, within_floor
+from gsml_sdp.solving.preparation import (
+    checked_variable,
+    outward,
+    point_of,
+    prepare,
+    repair_size,
+    within_floor,
+)
 from gsml_solvers.core import certificate
 from gsml_solvers.core.method import Budget
 from gsml_solvers.core.metric import Factored
@@ -86,7 +93,17 @@ def certify(
     history, point = (Record(0, seconds, objective, bound, gap),), found.iterate
     point = replace(point, metric=outward(original, point.metric))
     return Result(
-        objective, bound, status, tol, "certify", 0, seconds, history, point, original.has_threshold, failure_probability=original.risk
+        objective,
+        bound,
+        status,
+        tol,
+        "certify",
+        0,
+        seconds,
+        history,
+        point,
+        original.has_threshold,
+        failure_probability=original.risk,
     )
 
 

@@ -9,8 +9,13 @@ from functools import cached_property
 import numpy as np
 
 from gsml_solvers.arrays import Array, Indices
-from gsml_solvers.linalg.psd import EPSILON, exact_factor, positive_factor, symmetric_part, triangular_root
-
+from gsml_solvers.linalg.psd import (
+    EPSILON,
+    exact_factor,
+    positive_factor,
+    symmetric_part,
+    triangular_root,
+)
 
 _MOST_BYTES = 4e9  # of a D x D matrix made on request
 

@@ -94,7 +94,9 @@ class Result:
     def components_above_floor(self) -> Array:
         """The C with W = floor I + C'C, for a model whose floor is a number."""
         if not isinstance(metric := self._iterate.metric, Shifted):
-            raise ValueError("this needs a model with a positive number as its floor, on the PSD cone")
+            raise ValueError(
+                "this needs a model with a positive number as its floor, on the PSD cone"
+            )
         return metric.above.factor
 
     @property

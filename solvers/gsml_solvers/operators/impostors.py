@@ -17,6 +17,7 @@ from gsml_solvers.core.metric import Factored, Iterate, Metric
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.accurate import accurate_product
 from gsml_solvers.linalg.psd import EPSILON
+from gsml_solvers.operators.boxes import Boxes
 from gsml_solvers.operators.listed import Listed
 from gsml_solvers.threads import in_parallel
 
@@ -106,34 +107,33 @@ class ImpostorProblem(Certifiable):
         Keys are returned for the `most` nearest impostors of each anchor, until there are about
         `room` of them.
         """
-        return self._scan(self.points @ metric.factor.T, widen, most, room)
+        # Boxes along the principal axes are the tightest.
+        return self._scan(self.points @ metric.principal().factor.T, widen, most, room)
 
     def _scan(self, embedded: Array, widen: float, most: int, room: float) -> tuple[float, Indices]:
         count = len(embedded)
         squares = np.einsum("nr,nr->n", embedded, embedded)
         # With a column for the squares, one product gives each distance less the anchor's square.
         left = np.column_stack([-2 * embedded, np.ones(count)])
-        right = np.vstack([embedded.T, squares * (1 - 1e-12)])
         anchors, near = np.ascontiguousarray(self.targets.T)
         starts = np.searchsorted(anchors, np.arange(count + 1))
-        step = max(8, _BLOCK_ENTRIES // count)
+        radii = _radii(embedded, near, starts, widen)
+        boxes, step = Boxes(embedded, self.classes), max(8, _BLOCK_ENTRIES // count)
+        right = np.column_stack([embedded, squares * (1 - 1e-12)])[boxes.order]
 
         def scan_part(part: slice) -> list[tuple[float, Indices]]:
-            found, rough = [], np.empty((step, count))
-            left_over = room * (part.stop - part.start) / count
-            for first in range(part.start, part.stop, step):
-                block = left[first : min(first + step, part.stop)]
-                np.matmul(block, right, out=rough[: len(block)])
-                arrays = embedded, self.classes, near, starts
-                found.append(
-                    _scan_block(
-                        rough[: len(block)], first, *arrays, widen, most if left_over > 0 else 0
-                    )
-                )
-                left_over -= len(found[-1][1])
+            found, left_over = [], room * (part.stop - part.start) / len(boxes)
+            for box in range(part.start, part.stop):
+                members, places = boxes.members(box), boxes.within_reach(box, radii)
+                columns, others = boxes.order[places], right[places].T
+                for first in range(0, len(members), step):
+                    rows, wanted = members[first : first + step], most if left_over > 0 else 0
+                    arrays = rows, columns, embedded, self.classes, near, starts, radii
+                    found.append(_scan_block(left[rows] @ others, *arrays, widen, wanted))
+                    left_over -= len(found[-1][1])
             return found
 
-        parts = in_parallel(scan_part, count, 2.0 * count * (left.size + 10 * count))
+        parts = in_parallel(scan_part, len(boxes), 2.0 * count * (left.size + 10 * count))
         losses, keys = zip(*(block for part in parts for block in part), strict=True)
         return float(np.sum(losses)), np.concatenate(keys)
 
@@ -226,6 +226,16 @@ def _distance(embedded: Array, first: int, second: int) -> float:
     return total
 
 
+@jit(fastmath=FAST_MATH)
+def _radii(embedded: Array, near: Indices, starts: Indices, widen: float) -> Array:
+    """The squared distance within which each point has impostors; zero if it has no target."""
+    radii = np.zeros(len(embedded))
+    for i in range(len(embedded)):
+        for target in range(starts[i], starts[i + 1]):
+            radii[i] = max(radii[i], widen * (1 + _distance(embedded, i, near[target])))
+    return radii
+
+
 @jit(inline="always")
 def _count_below(values: Array, limit: float) -> int:
     count = 0
@@ -249,31 +259,32 @@ def _cutoff(distances: Array, wanted: int, high: float) -> float:
 @jit(fastmath=FAST_MATH)
 def _scan_block(
     rough: Array,
-    first: int,
+    rows: Indices,
+    columns: Indices,
     embedded: Array,
     classes: Indices,
     near: Indices,
     starts: Indices,
+    radii: Array,
     widen: float,
     most: int,
 ) -> tuple[float, Indices]:
     """The rough distances only rule points out; those that remain are measured exactly."""
     count, loss, found = len(embedded), 0.0, 0
-    keys = np.empty((starts[first + len(rough)] - starts[first]) * min(most, count), np.intp)
-    impostors, distances = np.empty(count, np.intp), np.empty(count)
+    keys = np.empty((starts[rows + 1] - starts[rows]).sum() * min(most, len(columns)), np.intp)
+    impostors, distances = np.empty(len(columns), np.intp), np.empty(len(columns))
     for row in range(len(rough)):
-        i = first + row
-        radius = square = 0.0
-        for target in range(starts[i], starts[i + 1]):
-            radius = max(radius, widen * (1 + _distance(embedded, i, near[target])))
+        i = rows[row]
+        radius, square = radii[i], 0.0
         for column in range(embedded.shape[1]):
             square += embedded[i, column] ** 2
         hits, limit = 0, radius - square * (1 - 1e-12)
-        for start in range(0, count, _CHUNK):
+        for start in range(0, len(columns), _CHUNK):
             chunk = rough[row, start : start + _CHUNK]
             if _count_below(chunk, limit):  # vectorises, and is mostly zero
-                for k in range(start, start + len(chunk)):
-                    if rough[row, k] < limit and classes[k] != classes[i]:
+                for place in range(start, start + len(chunk)):
+                    k = columns[place]
+                    if rough[row, place] < limit and classes[k] != classes[i]:
                         impostors[hits], distances[hits] = k, _distance(embedded, i, k)
                         hits += 1
         cutoff = _cutoff(distances[:hits], most, radius)

@@ -54,12 +54,8 @@ class Products:
 
     def __init__(self, points: Any, dtype: type) -> None:
         self.dtype, self.shape = dtype, points.shape
-        if issparse(points):
-            self._rows = points.astype(dtype, copy=False)
-            self._columns = self._rows.T.tocsr()
-        else:
-            self._rows = points.astype(dtype, copy=False)
-            self._columns = self._rows.T
+        self._rows = points.astype(dtype, copy=False)
+        self._columns = self._rows.T.tocsr() if issparse(points) else self._rows.T
 
     def embed(self, columns: np.ndarray) -> np.ndarray:
         """X V, from (D, k) to (N, k)."""
@@ -71,9 +67,10 @@ class Products:
 
     def squared_differences(self, first: Indices, second: Indices, weights: Array) -> Array:
         """sum_p w_p (x_first - x_second)^2, feature by feature."""
-        total, step = np.zeros(self.shape[1]), max(1, (self.shape[0] << 20) // self._rows.size)
-        for start in range(0, len(weights), step):
-            part = slice(start, start + step)
+        total, used = np.zeros(self.shape[1]), np.flatnonzero(weights)
+        step = max(1, (self.shape[0] << 20) // max(self._rows.size, 1))
+        for start in range(0, len(used), step):
+            part = used[start : start + step]
             total += weights[part] @ (self._rows[first[part]] - self._rows[second[part]]) ** 2
         return total
 

@@ -9,7 +9,12 @@ from gsml_solvers.core.problem import Problem
 from gsml_solvers.operators.impostors import ImpostorProblem
 from gsml_solvers.presolve.plain import centre, drop_weightless, scale_homogeneous
 from gsml_solvers.presolve.reduction import Reduction, Step
-from gsml_solvers.presolve.rotation import to_principal_axes, to_span, to_span_with_penalty, working_dimension
+from gsml_solvers.presolve.rotation import (
+    to_principal_axes,
+    to_span,
+    to_span_with_penalty,
+    working_dimension,
+)
 from gsml_solvers.presolve.singular import anchor_multipliers, use_free_directions
 from gsml_solvers.presolve.whitening import whiten_penalty
 
@@ -57,7 +62,9 @@ def working_bytes(original: Certifiable) -> float:
         return 0.0
     if parts is None:
         return 8.0 * _SQUARES * np.prod(original.shape, dtype=float)
-    return 8.0 * (_SQUARES * working_dimension(parts) ** 2 + _COPIES * parts.comparisons.points.size)
+    return 8.0 * (
+        _SQUARES * working_dimension(parts) ** 2 + _COPIES * parts.comparisons.points.size
+    )
 
 
 def _reduce(problem: Problem, reductions: tuple) -> tuple[Problem, tuple[Step, ...]]:

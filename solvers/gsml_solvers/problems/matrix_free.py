@@ -95,7 +95,9 @@ class MatrixFreeProblem(Problem):
         rng = np.random.default_rng(zlib.crc32(multipliers.tobytes()))
         times, rounding = self.scatter_times(multipliers), self._rounding(multipliers)
         bound, excesses = -np.inf, []
-        for estimate, ceiling in islice(ceilings(times, self.dimension, rounding, rng), _MOST_CHECKS):
+        for estimate, ceiling in islice(
+            ceilings(times, self.dimension, rounding, rng), _MOST_CHECKS
+        ):
             bound, hoped = max(bound, bound_if(ceiling)), bound_if(estimate)
             excesses.append(relative_gap(hoped, bound))
             if excesses[-1] <= _SHARE_OF_GAP * relative_gap(objective, hoped):

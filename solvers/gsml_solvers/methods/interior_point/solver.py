@@ -50,12 +50,13 @@ class InteriorPoint(Method):
         self, problem: Problem, budget: Budget, start: Iterate | None
     ) -> Iterator[Iterate]:
         """A warm start is of no use here: an optimum lies on the boundary."""
-        shown = np.inf
+        shown, near = np.inf, 0.0
         for iterate, remaining in central_path(problem):
-            # An iteration that made little progress is not worth a certificate.
-            if remaining < shown / 3 or iterate.iteration >= budget.max_iter or budget.expired():
-                shown = remaining
+            # A certificate costs most of an iteration, so few are asked for until the end is near.
+            due = remaining < shown / (2 if remaining < near else 30)
+            if due or iterate.iteration >= budget.max_iter or budget.expired():
                 yield iterate
+                shown, near = remaining, 3 * budget.tol * abs(problem.summed(iterate))
         yield problem.rescaled(iterate)
         if problem.form.curved or budget.tol < _FINEST_RETRIED or iterate.multipliers is None:
             return

@@ -42,7 +42,9 @@ class GapEstimate:
         return cls.of(problem, point, slack.infeasibility, overlap)
 
     @classmethod
-    def of(cls, problem: Problem, point: Iterate, infeasibility: float, overlap: float) -> GapEstimate:
+    def of(
+        cls, problem: Problem, point: Iterate, infeasibility: float, overlap: float
+    ) -> GapEstimate:
         """`overlap` is |<Z, W>|."""
         assert point.multipliers is not None
         margins = problem.margins(point)

@@ -16,7 +16,7 @@ from gsml_solvers.methods.low_rank.woodbury import Woodbury, woodbury_flops
 _STEPS_PER_ROUND = 100
 _STEPS_PER_WOODBURY = 25  # by then other comparisons lie on the kink
 _ROUNDS_PER_BASIS = 3
-_SHRINKAGE = 0.2  # of the gradient, that a round asks for
+SHRINKAGE = 0.2  # of the gradient, that a round asks for
 
 
 def step_flops(points: int, comparisons: int, dimension: int, rank: int) -> float:
@@ -49,7 +49,7 @@ class Minimiser:
             for gradient, shrinkage in islice(descend(lagrangian, precondition), stint):
                 taken += 1
                 settled = (
-                    shrunk * shrinkage <= _SHRINKAGE and _least_slack(lagrangian, gradient) >= -pull
+                    shrunk * shrinkage <= SHRINKAGE and _least_slack(lagrangian, gradient) >= -pull
                 )
                 if settled or self.budget.expired():
                     break

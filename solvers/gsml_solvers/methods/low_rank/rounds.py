@@ -24,7 +24,7 @@ from gsml_solvers.methods.low_rank.minimiser import Minimiser
 from gsml_solvers.methods.low_rank.slack import Slack, grown
 from gsml_solvers.methods.low_rank.smoothing import Smoothing, Wall
 
-_ROUGH_ROUNDS = 8  # in which the rank may still be far too low
+ROUGH_ROUNDS = 8  # in which the rank may still be far too low
 
 
 def rounds(
@@ -48,7 +48,7 @@ def rounds(
 
         # There is no use in a dual slack more accurate than the multipliers that it is made of.
         pull = 0.7 * min(0.3, max(gap.mismatch, budget.tol)) * slack.unit
-        if growing and number < _ROUGH_ROUNDS:
+        if growing and number < ROUGH_ROUNDS:
             pull = np.inf
         steps, settled = minimiser.minimise(
             lagrangian, slack, pull, budget.max_iter - spent, growing

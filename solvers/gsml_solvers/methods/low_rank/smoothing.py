@@ -68,7 +68,13 @@ class Smoothing:
 
 @jit(fastmath=FAST_MATH)
 def _hinge_along(
-    margins: Array, linear: Array, square: Array, step: float, centre: Array, stiffness: float, kink: float
+    margins: Array,
+    linear: Array,
+    square: Array,
+    step: float,
+    centre: Array,
+    stiffness: float,
+    kink: float,
 ) -> tuple[Array, Array, float]:
     moved, multipliers, pull = np.empty(len(margins)), np.empty(len(margins)), 0.0
     for t in range(len(margins)):

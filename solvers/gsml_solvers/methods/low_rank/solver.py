@@ -13,10 +13,10 @@ from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.low_rank.control import relaxed
 from gsml_solvers.methods.low_rank.generation import generate
 from gsml_solvers.methods.low_rank.matrix_free import rounds as matrix_free
-from gsml_solvers.problems.matrix_free import MatrixFreeProblem
 from gsml_solvers.methods.low_rank.rounds import rounds
 from gsml_solvers.methods.needs import CLOSED_FORMS, no_barrier, unmet
 from gsml_solvers.operators.impostors import ImpostorProblem
+from gsml_solvers.problems.matrix_free import MatrixFreeProblem
 
 
 @dataclass(frozen=True)

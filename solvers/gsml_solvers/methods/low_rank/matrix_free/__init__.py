@@ -1,1 +1,1 @@
-"""The low-rank solver with products in place of its D x D matrices. The factor is held as (D, r)."""
+"""The low-rank solver with products in place of D x D matrices. The factor is held as (D, r)."""

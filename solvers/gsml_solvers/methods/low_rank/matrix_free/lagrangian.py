@@ -1,8 +1,7 @@
-"""The smooth function of (F, mu) that one round minimises, and its diagonal preconditioner."""
+"""The smooth function of (F, mu) that one round minimises."""
 
 import numpy as np
 
-from gsml_solvers.arrays import Array
 from gsml_solvers.linalg.line_search import line_search
 from gsml_solvers.methods.low_rank.smoothing import Smoothing, Wall
 from gsml_solvers.operators.sparse import Products
@@ -22,10 +21,16 @@ class Lagrangian:
         threshold: float,
     ) -> None:
         self.problem, self.products, self.smoothing, self.wall = problem, products, smoothing, wall
-        self.factor, self.threshold, self.embedded = factor, threshold, products.embed(factor)
         self.weight, self.signs = float(problem.form.gram.ridge), problem.comparisons.signs
-        self.margins = problem.with_threshold(problem.edges.margins(self.embedded), threshold)
-        self.multipliers = smoothing.multipliers(self.margins)
+        self.threshold = threshold
+        self.place(factor)
+
+    def place(self, factor: np.ndarray) -> None:
+        """Go to this factor, which is changed in place from then on."""
+        self.factor, self.embedded = factor, self.products.embed(factor)
+        margins = self.problem.edges.margins(self.embedded)
+        self.margins = self.problem.with_threshold(margins, self.threshold)
+        self.multipliers = self.smoothing.multipliers(self.margins)
 
     def gradient(self) -> np.ndarray:
         edges, gradient = self.problem.edges, np.empty(self.factor.size + 1, self.factor.dtype)

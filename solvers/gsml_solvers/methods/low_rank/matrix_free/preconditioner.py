@@ -14,11 +14,19 @@ from gsml_solvers.arrays import Array
 from gsml_solvers.linalg.lobpcg import orthonormalising
 from gsml_solvers.operators.edges import Edges
 from gsml_solvers.operators.sparse import Products
-import os
-_COUPLING = float(os.environ.get("CP", 0.6))
-_DIRECTIONS = int(os.environ.get("DI", 64))
-_ZS = float(os.environ.get("ZS", 1))
-_SAMPLED_EDGES = 20_000
+
+DIRECTIONS = 64
+_COUPLING = 2.4  # c; it is `kronecker`'s, for a spread that is per side and not per comparison
+
+
+def principal_axes(
+    products: Products, edges: Edges, weights: Array, columns: np.ndarray
+) -> tuple[Array, np.ndarray]:
+    """The eigenvalues of V'CV, and the columns V rotated so that it is diagonal."""
+    embedded = products.embed(columns)
+    within = embedded.T @ edges.forces(embedded, weights / weights.sum())
+    values, rotation = np.linalg.eigh(within.astype(float))
+    return values.clip(0), columns @ rotation.astype(columns.dtype)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,15 +39,13 @@ class Spread:
 
     @classmethod
     def fit(cls, products: Products, edges: Edges, weights: Array, start: np.ndarray) -> Spread:
+        """`start` (D, k) is a guess of the directions."""
         weights = weights / weights.sum()
-        step = 1 + len(weights) // _SAMPLED_EDGES
         diagonal = products.squared_differences(edges.first, edges.second, weights)
         for _ in range(2):
             start = products.pull_back(edges.forces(products.embed(start), weights))
             start = start @ orthonormalising(start)
-        embedded = products.embed(start)
-        values, rotation = np.linalg.eigh((embedded.T @ edges.forces(embedded, weights)).astype(float))
-        directions, values = start @ rotation.astype(start.dtype), values.clip(0)
+        values, directions = principal_axes(products, edges, weights, start)
         rest = np.maximum(diagonal - directions**2 @ values, 0.1 * diagonal)
         return cls(directions, values, rest)
 
@@ -49,8 +55,8 @@ class Preconditioner:
         """`embedded` is the diagonal of M = F'CF; `curvature` sums the loss's second derivatives."""
         self.directions, dtype = spread.directions, spread.directions.dtype
         stiff = (_COUPLING * curvature * embedded).astype(dtype)
-        self.rest = 1 / (2 * _ZS * weight + np.outer(spread.diagonal.astype(dtype), stiff))
-        self.top = 1 / (2 * _ZS * weight + np.outer(spread.values.astype(dtype), stiff))
+        self.rest = 1 / (2 * weight + np.outer(spread.diagonal.astype(dtype), stiff))
+        self.top = 1 / (2 * weight + np.outer(spread.values.astype(dtype), stiff))
         self.threshold_softness = 1 / (1 + curvature)
 
     def __call__(self, gradient: np.ndarray) -> np.ndarray:
