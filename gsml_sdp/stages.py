@@ -1,29 +1,100 @@
 """One clock over the stages of a long job, and a word to the user as each begins."""
 
+import math
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any
+
+_SECONDS_BETWEEN_LINES = 5.0  # within one stage
 
 
 class OutOfTime(Exception):
-    """Raised by `checkpoint`, and caught by whoever asked to be `stopping_at` a time."""
+    """Raised by `checkpoint`, to whoever allowed only a `share_of_time_left`."""
 
 
-_deadline: ContextVar[float] = ContextVar("deadline", default=float("inf"))
+@dataclass
+class _Voice:
+    started: float
+    next_line: float
+    silent_until: float
+    stage: str = ""
+
+    def say(self, detail: str = "") -> None:
+        if (now := time.perf_counter()) >= self.next_line and self.stage:
+            print(
+                f"[{now - self.started:5.0f} s] {self.stage}{detail}", file=sys.stderr, flush=True
+            )
+            self.next_line = now + _SECONDS_BETWEEN_LINES
+
+
+@dataclass(frozen=True)
+class _Job:
+    """Times are on the clock of `time.perf_counter`."""
+
+    deadline: float = math.inf
+    cutoff: float = math.inf  # of the work at hand
+    voice: _Voice | None = None
+
+
+_job: ContextVar[_Job] = ContextVar("job", default=_Job())  # noqa: B039  (it is frozen)
 
 
 @contextmanager
-def stopping_at(deadline: float) -> Iterator[None]:
-    """Let `checkpoint` raise from this time on the clock of `time.perf_counter`."""
-    token = _deadline.set(deadline)
+def _changed(**changes: Any) -> Iterator[None]:
+    token = _job.set(replace(_job.get(), **changes))
     try:
         yield
     finally:
-        _deadline.reset(token)
+        _job.reset(token)
+
+
+def time_limited(seconds: float | None) -> Any:
+    """A context in which every solve stops by this time from now, or by an earlier limit."""
+    return _changed(deadline=min(deadline(), time.perf_counter() + (seconds or math.inf)))
+
+
+def announced(after: float | None = 0.0) -> Any:
+    """A context that names its stages on standard error once it has lasted `after` seconds."""
+    if after is None or _job.get().voice is not None:
+        return _changed()
+    now = time.perf_counter()
+    return _changed(voice=_Voice(now, now + after, now + after))
+
+
+def share_of_time_left(share: float, at_least: float) -> Any:
+    """A context in which `checkpoint` raises after this share, or after `at_least` seconds."""
+    now = time.perf_counter()
+    return _changed(cutoff=now + max(share * (deadline() - now), at_least))
+
+
+def deadline() -> float:
+    return _job.get().deadline
+
+
+def expired() -> bool:
+    return time.perf_counter() >= deadline()
+
+
+def stage(name: str) -> None:
+    if voice := _job.get().voice:
+        voice.stage, voice.next_line = name, voice.silent_until
+        voice.say()
+
+
+def report(record: Any) -> None:
+    """A `progress` function for `solve`."""
+    if voice := _job.get().voice:
+        voice.say(f": gap {record.gap:.1e}")
 
 
 def checkpoint() -> None:
     """Called between the blocks of work that has no partial result."""
-    if time.perf_counter() > _deadline.get():
+    job = _job.get()
+    if job.voice:
+        job.voice.say()
+    if time.perf_counter() > job.cutoff:
         raise OutOfTime

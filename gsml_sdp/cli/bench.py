@@ -19,6 +19,7 @@ def bench(
         str | None,
         Option(
             help="Sections, with commas between: small, grid, solvers, large, scaling, auto, path, "
+            "text, wide, rows, versions, "
             "lmnn, xing, eigen, stream, knn."
         ),
     ] = None,
@@ -28,6 +29,10 @@ def bench(
     ] = None,
     metric_learn: Annotated[
         Path | None, Option(exists=True, dir_okay=False, help=_PEER.format("metric-learn"))
+    ] = None,
+    against: Annotated[
+        Path | None,
+        Option(exists=True, file_okay=False, help="A checkout of an earlier version, to time too."),
     ] = None,
     data_dir: options.DataDir = None,
     as_json: options.Json = False,
@@ -48,9 +53,10 @@ def bench(
     out.mkdir(parents=True, exist_ok=True)
     command = ["gsml bench", *["--quick"] * quick, *[f"--only {','.join(names)}"] * bool(only)]
     command += ["--data-dir DATA"] * bool(data_dir) + [f"--{name} PYTHON" for name in peers]
+    command += ["--against CHECKOUT"] * bool(against)
 
     sections = {}
-    for name, section in run_sections(names, Setup(quick, data_dir, peers)):
+    for name, section in run_sections(names, Setup(quick, data_dir, peers, against)):
         sections[name] = section
         note(f"[{len(sections)}/{len(names)}] {section.title}")
         if not as_json:

@@ -40,8 +40,10 @@ class Index:
             checkpoint()
             self.file.add(self._coordinates(order[start : start + _ROWS_AT_ONCE]))
 
-    def near(self, queries: Indices, count: int, places: range, inside: bool, probes: int) -> Indices:
-        """Rows at `places`, or not at them, from so many lists: (queries, count), -1 for none."""
+    def near(
+        self, queries: Indices, count: int, places: range, inside: bool, probes: int
+    ) -> Indices:
+        """Rows at `places`, or not at them, in so many lists: (queries, count), -1 for none."""
         import faiss
 
         within = faiss.IDSelectorRange(int(places.start), int(places.stop))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -16,7 +16,7 @@ from gsml_sdp.io.errors import FileError, listed, naming, quoted
 from gsml_sdp.io.formats import read_sheet
 from gsml_sdp.io.limits import check_shape
 from gsml_sdp.io.roles import classes_of
-from gsml_sdp.io.sheet import Column, Sheet, describe_gaps
+from gsml_sdp.io.sheet import Column, Sheet, SparseFeatures, describe_gaps
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,6 +51,7 @@ def read_features(
     encoding: str | None = None,
     sheet: str | None = None,
     transpose: bool = False,
+    sparse: bool = False,
 ) -> Features:
     """Read the columns called `feature_names`, wherever they stand in the file.
 
@@ -63,7 +64,10 @@ def read_features(
     if missing not in ("blank", "median"):
         raise FileError(f"missing must be 'blank' or 'median', not {missing!r}")
     with naming(path):
-        source = read_sheet(path, header, decimal, encoding, sheet, transpose)
+        sparse = sparse and not isinstance(feature_names, Coding) and _numbered(feature_names)
+        source = read_sheet(path, header, decimal, encoding, sheet, transpose, sparse=sparse)
+        if source.sparse is not None and not isinstance(feature_names, Coding):
+            return _sparse_features(source, source.sparse, feature_names)
         if isinstance(feature_names, Coding):
             coding, names = feature_names, list(feature_names.columns)
         else:
@@ -95,6 +99,24 @@ def read_features(
     carried = {column.name: _carried(column) for column in source.as_written(others)}
     extra = pd.DataFrame(carried, index=range(len(X)))
     return Features(X, np.isnan(X).sum(axis=1) == 0, extra, tuple(notes))
+
+
+def _numbered(names: Iterable[str]) -> bool:
+    return all(re.fullmatch(r"x(0|[1-9]\d{0,8})", str(name)) for name in names)
+
+
+def _sparse_features(source: Sheet, found: SparseFeatures, names: Sequence[str]) -> Features:
+    import pandas as pd
+
+    numbers, X = np.array([int(name[1:]) for name in names]), found.X
+    _check_same_base(found.first == 0, names)
+    X.resize(X.shape[0], max(X.shape[1], numbers.max() + 1) + 1)  # The last stands for "x0" too.
+    X = X[:, numbers - found.first]
+    notes = list(source.notes)
+    if unused := found.X.nnz - X.nnz:
+        notes.append(f"Not used by the model: {unused:,} entries, in columns that it has not seen.")
+    extra = pd.DataFrame({column.name: _carried(column) for column in source.columns})
+    return Features(X, np.ones(X.shape[0], dtype=bool), extra, tuple(notes))
 
 
 def _match(sheet: Sheet, names: list[str]) -> list[Column]:

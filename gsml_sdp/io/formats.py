@@ -8,6 +8,7 @@ import os
 import re
 import zipfile
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from gsml_sdp.io import arrays, delimited, limits
@@ -47,6 +48,7 @@ def read_sheet(
     sheet: str | None = None,
     transpose: bool = False,
     split_at_spaces: bool = True,
+    sparse: bool = False,
 ) -> Sheet:
     if decimal not in (None, ".", ","):
         raise FileError(f"the decimal mark must be '.' or ',', not {decimal!r}")
@@ -64,7 +66,11 @@ def read_sheet(
             if data.startswith(signatures):
                 raise FileError(f"it is {kind}, which is not read; save it as CSV, xlsx or npz")
         text = delimited.Text(data, encoding or delimited.find_encoding(data))
-        for kind, fits, parse in (("ARFF", is_arff, read_arff), ("LIBSVM", is_libsvm, read_libsvm)):
+        parsers: list[tuple[str, Callable[..., bool], Callable[..., Sheet]]] = [
+            ("ARFF", is_arff, read_arff),
+            ("LIBSVM", is_libsvm, partial(read_libsvm, sparse=sparse)),
+        ]
+        for kind, fits, parse in parsers:
             if fits(text):
                 if transpose:
                     raise FileError(f"{kind} has a row for each sample; leave out --transpose")

@@ -5,11 +5,20 @@ from gsml_sdp.io.errors import FileError
 MAX_BYTES = 512 * 2**20
 MAX_CELLS = 60_000_000
 MAX_COLUMNS = 100_000
+MAX_SPARSE_COLUMNS = 2_000_000
+_FEW_CELLS = 2_000_000
 
 
 def check_bytes(size: int) -> None:
     if size > MAX_BYTES:
         raise FileError(f"it is over the size limit of {MAX_BYTES // 2**20} MiB, unpacked")
+
+
+def stays_sparse(n_rows: int, n_columns: int) -> bool:
+    """Whether a sparse file is worth keeping so. Its limit is then on bytes, not on cells."""
+    if n_columns > MAX_SPARSE_COLUMNS:
+        raise FileError(f"{n_columns:,} columns are over the size limit of {MAX_SPARSE_COLUMNS:,}")
+    return n_rows * n_columns > _FEW_CELLS or n_columns > MAX_COLUMNS
 
 
 def check_shape(n_rows: int, n_columns: int) -> None:

@@ -14,7 +14,7 @@ from gsml_sdp.io.coding import Coding
 from gsml_sdp.io.errors import FileError, counted, listed, naming, quoted
 from gsml_sdp.io.formats import read_sheet
 from gsml_sdp.io.labels import read_labels
-from gsml_sdp.io.sheet import Column, Sheet, describe_gaps
+from gsml_sdp.io.sheet import Column, Sheet, SparseFeatures, describe_gaps
 from gsml_sdp.io.table import Table
 
 _MOST_CATEGORIES = 100  # In a column that "auto" takes.
@@ -36,6 +36,7 @@ def read_table(
     categorical: Columns = (),
     labels: str | os.PathLike[str] | None = None,
     transpose: bool = False,
+    sparse: bool = False,
 ) -> Table:
     """Read features and labels from a table in any of the formats of docs/files.md.
 
@@ -55,11 +56,13 @@ def read_table(
         categorical: Columns to encode as categories; "auto" stands for all that look like such.
         labels: A second file, which holds the label.
         transpose: Whether the file has a column, not a row, for each sample.
+        sparse: Whether `X` may be a CSR array. It is for a large LIBSVM file, if no column is named.
     """
     if missing not in ("drop", "median"):
         raise FileError(f"missing must be 'drop' or 'median', not {missing!r}")
     with naming(path):
-        source = read_sheet(path, header, decimal, encoding, sheet, transpose)
+        sparse = sparse and not any(map(_as_list, (label, drop, keep, categorical)))
+        source = read_sheet(path, header, decimal, encoding, sheet, transpose, sparse=sparse)
         notes, wanted = source.notes, _as_list(categorical)
         dropped, kept = (set(map(source.find, _as_list(names))) for names in (drop, keep))
         chosen = {source.find(name) for name in wanted if name != "auto"}
@@ -77,6 +80,8 @@ def read_table(
         y, usable = None, np.ones(len(source.places), dtype=bool)
         if target is not None:
             y, usable = _labels(source, target, reason, notes)
+        if source.sparse is not None:
+            return _sparse_table(source, source.sparse, target, y, np.flatnonzero(usable))
         cells = _features(source, target, dropped, kept, chosen, "auto" in wanted)
         numeric = [column for column in cells if column not in chosen]
         _settle_gaps(numeric, usable, missing, notes)
@@ -101,6 +106,15 @@ def read_table(
         ids={c.name: np.array(source.exact_cells(c)) for c in ids if roles.tells_rows_apart(c)},
         coding=coding,
     )
+
+
+def _sparse_table(
+    source: Sheet, features: SparseFeatures, target: Column | None, y: Any, rows: NDArray[np.intp]
+) -> Table:
+    X, count = features.X[rows], len(source.places)
+    kept = f"Kept {len(rows)} of {count} rows, with {counted(X.shape[1], 'sparse feature')}."
+    y, label = None if y is None else np.array(y[rows].tolist()), target.name if target else None
+    return Table(X, y, features.names, label, rows, count, (*source.notes, kept))
 
 
 def _as_list(wanted: Columns | None) -> list[str | int]:

@@ -50,6 +50,18 @@ class Column:
         return self.is_whole and not np.any(np.abs(self.values) >= 2**53)
 
 
+@dataclass(frozen=True, eq=False)
+class SparseFeatures:
+    """A CSR array whose column c is called "x{first + c}"."""
+
+    X: Any
+    first: int
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(f"x{self.first + column}" for column in range(self.X.shape[1]))
+
+
 @dataclass(eq=False)
 class Sheet:
     """The columns of a file, and where in it each data row stands."""
@@ -62,6 +74,7 @@ class Sheet:
     nominal: set[Column] = field(default_factory=set)  # Declared to hold categories.
     aside: set[Column] = field(default_factory=set)  # Declared to be no feature.
     omits_zeros: bool = False
+    sparse: SparseFeatures | None = None  # In place of columns, if they were asked for so.
     reread: Callable[[list[int]], Iterable[NDArray[Any]]] | None = None
 
     def as_written(self, columns: list[Column]) -> list[Column]:

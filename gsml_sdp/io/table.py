@@ -14,7 +14,7 @@ class Table:
     """A numeric data set, with an account of how it was read.
 
     Attributes:
-        X: Finite features, shape (n, d).
+        X: Finite features, shape (n, d); a CSR array only if that was asked for.
         y: Classes as integers or strings, shape (n,); None if there is no label column.
         feature_names: The d names. Column 3 of a file without a header is called "x3".
         label: The name of the label column, or None.

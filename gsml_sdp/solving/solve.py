@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gsml_sdp import checks
+from gsml_sdp import checks, stages
 from gsml_sdp.comparisons import Data
 from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning, warn
 from gsml_sdp.models import Model
@@ -108,7 +108,7 @@ def solve_reduced(
     working = reduction if method.presolved else reduction.unreduced()
     problem, start = working.problem, start and working.forward(start)
     max_iter = options.max_iter or method.max_iter_for(problem)
-    deadline = started + (options.time_limit or np.inf)
+    deadline = min(started + (options.time_limit or np.inf), stages.deadline())
     budget = Budget(tol, max_iter, deadline, 1e9 * memory, interruption)
     run = Run(problem, method.iterates(problem, budget, start), budget, started, start)
     with reporter(options.progress, method.name, budget) as report:

@@ -1,6 +1,7 @@
 """What the benchmark's sections share: their inputs, their output, and ways to measure."""
 
 import multiprocessing
+import os
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -40,6 +41,11 @@ class Setup:
     quick: bool = False
     data_dir: Path | None = None
     peers: dict[str, Path] = field(default_factory=dict)  # the Python that has each library
+    against: Path | None = None  # a checkout of an earlier version
+
+    @property
+    def data_folder(self) -> Path | str | None:
+        return self.data_dir or os.environ.get("GSML_DATA_DIR")
 
     def load(self, name: str, scale: str) -> tuple[Array, np.ndarray]:
         table = load_dataset(name, self.data_dir)

@@ -18,7 +18,9 @@ from gsml_sdp.experiments.benchmark import (
     online,
     peers,
     reading,
+    scale,
     small,
+    versions,
 )
 from gsml_sdp.experiments.benchmark.harness import Section, Setup, warm_up
 from gsml_sdp.io.writing import write_text
@@ -32,6 +34,10 @@ SECTIONS: dict[str, Callable[[Setup], Section]] = {
     "composed": composed.against_conic,
     "large": large.in_passes,
     "scaling": large.scaling,
+    "text": scale.text,
+    "wide": scale.wide,
+    "rows": scale.many_rows,
+    "versions": versions.against_earlier,
     "auto": choices.auto_choice,
     "path": choices.warm_path,
     "lmnn": peers.full_lmnn,

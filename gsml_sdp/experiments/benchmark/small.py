@@ -13,7 +13,7 @@ from gsml_sdp.plots import plot_convergence
 from gsml_sdp.plots.figures import new_figure
 from gsml_sdp.stopping import compare_or_stop, solve_or_stop
 
-_SETS = ("iris", "balance", "pima", "wine", "breast", "ionosphere")
+SETS = ("iris", "balance", "pima", "wine", "breast", "ionosphere")
 
 
 def against_cvxpy(setup: Setup) -> Section:
@@ -28,7 +28,7 @@ def against_cvxpy(setup: Setup) -> Section:
         | {"auto_speed-up": "{:.1f}"},
     )
     model = GSMLModel(1.0)
-    names = [name for name in _SETS if not (setup.quick and name == "breast")]
+    names = [name for name in SETS if not (setup.quick and name == "breast")]
     for name in setup.available(names, section):
         data = setup.triplets(name, "minmax", 1500)
         row: dict = {"data": name, "gap": 0.0}
@@ -61,7 +61,7 @@ def gamma_grid(setup: Setup) -> Section:
         "GSML on 1,500 random triplets at each gamma from 1e-4 to 100, asked for a gap of 1e-6.",
         {"data": "{}", "scaling": "{}", "worst_gap": "{:.1e}", "most_iterations": "{}"},
     )
-    for scale, names in (("minmax", list(_SETS)), ("none", ["wine", "breast"])):
+    for scale, names in (("minmax", list(SETS)), ("none", ["wine", "breast"])):
         for name in setup.available(names[:1] if setup.quick else names, section):
             data = setup.triplets(name, scale, 1500)
             results = [

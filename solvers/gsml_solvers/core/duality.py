@@ -116,7 +116,7 @@ def _minorant(
 def loss_constant(problem: Problem, multipliers: Array) -> float:
     """The bound from multipliers known to be feasible, for a loss with a dual and nothing else."""
     nothing = np.zeros(0)
-    return _constant(problem, _Minorant(multipliers, *[nothing] * 5))
+    return _constant(problem, _Minorant(multipliers, *[nothing] * 6))
 
 
 def _constant(problem: Problem, minorant: _Minorant) -> float:

@@ -20,7 +20,7 @@ from gsml_solvers.threads import in_parallel
 
 @dataclass(frozen=True, eq=False)
 class Edges:
-    """Edge p joins `first[p]` and `second[p]`. Comparison t sets edge `near[t]` against `far[t]`."""
+    """Edge p joins `first[p]` and `second[p]`. Comparison t has edges `near[t]` and `far[t]`."""
 
     first: Indices
     second: Indices

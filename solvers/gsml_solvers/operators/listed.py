@@ -12,7 +12,7 @@ from gsml_solvers.arrays import Array, Indices, Mask
 from gsml_solvers.core.metric import Explicit, Metric, Shifted
 from gsml_solvers.linalg.accurate import accurate_product, column_sizes, without_offsets
 from gsml_solvers.linalg.psd import EPSILON, symmetric_part
-from gsml_solvers.operators.sweeps import sweep_distances, sweep_forces, sweep_line
+from gsml_solvers.operators.sweeps import sweep_distances, sweep_forces, sweep_line, sweep_loads
 from gsml_solvers.threads import in_parallel, product
 
 # A sweep waits on memory: an entry costs about as long as this many flops of a matrix product.
@@ -83,6 +83,8 @@ class Listed:
         return np.array([i, j, i if self.far_anchors is None else self.far_anchors, k])
 
     def _rows(self, rows: Indices | Mask | slice) -> tuple[Indices, Indices | None]:
+        if isinstance(rows, np.ndarray) and rows.dtype != bool and self.far_anchors is None:
+            return self.triplets.take(rows, axis=0), None  # several times quicker than indexing
         return self.triplets[rows], None if self.far_anchors is None else self.far_anchors[rows]
 
     def margins(self, metric: Metric) -> Array:
@@ -133,7 +135,7 @@ class Listed:
         quick = 4 * weights.sum() * self._largest_squares
         if quick.max() <= negligible:
             return quick
-        loads = sum(np.bincount(end, weights, len(self.points)) for end in self.ends())
+        loads = sweep_loads(self.triplets, self.far_anchors, weights, len(self.points))
         return np.einsum("n,nd,nd->d", loads, self.points, self.points)
 
     @cached_property
@@ -147,6 +149,8 @@ class Listed:
 
     def distances(self, factor: Array) -> tuple[Array, Array]:
         """x_ij'W x_ij and x_ik'W x_ik for every t, with W = factor' factor."""
+        if not len(factor):
+            return np.zeros(len(self)), np.zeros(len(self))
         return self._distances(embed(self.points, factor))
 
     def _distances(self, embedded: np.ndarray) -> tuple[Array, Array]:

@@ -73,7 +73,7 @@ def _zero_is_best(problem: Problem) -> bool:
 
 
 def _spanning_points(problem: Problem) -> list[Array] | None:
-    """Those of the comparisons and of L, if there are many features and W is zero off their span."""
+    """Those of the comparisons and of L, if features are many and W is zero off their span."""
     form, plain = problem.form, not problem.other_terms and problem.limits is None
     if not (plain and problem.cone.rotates and form.linear is None and _zero_is_best(problem)):
         return None

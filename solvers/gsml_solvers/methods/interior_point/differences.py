@@ -10,6 +10,8 @@ from gsml_solvers.arrays import Array, Indices
 from gsml_solvers.compiled import FAST_MATH, jit
 from gsml_solvers.operators.listed import Listed
 
+_FEW_FEATURES = 16  # up to here a loop over the upper triangle beats matrix products
+
 
 @dataclass(frozen=True, eq=False)
 class Differences:
@@ -45,11 +47,16 @@ class Differences:
         )
 
     def forward(self, matrix: Array) -> Array:
-        margins = np.einsum("dt,dt->t", matrix @ self.far, self.far)
-        margins -= np.einsum("dt,dt->t", matrix @ self.near, self.near)
+        if self.dimension <= _FEW_FEATURES:
+            margins = _forward(self.near, self.far, matrix)
+        else:
+            margins = np.einsum("dt,dt->t", matrix @ self.far, self.far)
+            margins -= np.einsum("dt,dt->t", matrix @ self.near, self.near)
         return margins.sum(keepdims=True) if self.pooled else margins
 
     def adjoint(self, weights: Array) -> Array:
+        if self.dimension <= _FEW_FEATURES and not self.pooled:
+            return _adjoint(self.near, self.far, weights)
         return (self.far * weights) @ self.far.T - (self.near * weights) @ self.near.T
 
     def spread(self) -> Array:
@@ -71,6 +78,29 @@ class Differences:
         gram -= cross
         gram -= cross.T
         return gram
+
+
+@jit(fastmath=FAST_MATH)
+def _forward(near: Array, far: Array, matrix: Array) -> Array:
+    margins = np.zeros(near.shape[1])
+    for p in range(len(near)):
+        for q in range(p, len(near)):
+            entry = matrix[p, p] if p == q else matrix[p, q] + matrix[q, p]
+            for t in range(len(margins)):
+                margins[t] += entry * (far[p, t] * far[q, t] - near[p, t] * near[q, t])
+    return margins
+
+
+@jit(fastmath=FAST_MATH)
+def _adjoint(near: Array, far: Array, weights: Array) -> Array:
+    scatter = np.empty((len(near), len(near)))
+    for p in range(len(near)):
+        for q in range(p, len(near)):
+            total = 0.0
+            for t in range(len(weights)):
+                total += weights[t] * (far[p, t] * far[q, t] - near[p, t] * near[q, t])
+            scatter[p, q] = scatter[q, p] = total
+    return scatter
 
 
 @jit(fastmath=FAST_MATH)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.compiled import jit
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,9 @@ class State:
         Z_root, Z_failed = lapack.dpotrf(centre + dual * step.Z, lower=True)
         if W_failed or Z_failed:
             raise np.linalg.LinAlgError("the step left the cone")
-        _, spectrum, rotation = np.linalg.svd(Z_root.T @ W_root)
+        _, spectrum, rotation, failure = lapack.dgesdd(Z_root.T @ W_root)
+        if failure:
+            raise np.linalg.LinAlgError("the step is not finite")
         return State(
             self.basis @ (W_root @ rotation.T / np.sqrt(spectrum)),
             spectrum,
@@ -87,5 +90,10 @@ def _lowest(matrix: Array) -> float:
     return float(values[0])
 
 
+@jit(error_model="numpy")
 def _fastest_fall(values: Array, changes: Array) -> float:
-    return -float((changes / values).min(initial=0.0))
+    fastest = 0.0
+    for t in range(len(values)):
+        if not changes[t] >= -fastest * values[t]:  # seldom, which spares the division
+            fastest = max(-changes[t] / values[t], fastest)
+    return fastest

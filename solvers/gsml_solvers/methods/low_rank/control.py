@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,8 @@ _STIFFER = 3.0  # a round's change; more leaves the last round's minimiser a poo
 _SEPARATED = 0.1  # with no multiplier above this share of its cap, no comparison is violated
 _NARROWEST = 30.0  # a band under 1/30 of a margin for a typical multiplier is too hard to minimise
 _PATIENCE = 40  # rounds without progress before giving up
+_SHARES_KNOWN = 0.3  # a gap from which the penalty is within a small factor of its final value
+_SHARE_OF_TOL, _MOST_DISCOUNT = 0.4, 0.03  # spent on aiming low; the most of gamma given up
 _BAND_PER_UNKNOWN = 6  # comparisons that a warm start's band should hold
 
 
@@ -34,6 +37,7 @@ class GapEstimate:
     mismatch: float  # the multipliers are not the loss's slopes: more rounds, or stiffer ones
     infeasibility: float  # the dual slack is not PSD: more rank, or more steps
     overlap: float  # the dual slack is not orthogonal to W: more steps
+    objective: float = 1.0  # the size of what they are shares of
 
     @classmethod
     def at(cls, problem: Problem, point: Iterate, slack: Slack) -> GapEstimate:
@@ -55,7 +59,9 @@ class GapEstimate:
             stretched = problem.objective(problem.rescaled(point))
             mismatch, objective = abs(mismatch - (objective - stretched)), stretched
         objective = abs(objective)
-        return cls(mismatch / (objective or 1.0), infeasibility, overlap / (objective or 1.0))
+        return cls(
+            mismatch / (objective or 1.0), infeasibility, overlap / (objective or 1.0), objective
+        )
 
     @property
     def total(self) -> float:
@@ -73,6 +79,34 @@ class Progress:
         if gap < 0.9 * self.best:
             self.best, self.rounds_since = gap, 0
         return self.rounds_since > _PATIENCE
+
+
+@dataclass(frozen=True, eq=False)
+class Aim:
+    """The problem that the rounds minimise: the true one, with gamma less by the share `discount`.
+
+    Scaling multipliers back until they are feasible costs that share of the whole bound. Those of
+    a smaller gamma have room to spare, which costs that share of the penalty alone.
+    """
+
+    problem: Any
+    discount: float = 0.0
+
+    def lowered(self, point: Iterate, gap: GapEstimate, tol: float) -> Aim | None:
+        """Once, when the penalty's share of the objective is known, and if it is small."""
+        problem = self.problem
+        if self.discount or gap.total > _SHARES_KNOWN or problem.form.curved:
+            return None
+        penalty, objective = problem.regulariser(point.metric), gap.objective
+        if not 0 < penalty < objective / 2:
+            return None
+        discount = min(_SHARE_OF_TOL * tol * objective / penalty, _MOST_DISCOUNT)
+        lower = problem.at_gamma(problem.gamma * (1 - discount))
+        return lower and Aim(lower, discount)
+
+    def judged(self, gap: GapEstimate) -> GapEstimate:
+        """The gap of the true problem, from that of this one."""
+        return replace(gap, infeasibility=max(0.0, gap.infeasibility - self.discount))
 
 
 def classes_separate(problem: Problem, point: Iterate) -> bool:

@@ -34,7 +34,7 @@ class FeatureBasis:
     def fit(
         cls, comparisons: Listed, slack: Slack, curvatures: Array, dtype: np.dtype
     ) -> FeatureBasis:
-        spread = comparisons.spread(curvatures / (curvatures.sum() or 1.0))
+        spread = comparisons.spread(curvatures / (curvatures.sum() or 1.0)).astype(float)
         whitening = slack.vectors / np.sqrt(np.abs(slack.values) + SLACK_SHIFT * slack.unit)
         spreads, rotation = np.linalg.eigh(product(whitening.T, product(spread, whitening)))
         return cls(product(whitening, rotation).astype(dtype), spreads.clip(0), spread)

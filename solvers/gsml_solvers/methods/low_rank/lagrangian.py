@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gsml_solvers.arrays import Array, Indices
+from gsml_solvers.compiled import FAST_MATH, jit
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.line_search import line_search
 from gsml_solvers.methods.low_rank.smoothing import Smoothing, Wall
@@ -31,8 +32,16 @@ class Screen:
     per_unit: Array
     reach: float
 
-    def size_of(self, moves: Array) -> float:
-        return float(np.abs(moves * self.per_unit).max(initial=0.0))
+    def size_of(self, after: Array, before: Array) -> float:
+        return _largest_move(after, before, self.per_unit)
+
+
+@jit(fastmath=FAST_MATH)
+def _largest_move(after: Array, before: Array, per_unit: Array) -> float:
+    largest = 0.0
+    for t in range(len(after)):
+        largest = max(largest, abs(after[t] - before[t]) * per_unit[t])
+    return largest
 
 
 class Lagrangian:
@@ -47,6 +56,7 @@ class Lagrangian:
     screen: Screen
     margins: Array  # of the screen's comparisons
     departures: Array  # of their multipliers from the centre
+    _last: tuple[Array, Array, Array] | None = None
 
     def __init__(
         self,
@@ -60,7 +70,7 @@ class Lagrangian:
     ) -> None:
         """`scatter` is sum_t a_t A_t at the smoothing's centre."""
         self.problem, self.points, self.smoothing, self.wall = problem, points, smoothing, wall
-        self.factor, self.threshold = factor, threshold
+        self.factor, self.threshold, self.scatter = factor, threshold, scatter
         signs = problem.comparisons.signs
         self.slack, self.quartic = problem.cost - scatter, problem.form.square
         self.threshold_cost = 0.0 if signs is None else -float(smoothing.centre @ signs)
@@ -105,15 +115,15 @@ class Lagrangian:
             screen = self.screen
             step, margins, departures = self._search(moves, threshold_change, cubic, slope)
             if screen.reach == np.inf or (
-                step and screen.size_of(margins - screen.first_margins) <= screen.reach
+                step and screen.size_of(margins, screen.first_margins) <= screen.reach
             ):
                 break
             # The step may have reached comparisons that were screened out: widen, and search again.
-            wider = _REACH_IN_STEPS * screen.size_of(margins - self.margins) if step else np.inf
+            wider = _REACH_IN_STEPS * screen.size_of(margins, self.margins) if step else np.inf
             self._screen(max(wider, screen.reach / 4))
         if not step:
             return 0.0
-        size = screen.size_of(margins - self.margins) if self.screens else np.inf
+        size = screen.size_of(margins, self.margins) if self.screens else np.inf
         self.factor = self.factor + step * change
         self.pressed += step * pressed
         self.embedded += moves * moves.dtype.type(step)
@@ -134,10 +144,8 @@ class Lagrangian:
 
         def slope_at(step: float) -> float:
             nonlocal margins, departures
-            margins = self.margins + step * (linear + step * square)
-            departures = smoothing.multipliers(margins) - smoothing.centre
+            margins, departures, swept = smoothing.along(self.margins, linear, square, step)
             push = self.wall.multiplier(self.threshold + step * threshold_change)
-            swept = departures @ linear + 2 * step * (departures @ square)
             unswept = cubic[0] + step * (cubic[1] + step * (cubic[2] + step * cubic[3]))
             return float(unswept - swept - push * threshold_change)
 
@@ -154,12 +162,19 @@ class Lagrangian:
             cubic += 2 * self.quartic * np.sum(terms, axis=(1, 2))
         return cubic
 
+    def _measured(self) -> tuple[Array, Array]:
+        """Every margin at the current point, and the size of its distances."""
+        if self._last is None or self._last[0] is not self.factor:
+            near, far = self.problem.comparisons.distances(self.factor)
+            margins = self.problem.with_threshold(far - near, self.threshold)
+            far += near
+            far += 1 + abs(self.threshold)
+            self._last = self.factor, margins, far
+        return self._last[1:]
+
     def _screen(self, reach: float) -> None:
         comparisons, smoothing = self.problem.comparisons, self.smoothing
-        near, far = comparisons.distances(self.factor)
-        margins, units = far - near, far + near + (1 + abs(self.threshold))
-        if comparisons.signs is not None:
-            margins += self.threshold * comparisons.signs
+        margins, units = self._measured()
         rows: Indices | slice = slice(None)
         if reach < 1 and len(
             kept := np.flatnonzero(smoothing.clearances(margins) <= reach * units)

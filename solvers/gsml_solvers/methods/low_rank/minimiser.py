@@ -1,6 +1,7 @@
 """One round's minimisation, with whichever preconditioner the kinks call for."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -76,6 +77,7 @@ class Minimiser:
     def _kronecker(self, lagrangian: Lagrangian, slack: Slack) -> Callable[[Array], Array]:
         if self.basis is None or self.basis_age >= _ROUNDS_PER_BASIS:
             kinks, curvatures = lagrangian.kinks()
+            kinks = replace(kinks, points=lagrangian.points)  # their precision is enough here
             self.basis = FeatureBasis.fit(kinks, slack, curvatures, lagrangian.points.dtype)
             self.basis_age = 0
         curvature = float(lagrangian.curvatures().sum())

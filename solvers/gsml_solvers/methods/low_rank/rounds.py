@@ -12,6 +12,7 @@ from gsml_solvers.core.metric import Factored, Iterate
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.low_rank.control import (
     FIRST_STIFFNESS,
+    Aim,
     GapEstimate,
     Progress,
     Stiffness,
@@ -23,6 +24,7 @@ from gsml_solvers.methods.low_rank.lagrangian import Lagrangian
 from gsml_solvers.methods.low_rank.minimiser import Minimiser
 from gsml_solvers.methods.low_rank.slack import Slack, grown
 from gsml_solvers.methods.low_rank.smoothing import Smoothing, Wall
+from gsml_solvers.methods.low_rank.span import minimise_ending_in_span, span_pays
 
 ROUGH_ROUNDS = 8  # in which the rank may still be far too low
 
@@ -37,31 +39,45 @@ def rounds(
     slack = Slack.at(problem, point.metric.factor, problem.comparisons.scatter(point.multipliers))
     scatter = slack.scatter if smoothing.centre.any() else np.zeros_like(slack.scatter)
     gap, spent, progress = GapEstimate(1.0, 1.0, 1.0), 0, Progress()
-    minimiser = Minimiser(budget)
+    minimiser, aim = Minimiser(budget), Aim(problem)
     for number in count():
         factor = slack.pruned(point.metric.factor)
         if growing := len(wanted := slack.wanted(factor)) > 0:
             factor = grown(
-                problem, smoothing, slack, replace(point, metric=Factored(factor)), wanted
+                aim.problem, smoothing, slack, replace(point, metric=Factored(factor)), wanted
             )
-        lagrangian = Lagrangian(problem, points, smoothing, wall, scatter, factor, point.threshold)
+        lagrangian = Lagrangian(
+            aim.problem, points, smoothing, wall, scatter, factor, point.threshold
+        )
 
         # There is no use in a dual slack more accurate than the multipliers that it is made of.
         pull = 0.7 * min(0.3, max(gap.mismatch, budget.tol)) * slack.unit
         if growing and number < ROUGH_ROUNDS:
             pull = np.inf
-        steps, settled = minimiser.minimise(
-            lagrangian, slack, pull, budget.max_iter - spent, growing
+        pull += aim.discount * slack.unit
+        most = budget.max_iter - spent
+        if pull < np.inf and span_pays(lagrangian):
+            point, settled = minimise_ending_in_span(
+                minimiser, lagrangian, slack, pull, most, growing
+            )
+        else:
+            steps, settled = minimiser.minimise(lagrangian, slack, pull, most, growing)
+            point = Iterate(
+                Factored(lagrangian.factor), lagrangian.multipliers(), lagrangian.threshold, steps
+            )
+        spent += max(1, point.iteration)
+        point, factor, multipliers = (
+            replace(point, iteration=spent),
+            point.metric.factor,
+            point.multipliers,
         )
-        spent += max(1, steps)
-        multipliers = lagrangian.multipliers()
-        point = Iterate(Factored(lagrangian.factor), multipliers, lagrangian.threshold, spent)
+        assert multipliers is not None
         if not (point.metric.is_finite() and np.isfinite(multipliers).all()):
             return
 
         scatter = scatter + problem.comparisons.scatter(multipliers - smoothing.centre)
-        slack = Slack.at(problem, lagrangian.factor, scatter)
-        earlier, gap = gap, GapEstimate.at(problem, point, slack)
+        slack = Slack.at(aim.problem, factor, scatter)
+        earlier, gap = gap, aim.judged(GapEstimate.at(aim.problem, point, slack))
         lagging = gap.mismatch > 0.3 * max(earlier.mismatch, budget.tol)
         shares = multipliers if problem.loss.plain else multipliers / problem.loss.weights
         stiffness = adapted(smoothing.stiffness, shares, gap, lagging, settled, growing)
@@ -70,6 +86,8 @@ def rounds(
         if progress.stalled(gap.total) or spent >= budget.max_iter:
             return
         smoothing = Smoothing(problem.loss, stiffness, multipliers)
+        if lower := aim.lowered(point, gap, budget.tol):
+            aim, slack = lower, Slack.at(lower.problem, factor, scatter)
         wall = replace(wall, centre=wall.multiplier(point.threshold))
 
 

@@ -36,13 +36,14 @@ class Smoothing:
     def along(
         self, margins: Array, linear: Array, square: Array, step: float
     ) -> tuple[Array, Array, float]:
-        """Margins at a step along a line, their multipliers, and minus the loss's slope there."""
+        """Margins at a step along a line, their multipliers' departures from the centre, and the
+        share of minus the loss's slope that is due to those departures."""
         if self.loss.kinks is not None and self.loss.plain:
             kink = float(self.loss.kinks)
             return _hinge_along(margins, linear, square, step, self.centre, self.stiffness, kink)
         margins = margins + step * (linear + step * square)
-        multipliers = self.multipliers(margins)
-        return margins, multipliers, multipliers @ linear + 2 * step * (multipliers @ square)
+        departures = self.multipliers(margins) - self.centre
+        return margins, departures, departures @ linear + 2 * step * (departures @ square)
 
     def curvatures(self, multipliers: Array) -> Array:
         """The second derivative in each margin."""
@@ -76,12 +77,12 @@ def _hinge_along(
     stiffness: float,
     kink: float,
 ) -> tuple[Array, Array, float]:
-    moved, multipliers, pull = np.empty(len(margins)), np.empty(len(margins)), 0.0
+    moved, departures, pull = np.empty(len(margins)), np.empty(len(margins)), 0.0
     for t in range(len(margins)):
         moved[t] = margins[t] + step * (linear[t] + step * square[t])
-        multipliers[t] = min(max(centre[t] + stiffness * (kink - moved[t]), 0.0), 1.0)
-        pull += multipliers[t] * (linear[t] + 2 * step * square[t])
-    return moved, multipliers, pull
+        departures[t] = min(max(stiffness * (kink - moved[t]), -centre[t]), 1 - centre[t])
+        pull += departures[t] * (linear[t] + 2 * step * square[t])
+    return moved, departures, pull
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def worth_certifying(points: Iterator[tuple[Iterate, float]], budget: Budget) ->
     shown, skipped = np.inf, 0
     for point, gap in points:
         skipped += 1
-        if gap < max(shown / 30, 1.5 * budget.tol) or skipped > 4 or budget.expired():
+        if gap < max(shown / 100, 1.5 * budget.tol) or skipped > 6 or budget.expired():
             shown, skipped = gap, 0
             yield point
     if skipped:

@@ -50,14 +50,14 @@ class Lagrangian:
         linear, square = self.problem.edges.along_line(self.embedded, moves)
         if self.signs is not None:
             linear += rise * self.signs
-        bend = 2 * self.weight * float(np.vdot(change, change))
-        margins, multipliers = self.margins, self.multipliers
+        bend = 2 * (self.weight * float(np.vdot(change, change)) - self.smoothing.centre @ square)
+        margins, departures = self.margins, self.multipliers - self.smoothing.centre
         # Slopes are measured from the known one, since single precision would blur their sum.
-        start = slope + multipliers @ linear + self.wall.multiplier(self.threshold) * rise
+        start = slope + departures @ linear + self.wall.multiplier(self.threshold) * rise
 
         def slope_at(step: float) -> float:
-            nonlocal margins, multipliers
-            margins, multipliers, swept = self.smoothing.along(self.margins, linear, square, step)
+            nonlocal margins, departures
+            margins, departures, swept = self.smoothing.along(self.margins, linear, square, step)
             push = self.wall.multiplier(self.threshold + step * rise)
             return float(start + step * bend - swept - push * rise)
 
@@ -65,5 +65,5 @@ class Lagrangian:
             self.factor += step * change
             self.embedded += step * moves
             self.threshold += step * rise
-            self.margins, self.multipliers = margins, multipliers
+            self.margins, self.multipliers = margins, self.smoothing.multipliers(margins)
         return step

@@ -52,7 +52,7 @@ class Spread:
 
 class Preconditioner:
     def __init__(self, spread: Spread, embedded: Array, curvature: float, weight: float) -> None:
-        """`embedded` is the diagonal of M = F'CF; `curvature` sums the loss's second derivatives."""
+        """`embedded` is the diagonal of M = F'CF; `curvature` sums the second derivatives."""
         self.directions, dtype = spread.directions, spread.directions.dtype
         stiff = (_COUPLING * curvature * embedded).astype(dtype)
         self.rest = 1 / (2 * weight + np.outer(spread.diagonal.astype(dtype), stiff))

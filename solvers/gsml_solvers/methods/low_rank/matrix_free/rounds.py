@@ -9,7 +9,7 @@ import numpy as np
 from gsml_solvers.core.method import Budget
 from gsml_solvers.core.metric import Factored, Iterate
 from gsml_solvers.linalg.lobpcg import orthonormalising
-from gsml_solvers.methods.low_rank.control import GapEstimate, Progress, Stiffness, adapted
+from gsml_solvers.methods.low_rank.control import Aim, GapEstimate, Progress, Stiffness, adapted
 from gsml_solvers.methods.low_rank.lbfgs import descend
 from gsml_solvers.methods.low_rank.matrix_free.lagrangian import Lagrangian
 from gsml_solvers.methods.low_rank.matrix_free.preconditioner import (
@@ -57,12 +57,13 @@ def rounds(
         problem, X, point.multipliers, factor, guesses(_CANDIDATES), spread.diagonal
     )
     gap, spent, progress = GapEstimate(1.0, 1.0, 1.0), 0, Progress()
+    aim = Aim(problem)
     for number in count():
         factor, wanted = spectrum.pruned(factor), spectrum.wanted()
         wanted &= (
             bytes_at_rank(problem, factor.shape[1] + wanted.sum(), factor.itemsize) <= budget.memory
         )
-        lagrangian = Lagrangian(problem, X, smoothing, wall, factor, point.threshold)
+        lagrangian = Lagrangian(aim.problem, X, smoothing, wall, factor, point.threshold)
         if growing := bool(wanted.any()):
             lagrangian.place(np.hstack([factor, spectrum.growth(lagrangian, wanted)]))
         if not (rank := lagrangian.factor.shape[1]):
@@ -83,7 +84,7 @@ def rounds(
         )
 
         # There is no use in a dual slack more accurate than the multipliers that it is made of.
-        pull = 0.7 * min(0.3, max(gap.mismatch, budget.tol)) * lagrangian.weight
+        pull = (0.7 * min(0.3, max(gap.mismatch, budget.tol)) + aim.discount) * lagrangian.weight
         pull = np.inf if growing and number < ROUGH_ROUNDS else pull
         steps, settled = _minimise(lagrangian, precondition, pull, budget, budget.max_iter - spent)
         spent += max(1, steps)
@@ -94,9 +95,12 @@ def rounds(
 
         # A few vectors are always new, lest a direction be missed for good.
         known = guesses(_CANDIDATES, spectrum.vectors[:, ~wanted][:, : _CANDIDATES - 2])
-        spectrum = Spectrum.at(problem, X, multipliers, factor, known, spread.diagonal)
+        spectrum = Spectrum.at(aim.problem, X, multipliers, factor, known, spread.diagonal)
         overlap = lagrangian.weight * abs(np.sum(factor**2, dtype=float) - np.trace(spectrum.own))
-        earlier, gap = gap, GapEstimate.of(problem, point, spectrum.infeasibility, overlap)
+        earlier, gap = (
+            gap,
+            aim.judged(GapEstimate.of(aim.problem, point, spectrum.infeasibility, overlap)),
+        )
         lagging = gap.mismatch > 0.3 * max(earlier.mismatch, budget.tol)
         shares = multipliers / problem.loss.weights
         stiffness = adapted(smoothing.stiffness, shares, gap, lagging, settled, growing)
@@ -105,6 +109,7 @@ def rounds(
         if progress.stalled(gap.total) or spent >= budget.max_iter:
             return
         smoothing = Smoothing(problem.loss, stiffness, multipliers)
+        aim = aim.lowered(point, gap, budget.tol) or aim
         wall = replace(wall, centre=wall.multiplier(point.threshold))
 
 
