@@ -14,7 +14,11 @@ from .errors import ZeroMetricWarning as ZeroMetricWarning
 from .estimators import COMID as COMID
 from .estimators import GSML as GSML
 from .estimators import GSMLCV as GSMLCV
+from .estimators import ITML as ITML
 from .estimators import LMNN as LMNN
+from .estimators import LSML as LSML
+from .estimators import SCML as SCML
+from .estimators import SDML as SDML
 from .estimators import SML as SML
 from .estimators import DRanking as DRanking
 from .estimators import PairwiseSVM as PairwiseSVM
@@ -27,8 +31,12 @@ from .numerics import Result as Result
 from .numerics import Status as Status
 from .numerics import Subgradient as Subgradient
 from .numerics import rank_one_update as rank_one_update
+from .proof.prove import prove as prove
 from .solving.certify import certify as certify
 from .solving.compare import compare as compare
+from .solving.explain import explain as explain
 from .solving.gamma_max import gamma_max as gamma_max
 from .solving.path import solve_path as solve_path
+from .solving.sdpa import write_sdpa as write_sdpa
 from .solving.solve import solve as solve
+from .validation.validate import validate as validate

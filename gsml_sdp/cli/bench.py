@@ -20,7 +20,7 @@ def bench(
         Option(
             help="Sections, with commas between: small, grid, solvers, large, scaling, auto, path, "
             "text, wide, rows, versions, "
-            "lmnn, xing, eigen, stream, knn."
+            "lmnn, xing, eigen, stream, knn, family, family-knn, clustering, selection."
         ),
     ] = None,
     out: Annotated[Path, Option(file_okay=False, help="Folder for the report.")] = Path("reports"),

@@ -19,6 +19,7 @@ from gsml_sdp.models.base import Model
 from gsml_sdp.models.formulation import Formulation, squared_distances
 from gsml_sdp.parts import Loss, Penalty, Trace
 from gsml_sdp.parts.cones import CONES
+from gsml_sdp.parts.foreign import believed_loss, believed_penalty
 from gsml_sdp.parts.losses import LOSSES
 from gsml_solvers.core.certificate import Certifiable
 from gsml_solvers.problems.matrix_free import plain_trace
@@ -98,7 +99,15 @@ class MetricModel(Model):
 
     @property
     def _loss(self) -> Loss | None:
-        return LOSSES[self.loss] if isinstance(self.loss, str) else self.loss
+        return (
+            LOSSES[self.loss]
+            if isinstance(self.loss, str)
+            else self.loss and believed_loss(self.loss)
+        )
+
+    @property
+    def _penalty(self) -> Penalty:
+        return believed_penalty(self.penalty)
 
     def _floor(self, dimension: int) -> Array:
         if isinstance(self.floor, np.ndarray):

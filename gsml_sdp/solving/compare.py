@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import MISSING, dataclass, fields, replace
 from typing import Any
 
+from gsml_sdp import display
 from gsml_sdp.comparisons import Data
 from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning, quietly
 from gsml_sdp.models import Model
@@ -87,6 +88,8 @@ class Comparison:
                 f"{self.lower_bound:.10g}, another reaches {self._least:.10g}. That is a bug; "
                 "please report it."
             )
+        if self.lower_bound == -math.inf:
+            return f"No solver proved a lower bound. The best objective is {self._least:.9g}."
         relaxed = any(result.relaxation for result in self)
         lines = [
             f"The bounds are consistent: the {'relaxed ' * relaxed}optimum lies in "
@@ -118,6 +121,13 @@ class Comparison:
 
     def __repr__(self) -> str:
         return f"{text_table(self.rows(), _COLUMNS)}\n\n{self.verdict}"
+
+    def to_frame(self) -> Any:
+        """`rows()`, as a pandas DataFrame."""
+        return display.frame(self.rows())
+
+    def _repr_html_(self) -> str:
+        return display.html(self.rows(), _COLUMNS, self.verdict)
 
 
 def compare(

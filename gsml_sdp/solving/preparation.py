@@ -11,6 +11,7 @@ from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Data
 from gsml_sdp.comparisons.base import on_points
 from gsml_sdp.models import Model
+from gsml_sdp.solving.given import check_problem
 from gsml_sdp.solving.unproven import OwnProgram
 from gsml_solvers.core.certificate import Certifiable
 from gsml_solvers.core.metric import Factored, Iterate, Metric, Shifted
@@ -25,13 +26,7 @@ def prepare(
     model: Model, data: Data, memory_limit: float | None = None, *, matrix_free: bool = False
 ) -> Reduction:
     """`matrix_free` says that the caller can do without D x D matrices, if the problem can."""
-    if not isinstance(model, Model):
-        raise TypeError(f"model must be a model such as GSMLModel(gamma=1.0), not {model!r}")
-    if not isinstance(data, Data):
-        raise TypeError(
-            f"data must be Triplets or Pairs, or Quadruplets, not {type(data).__name__}; "
-            "from labels, make them with Triplets.random(X, y) or Triplets.nearest(X, y)"
-        )
+    check_problem(model, data)
     name, known = type(model).__name__, model._is_its_parts()
     if issparse(data.X) and not (matrix_free and known and model._takes_sparse(data)):
         reason = f"{name} needs dense points for these parts and this solver"
@@ -84,10 +79,8 @@ def point_of(problem: Certifiable, guess: Result | ArrayLike, name: str) -> Iter
         )
     metric = earlier.metric
     # A factor keeps digits that its product would lose.
-    if problem.shape[0] == 1:
-        metric = Factored(problem.variable(metric))
-    elif isinstance(metric, Shifted) and within_floor(problem, metric):
+    if isinstance(metric, Shifted) and within_floor(problem, metric):
         metric = metric.above
-    elif problem.floor is not None or not isinstance(metric, Factored):
+    elif problem.shape[0] == 1 or problem.floor is not None or not isinstance(metric, Factored):
         metric = inward(problem, problem.variable(metric))
     return replace(problem.with_own_multipliers(earlier), metric=metric)

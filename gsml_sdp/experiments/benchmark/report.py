@@ -14,12 +14,14 @@ from gsml_sdp.experiments.benchmark import (
     accuracy,
     choices,
     composed,
+    family,
     large,
     online,
     peers,
     reading,
     scale,
     small,
+    uses,
     versions,
 )
 from gsml_sdp.experiments.benchmark.harness import Section, Setup, warm_up
@@ -45,6 +47,10 @@ SECTIONS: dict[str, Callable[[Setup], Section]] = {
     "eigen": online.eigen_update,
     "stream": online.stream,
     "knn": accuracy.nearest_neighbours,
+    "family": family.same_tuples,
+    "family-knn": family.from_classes,
+    "clustering": uses.clustering,
+    "selection": uses.selection,
     "reading": reading.large_csv,
 }
 
