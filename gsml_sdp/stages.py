@@ -21,6 +21,7 @@ class _Voice:
     started: float
     next_line: float
     silent_until: float
+    prefix: str
     stage: str = ""
 
     def say(self, detail: str = "") -> None:
@@ -57,12 +58,12 @@ def time_limited(seconds: float | None) -> Any:
     return _changed(deadline=min(deadline(), time.perf_counter() + (seconds or math.inf)))
 
 
-def announced(after: float | None = 0.0) -> Any:
+def announced(after: float | None = 0.0, of: str = "") -> Any:
     """A context that names its stages on standard error once it has lasted `after` seconds."""
     if after is None or _job.get().voice is not None:
         return _changed()
     now = time.perf_counter()
-    return _changed(voice=_Voice(now, now + after, now + after))
+    return _changed(voice=_Voice(now, now + after, now + after, of and f"{of}: "))
 
 
 def share_of_time_left(share: float, at_least: float) -> Any:
@@ -75,13 +76,13 @@ def deadline() -> float:
     return _job.get().deadline
 
 
-def expired() -> bool:
-    return time.perf_counter() >= deadline()
+def expired(within: float = 0.0) -> bool:
+    return time.perf_counter() + within >= deadline()
 
 
 def stage(name: str) -> None:
     if voice := _job.get().voice:
-        voice.stage, voice.next_line = name, voice.silent_until
+        voice.stage, voice.next_line = voice.prefix + name, voice.silent_until
         voice.say()
 
 

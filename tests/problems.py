@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from cvxpy import SolverError
 from hypothesis import strategies as st
+from scipy import sparse
 
 from gsml_sdp import ConvergenceWarning, Triplets, ZeroMetricWarning, solve
 from gsml_sdp.datasets import load_dataset, scale_features
@@ -83,3 +84,15 @@ def error(model, data, solver, **options):
 
 def numerical_form(model, data):
     return model._problem(data)
+
+
+def documents(count, words, seed=0):
+    rng = np.random.default_rng(seed)
+    y = np.arange(count) % 3
+    columns = np.column_stack(
+        [rng.integers(words, size=(count, 6)), 4 * y + rng.integers(6, size=count)]
+    )
+    rows = np.arange(count).repeat(7)
+    return sparse.csr_array(
+        (rng.random(rows.size) + 0.5, (rows, columns.ravel())), (count, words)
+    ), y

@@ -22,18 +22,7 @@ from gsml_sdp.models import (
 from gsml_solvers.linalg.lanczos import ceilings
 from gsml_solvers.operators import sparse as operator
 from gsml_solvers.presolve import rotation
-
-
-def documents(count, words, seed=0):
-    rng = np.random.default_rng(seed)
-    y = np.arange(count) % 3
-    columns = np.column_stack(
-        [rng.integers(words, size=(count, 6)), 4 * y + rng.integers(6, size=count)]
-    )
-    rows = np.arange(count).repeat(7)
-    return sparse.csr_array(
-        (rng.random(rows.size) + 0.5, (rows, columns.ravel())), (count, words)
-    ), y
+from problems import documents
 
 
 @pytest.fixture

@@ -30,6 +30,7 @@ _ESTIMATORS = {
     "lsml": "LSML",
     "scml": "SCML",
 }
+_PATIENCE = 3.0  # seconds, after which a fit names its stages
 _TUPLES = "Learning from comparisons in place of classes"
 
 
@@ -52,7 +53,7 @@ def fit(
         bool, Option("--center", help="Centre the output, as a column of Unix times needs.")
     ] = False,
     tol: Annotated[float | None, Option(help="The certified gap at which to stop.")] = None,
-    time_limit: Annotated[float | None, Option(help="Seconds for each solve.")] = None,
+    time_limit: Annotated[float | None, Option(help="Seconds for each fit.")] = None,
     evaluate: Annotated[
         bool, Option(help="Fit again on parts of the rows, to score on the others.")
     ] = True,
@@ -95,6 +96,7 @@ def fit(
     from gsml_sdp.cli.drafts import drafts
     from gsml_sdp.cli.transform import check_not_input
     from gsml_sdp.model_file import save_model
+    from gsml_sdp.stages import announced
 
     for target in (output, plot):
         check_target(target)
@@ -114,12 +116,15 @@ def fit(
 
     encoded = [name for names in categorical or () for name in split_list(names)]
     reading = {"categorical": encoded, "labels": labels, "transpose": transpose}
-    table = read_data(data, context, labelled=not (triplets or pairs), **reading)
+    table = read_data(
+        data, context, labelled=not (triplets or pairs), sparse=plot is None, **reading
+    )
     note(*table.notes)
     given, tuple_notes = _supervision(table, triplets, pairs, first_row, by)
     if tuple_notes:
         note(*tuple_notes)
-    fit_report.fit_on(estimator, given)
+    with announced(after=_PATIENCE):
+        fit_report.fit_on(estimator, given)
     fit_report.name_features(estimator, table)
 
     with drafts() as draft_of:
@@ -130,7 +135,8 @@ def fit(
         summary["held_out"] = None
         if evaluate:
             gaps = _gaps(data, table, context) if missing == "median" else None
-            summary["held_out"] = fit_report.held_out(estimator, given, gaps, seed)
+            with announced(after=_PATIENCE, of="held-out score"):
+                summary["held_out"] = fit_report.held_out(estimator, given, gaps, seed)
         if as_json:
             print_json(summary)
         else:

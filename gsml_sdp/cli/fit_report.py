@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 
@@ -12,8 +13,10 @@ from gsml_sdp.cli.streams import note
 from gsml_sdp.comparisons import Pairs, Triplets
 from gsml_sdp.datasets import scale_features
 from gsml_sdp.errors import quietly
+from gsml_sdp.estimators.columns import moments
 from gsml_sdp.estimators.held_out import held_out_score, point_folds, training_part
 from gsml_sdp.estimators.inputs import Labelled, Supervision, with_points
+from gsml_sdp.estimators.space import Space
 from gsml_sdp.io import Table
 from gsml_sdp.io.errors import counted, quoted
 
@@ -35,7 +38,7 @@ def summary(estimator: Any, table: Table) -> dict[str, Any]:
     result = estimator.result_
     return {
         "model": type(estimator).__name__,
-        "n_samples": len(table.X),
+        "n_samples": table.X.shape[0],
         "n_features": table.X.shape[1],
         "label": table.label,
         "n_classes": None if table.y is None else len(set(table.y)),
@@ -54,7 +57,7 @@ def held_out(
     estimator: Any, given: Supervision, gaps: NDArray[np.bool_] | None, seed: int
 ) -> dict[str, Any] | None:
     """Learned and Euclidean scores. Filling, scaling and fitting see only the training rows."""
-    scores, used = [], 1 if len(given.X) >= _ONE_FOLD_FROM else _FOLDS
+    scores, used = [], 1 if given.X.shape[0] >= _ONE_FOLD_FROM else _FOLDS
     for train, test in islice(point_folds(given, _FOLDS, seed), used):
         X = given.X
         if gaps is not None:
@@ -72,7 +75,7 @@ def held_out(
         except ValueError as error:
             note(f"A fold is left out of the held-out score: {error}.")
             continue
-        spaces = fitted.transform(X), scale_features(X, estimator.scale or "none", X[train])
+        spaces = fitted.transform(X), _scaled(X, estimator, train)
         scores.append([held_out_score(given, points, train, test) for points in spaces])
     scores = [pair for pair in scores if np.isfinite(pair).all()]
     if not scores:
@@ -81,6 +84,12 @@ def held_out(
     learned, euclidean = np.mean(scores, axis=0)
     measure = _MEASURES[type(given)]
     return {"measure": measure, "folds": len(scores), "learned": learned, "euclidean": euclidean}
+
+
+def _scaled(X: Any, estimator: Any, train: NDArray[np.intp]) -> Any:
+    if issparse(X):
+        return Space.fit(X[train], clone(estimator).set_params(kernel=None)).training_points(X)
+    return scale_features(X, estimator.scale or "none", X[train])
 
 
 def as_text(summary: dict[str, Any]) -> str:
@@ -113,7 +122,7 @@ def _shares(estimator: Any, table: Table) -> dict[str, float] | None:
     """The diagonal of W on z-scored features, over its trace; largest first."""
     if estimator.kernel is not None:
         return None
-    weights = np.square(estimator.components_ * table.X.std(axis=0)).sum(axis=0)
+    weights = np.square(estimator.components_ * moments(table.X)[1]).sum(axis=0)
     if not weights.any():
         return None
     order = np.argsort(-weights, kind="stable")

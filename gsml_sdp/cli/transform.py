@@ -30,6 +30,7 @@ def transform(
     import numpy as np
     import pandas as pd
 
+    from gsml_sdp import checks
     from gsml_sdp.io import read_features
     from gsml_sdp.io.errors import counted
     from gsml_sdp.io.writing import write_csv
@@ -45,18 +46,16 @@ def transform(
     names = list(estimator.feature_names_in_) if named else numbered
     reading: dict[str, Any] = {"missing": missing, "header": header, "decimal": decimal}
     features = read_features(
-        data, names, encoding=encoding, sheet=sheet, transpose=transpose, **reading
+        data, names, encoding=encoding, sheet=sheet, transpose=transpose, sparse=True, **reading
     )
     note(*features.notes)
     if not features.complete.any():
         raise ValueError(f"{data}: every row has a missing cell; try --missing median")
 
     columns = list(estimator.get_feature_names_out())
-    coordinates = np.full((len(features.X), len(columns)), np.nan)
+    coordinates = np.full((features.X.shape[0], len(columns)), np.nan)
     rows = features.X[features.complete]
-    coordinates[features.complete] = estimator.transform(
-        pd.DataFrame(rows, columns=names) if named else rows
-    )
+    coordinates[features.complete] = estimator._embed(checks.finite_points(rows))
     while set(columns) & set(features.extra.columns):
         columns = [f"new_{name}" for name in columns]
     write_csv(
@@ -65,7 +64,7 @@ def transform(
     if as_json:
         print_json(
             {"model": model, "data": data, "output": output, "columns": columns}
-            | {"n_samples": len(coordinates), "n_blank": len(coordinates) - len(rows)}
+            | {"n_samples": len(coordinates), "n_blank": len(coordinates) - rows.shape[0]}
             | {"n_features": len(names), "rank": estimator.rank_, "notes": features.notes}
         )
     else:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 
-from gsml_sdp import checks
-from gsml_sdp.checks import Array, Indices
+from gsml_sdp import checks, stages
+from gsml_sdp.checks import Array, Indices, Points
 from gsml_sdp.comparisons import Data, Pairs, Triplets
 from gsml_sdp.comparisons.samplers import class_codes
 from gsml_sdp.errors import ZeroMetricWarning, quietly, warn
+from gsml_sdp.estimators.columns import extremes
+from gsml_sdp.estimators.fallbacks import euclidean
 from gsml_sdp.estimators.fitted import FittedMetric
 from gsml_sdp.estimators.inputs import Labelled, Supervision, read_supervision, with_points
 from gsml_sdp.estimators.labels import check_not_a_quantity, own_pair_labels
@@ -21,14 +24,16 @@ from gsml_sdp.estimators.thresholds import best_threshold, checked_calibration
 from gsml_sdp.kernels import Kernel
 from gsml_sdp.models import Model
 from gsml_sdp.solving.certify import certify
-from gsml_sdp.solving.solve import solve
+from gsml_sdp.solving.solve import Options, solve
 from gsml_sdp.stopping import stop_if_interrupted
 from gsml_solvers.core.interrupts import uninterrupted
+from gsml_solvers.presolve import matrix_bytes
 
 if TYPE_CHECKING:
     from gsml_solvers.core.result import Result
 
 _CALIBRATION_TRIPLETS = 2000
+_COPIES = 3  # of the points: as given, scaled, and searched
 _FAR_OUT = 1e5  # times the spread: float32 then keeps two digits of a distance
 
 
@@ -48,8 +53,10 @@ class MetricLearner(FittedMetric):
     n_landmarks    with more rows than this, the Nystroem method stands in for kernel PCA
     scale          "zscore", "minmax" or None; it is folded into `components_`
     center         whether `transform` first takes off the scaling's offset, such as the mean
-    solver, tol, max_iter, time_limit, memory_limit    as for `solve`
-    verbose        whether to show a progress bar for each solve, on a terminal
+    solver, tol, max_iter    as for `solve`
+    time_limit     seconds for the whole fit, checked between its steps
+    memory_limit   GB; a fit that would need more is refused at once
+    verbose        whether to name each stage, and on a terminal show a bar for each solve
     preprocessor   points (N, d), or a function from keys to points, for input given as indices
     unlabelled     the value of y that marks a row without a class, such as -1 or np.nan
     random_state   the seed of landmarks, folds and sampled comparisons
@@ -75,6 +82,7 @@ class MetricLearner(FittedMetric):
     memory_limit: float = 4.0
 
     _uses_neighbours: ClassVar[bool] = True
+    _learns_from_sparse = False  # and so needs no D x D matrix either
     _reordered = None  # the result's components in the order of the cut, if that is another
 
     def fit(
@@ -100,16 +108,36 @@ class MetricLearner(FittedMetric):
                 delattr(self, name)  # a fit that fails must not leave half of an older one
         self._check_settings()
         self._calibration = checked_calibration(calibration_params)
+        with stages.time_limited(self.time_limit), stages.announced(0.0 if self.verbose else None):
+            given, space, sample = self._prepared(X, y, by_row)
+            self._best: Solved | None = None
+            try:
+                self._keep(self._nonzero(self._learn(given)), space, given)
+            except KeyboardInterrupt:
+                if self._best is not None:
+                    self._keep(self._best, space, given)
+                raise
+            finally:
+                self._best = None
+        self._warn_if_far_out(sample)
+        return self
+
+    def _prepared(
+        self, X: Any, y: Any, by_row: dict[str, Any]
+    ) -> tuple[Supervision, Space, Points]:
+        """The supervision in the solver's coordinates, their space, and a few of the raw points."""
+        stages.stage("scaling")
         given, points = read_supervision(self, X, y, reset=True, **by_row)
-        if not len(given.X):
+        if not given.X.shape[0]:
             raise ValueError(f"every row is marked as unlabelled ({self.unlabelled!r})")
-        if len(given.X) < 2:
+        if given.X.shape[0] < 2:
             raise ValueError("one sample is too few to learn a distance from")
-        if not np.ptp(given.X, axis=0).any():
+        self._check_room(points)
+        if np.array_equal(*extremes(given.X)):
             raise ValueError("all points are the same, so there is no distance to learn")
         if isinstance(given, Labelled):
             check_not_a_quantity(given.y, whole_table=True)
-        self._n_rows = len(points)
+        self._n_rows = points.shape[0]
         self._pair_labels = own_pair_labels(y if isinstance(given, Pairs) else None)
         given, points, shares = self._weighed(given, points)
         self._space = space = Space.fit(points, self, shares=shares)
@@ -121,17 +149,17 @@ class MetricLearner(FittedMetric):
 
         if isinstance(given, Labelled):
             given = self._thinned(given)
-        self._best: Solved | None = None
-        try:
-            self._keep(self._nonzero(self._learn(given)), space, given)
-        except KeyboardInterrupt:
-            if self._best is not None:
-                self._keep(self._best, space, given)
-            raise
-        finally:
-            self._best = None
-        self._warn_if_far_out(points)
-        return self
+        return given, space, points[:: points.shape[0] // 1000 + 1].copy()
+
+    def _check_room(self, points: Points) -> None:
+        """Before any search. The solve checks again, once it knows its problem."""
+        count, width = points.shape
+        work = f"{type(self).__name__} on {count:,} x {width:,} points"
+        size = (12.0 if issparse(points) else 8.0) * _COPIES * points.size
+        if self.kernel is None and not self._learns_from_sparse:
+            size += matrix_bytes(min(count, width))
+        advice = "use fewer rows or features"
+        checks.fits(work, size, self.memory_limit, advice)
 
     def _weighed(self, given: Supervision, points: Array) -> tuple[Supervision, Array, Any]:
         """The supervision with its final weights, the points to scale by, and their weights."""
@@ -148,7 +176,7 @@ class MetricLearner(FittedMetric):
     def _warn_if_far_out(self, points: Array) -> None:
         if self.center or self.kernel is not None:
             return
-        embedded = points[:: len(points) // 1000 + 1] @ self.components_.T
+        embedded = points @ self.components_.T
         offset, spread = np.abs(embedded.mean(axis=0)).max(), embedded.std(axis=0).max()
         if offset > _FAR_OUT * spread > 0:
             warn(
@@ -173,6 +201,7 @@ class MetricLearner(FittedMetric):
 
     def _check_settings(self) -> None:
         checks.positive_number("tol", self.tol)
+        Options(self.tol, self.max_iter, self.time_limit, memory_limit=self.memory_limit)
         checks.boolean("center", self.center)
         for name in ("n_components", "n_landmarks"):
             if getattr(self, name) is not None:
@@ -197,10 +226,13 @@ class MetricLearner(FittedMetric):
     @property
     def _options(self) -> dict[str, Any]:
         names = ("solver", "tol", "max_iter", "time_limit", "memory_limit")
-        return {name: getattr(self, name) for name in names} | {"progress": bool(self.verbose)}
+        return {name: getattr(self, name) for name in names} | {
+            "progress": bool(self.verbose) or stages.report
+        }
 
     def _solve(self, model: Model, data: Data, **overrides: Any) -> Solved:
         unsaid = [ZeroMetricWarning] if self._fixed_gamma is None else []  # `_nonzero` says more
+        stages.stage(f"solving to a gap of {overrides.get('tol', self.tol):g}")
         with uninterrupted(), quietly(*unsaid):
             solved = Solved(model, data, solve(model, data, **self._options | overrides))
             self._offer(solved)
@@ -220,39 +252,45 @@ class MetricLearner(FittedMetric):
         model, data, result = solved
         if result.rank or self._fixed_gamma is not None:
             return solved
+        late = result.status == "time_limit"
         warn(
-            f"{type(self).__name__} found no metric that does better than W = 0 on these data, so "
-            "it keeps the Euclidean distance on the scaled features; a kernel may help",
+            f"{type(self).__name__} found no metric that does better than W = 0 "
+            + ("in the time allowed" if late else "on these data")
+            + ", so it keeps the Euclidean distance on the scaled features"
+            + ("" if late else "; a kernel may help"),
             ZeroMetricWarning,
             stacklevel=4,
         )
         W = self._euclidean(solved)
         with uninterrupted():
             kept = certify(model, data, W, result.multipliers, result.threshold, tol=self.tol)
-        return Solved(model, data, kept)
+        return Solved(model, data, replace(kept, status=result.status) if late else kept)
 
-    def _euclidean(self, solved: Solved) -> Array:
-        return np.eye(solved.data.X.shape[1]) / solved.data.X.var(axis=0).sum()
+    def _euclidean(self, solved: Solved) -> Array | Result:
+        return euclidean(solved.data.X, solved.result)
 
     def _threshold(self, given: Supervision) -> float:
         """The best cut on the training pairs; from classes, on an even sample of pairs."""
         if isinstance(given, Labelled):
             given = Triplets.random(given.X, given.y, _CALIBRATION_TRIPLETS, self.random_state)
         pairs = given.to_pairs()
-        embedded = Pairs(pairs.X @ self.scaled_components_.T, pairs.indices, pairs.labels)
-        distances = np.linalg.norm(embedded.differences(), axis=1)
+        used, places = np.unique(pairs.indices, return_inverse=True)
+        ends = (pairs.X[used] @ self.scaled_components_.T)[places.reshape(-1, 2).T]
+        distances = np.linalg.norm(ends[0] - ends[1], axis=1)
         return best_threshold(distances, pairs.labels, weights=pairs.weights, **self._calibration)
 
 
 def crowded_by_copies(given: Labelled) -> bool:
     """Whether over a third of the rows are copies: a copy as a neighbour teaches nothing."""
     rows = _distinct(given)
-    classes = class_codes(given.y, len(given.X))
+    classes = class_codes(given.y, given.X.shape[0])
     return 3 * len(rows) < 2 * len(classes) and bool(np.bincount(classes[rows]).max() > 1)
 
 
 def _distinct(given: Labelled) -> Indices:
-    return np.sort(np.unique(given.keys(), axis=0, return_index=True)[1])
+    keys = given.keys()
+    order = np.lexsort(keys.T)  # far quicker than np.unique on rows
+    return np.sort(order[np.append(True, (keys[order[1:]] != keys[order[:-1]]).any(axis=1))])
 
 
 def _by_spread(components: Array, given: Supervision) -> Array:

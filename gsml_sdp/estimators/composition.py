@@ -11,6 +11,7 @@ from gsml_sdp.estimators.space import Space
 from gsml_sdp.models import GSMLModel, MetricModel, Model
 from gsml_sdp.parts import L1, Frobenius, GroupSparse, LogDet, Penalty, Trace
 from gsml_sdp.parts.cones import CONES
+from gsml_solvers.core.metric import check_room_for_matrix
 
 _PENALTIES: dict[str, Penalty] = {
     "trace": Trace(),
@@ -45,10 +46,14 @@ def composed_model(settings: Any, space: Space, dimension: int) -> Model:
     return MetricModel(1.0, settings.loss, penalty, cone, _floor(settings.floor, space, dimension))
 
 
-def _floor(floor: Any, space: Space, dimension: int) -> Array | None:
+def _floor(floor: Any, space: Space, dimension: int) -> Array | float | None:
     if isinstance(floor, Real | str):
         size = checks.positive_number("floor (unless a matrix)", floor, zero_allowed=True)
-        return size * np.eye(dimension) if size else None
+        if size:  # its components have full rank
+            check_room_for_matrix(
+                dimension, "solve MetricModel(floor=...) in place of an estimator"
+            )
+        return size or None
     if floor is None:
         return None
     return space.scaled_metric("floor", floor, dimension)

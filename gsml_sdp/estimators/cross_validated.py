@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
 
-from gsml_sdp import checks
+from gsml_sdp import checks, stages
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import Relative
 from gsml_sdp.comparisons.samplers import class_codes
@@ -72,12 +72,15 @@ class GSMLCV(RoundsLearner):
         with one_at_a_time:
             folds = list(self._folds(given))
         # On a copy, so that Ctrl-C never leaves a fold's metric here.
-        scores = [copy(self)._scores(given, *fold, ratios) for fold in folds]
+        scores = [
+            copy(self)._scores(given, *fold, ratios) for fold in folds if not stages.expired()
+        ]
         self.cv_scores_ = np.array([row for row in scores if np.isfinite(row).all()])
         if len(self.cv_scores_):
             chosen = _peak(self.cv_scores_.mean(axis=0))
         else:
-            warn("too few data to cross-validate; gamma is the default", stacklevel=4)
+            lack = "too little time" if stages.expired() else "too few data"
+            warn(f"{lack} to cross-validate; gamma is the default", stacklevel=4)
             self.cv_scores_ = np.zeros((0, len(ratios)))
             chosen = int(np.abs(np.log(ratios / self._share)).argmin())
         self.path_ = self._path(triplets, ratios, self.tol, chosen)
@@ -100,8 +103,9 @@ class GSMLCV(RoundsLearner):
         return self._triplets(given)
 
     def _path(self, triplets: Relative, ratios: Array, tol: float, chosen: int = 0) -> GammaPath:
-        gammas = ratios * share_of_gamma_max(GSMLModel(), triplets, 1.0)
+        gammas = ratios * share_of_gamma_max(GSMLModel(), triplets, 1.0, self.memory_limit)
         options: dict[str, Any] = self._options | {"tol": tol}
+        stages.stage("solving along the path")
         with uninterrupted():
             path = solve_path(GSMLModel(), triplets, gammas, **options)
             # Cut short of the chosen gamma, a path is still better than nothing.
@@ -126,8 +130,8 @@ class GSMLCV(RoundsLearner):
             yield from splitter.split(given.X)
             return
         classes, places = np.full((2, self._n_rows), -1)
-        classes[given.origins] = class_codes(given.y, len(given.X))
-        places[given.origins] = np.arange(len(given.X))
+        classes[given.origins] = class_codes(given.y, given.X.shape[0])
+        places[given.origins] = np.arange(given.X.shape[0])
         for fold in splitter.split(given.X[places], classes, self._groups):
             train, test = (np.setdiff1d(places[rows], -1) for rows in fold)
             if len(test):
@@ -139,7 +143,9 @@ class GSMLCV(RoundsLearner):
             return np.full(len(ratios), np.nan)
         with quietly(ConvergenceWarning):  # a fold's score is true whether or not it converged
             path = self._path(self._mined(part), ratios, max(self.tol, ROUGH_TOL))
-        embeddings = (given.X @ r.components.T if r.rank else 0 * given.X for r in path)
+        embeddings = (
+            given.X @ r.components.T if r.rank else np.zeros((given.X.shape[0], 1)) for r in path
+        )
         return np.array([held_out_score(given, points, train, test) for points in embeddings])
 
 

@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.validation import check_is_fitted
@@ -22,6 +23,7 @@ from gsml_sdp.estimators.labels import SIGNS, is_marked
 from gsml_sdp.estimators.neighbours import votes
 from gsml_sdp.estimators.space import Distance, Space
 from gsml_sdp.estimators.thresholds import best_threshold
+from gsml_solvers.core.metric import check_room_for_matrix
 from gsml_solvers.threads import one_at_a_time
 
 
@@ -47,6 +49,7 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def get_mahalanobis_matrix(self) -> Array:
         """M with d(x, z)^2 = (x - z)' M (x - z); with a kernel, on the kernel's coordinates."""
         check_is_fitted(self)
+        check_room_for_matrix(self.components_.shape[1], "use components_, the C with M = C'C")
         return self.components_.T @ self.components_
 
     def get_metric(self) -> Distance:
@@ -173,6 +176,8 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     def _embed(self, points: Array) -> Array:
         if self.center and self._space.kernel_map is None:
+            if issparse(points):
+                return points @ self.components_.T - self.components_ @ self._space.offset
             points = points - self._space.offset
         return self._space.features(points) @ self.components_.T
 

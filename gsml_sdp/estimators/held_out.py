@@ -24,10 +24,12 @@ def point_folds(given: Supervision, count: int, seed: Any) -> Iterator[tuple[Ind
             raise ValueError("all the rows are in one group, so none can be held out")
         grouped = GroupKFold(min(count, n_groups), shuffle=True, random_state=seed)
         return grouped.split(given.X, groups=given.groups)
-    classes = class_codes(given.y, len(given.X)) if isinstance(given, Labelled) else None
+    classes = class_codes(given.y, given.X.shape[0]) if isinstance(given, Labelled) else None
     stratified = classes is not None and np.bincount(classes).min() >= count
     folds = StratifiedKFold if stratified else KFold
-    return folds(min(count, len(given.X)), shuffle=True, random_state=seed).split(given.X, classes)
+    return folds(min(count, given.X.shape[0]), shuffle=True, random_state=seed).split(
+        given.X, classes
+    )
 
 
 def training_part(given: Supervision, train: Indices) -> Supervision | None:
@@ -35,7 +37,7 @@ def training_part(given: Supervision, train: Indices) -> Supervision | None:
     if isinstance(given, Labelled):
         y = given.y[train]
         return given.rows(train) if 1 < len(set(y)) < len(y) else None
-    place = np.full(len(given.X), -1)
+    place = np.full(given.X.shape[0], -1)
     place[train] = np.arange(len(train))
     indices = place[given.indices]
     inside = indices.min(axis=1) >= 0

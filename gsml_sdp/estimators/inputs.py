@@ -9,10 +9,11 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
 from gsml_sdp import checks
-from gsml_sdp.checks import Array, Indices
+from gsml_sdp.checks import Array, Indices, Points
 from gsml_sdp.comparisons import AllImpostors, Pairs, Quadruplets, Relative, Triplets
 from gsml_sdp.comparisons.samplers import class_codes
 from gsml_sdp.errors import warn
+from gsml_sdp.estimators.columns import fingerprints
 from gsml_sdp.estimators.labels import read_classes
 from gsml_solvers.threads import one_at_a_time
 
@@ -24,7 +25,7 @@ class Labelled:
     `origins` are their rows in the user's table, which dropping and merging may have changed.
     """
 
-    X: Array
+    X: Points
     y: NDArray[Any]
     weights: Array | None = None
     groups: Indices | None = None
@@ -37,7 +38,7 @@ class Labelled:
     def keys(self) -> Array:
         """Rows that are equal just where one point is a copy of another."""
         groups = [] if self.groups is None else [self.groups]
-        return np.column_stack([self.X, class_codes(self.y, len(self.X)), *groups])
+        return np.column_stack([fingerprints(self.X), class_codes(self.y, len(self.y)), *groups])
 
 
 Tuples = Relative | Pairs
@@ -65,11 +66,11 @@ def read_supervision(
     """The supervision in the arguments of `fit`, and all points, unlabelled ones too."""
     tuples = read_tuples(estimator, X, reset=reset, labelled=y is not None)
     if tuples is None:
-        points = read_points(estimator, X, reset=reset)
+        points = _for_learning(estimator, read_points(estimator, X, reset=reset))
         return _labelled(estimator, points, y, sample_weight, groups), points
     if groups is not None:
         raise ValueError("groups divide points with classes; tuples are divided by their points")
-    points, indices = tuples
+    points, indices = _for_learning(estimator, tuples[0]), tuples[1]
     each = X._repeated(1) if isinstance(X, Tuples) else {}
     if sample_weight is not None:
         each["weights"] = each.get("weights", 1.0) * read_weights(sample_weight, len(indices))
@@ -85,6 +86,13 @@ def read_supervision(
     return kind(points, indices, **each), points
 
 
+def _for_learning(estimator: Any, points: Points) -> Points:
+    if estimator._learns_from_sparse and estimator.kernel is None:
+        return points
+    reason = f"{type(estimator).__name__} with these settings needs dense points"
+    return checks.dense(points, reason, estimator.memory_limit)
+
+
 def read_weights(sample_weight: Any, count: int) -> Array:
     values = checks.one_each("sample_weight", np.asarray(sample_weight), count)
     return checks.weights(values, count)
@@ -96,8 +104,8 @@ def labels_of_pairs(pairs: Any, y: Any) -> Any:
     return pairs.labels if y is None else y
 
 
-def read_points(estimator: Any, X: Any, *, reset: bool = False) -> Array:
-    """Points as a dense array (N, D), checked against the features seen in `fit`."""
+def read_points(estimator: Any, X: Any, *, reset: bool = False) -> Points:
+    """Points (N, D), sparse only if they came so and are many, checked against the features seen in `fit`."""
     if estimator.preprocessor is not None and np.ndim(X) == 1:
         X = _look_up(estimator.preprocessor, np.asarray(X))
     with one_at_a_time:
@@ -110,7 +118,7 @@ def read_points(estimator: Any, X: Any, *, reset: bool = False) -> Array:
             dtype=np.float64,
             ensure_all_finite=False,
         )
-    return checks.finite_matrix("X", X)
+    return checks.finite_points(X)
 
 
 def read_tuples(
@@ -228,12 +236,14 @@ def _labelled(estimator: Any, points: Array, y: Any, weights: Any, groups: Any) 
             f"{type(estimator).__name__} requires y to be passed, but the target y is None; "
             "give class labels, or in place of X give triplets"
         )
-    y, labelled = read_classes(y, len(points), estimator.unlabelled)
+    y, labelled = read_classes(y, points.shape[0], estimator.unlabelled)
     if weights is not None:
-        weights = read_weights(weights, len(points))[labelled]
+        weights = read_weights(weights, points.shape[0])[labelled]
     if groups is not None:
-        if np.shape(groups) != (len(points),):
-            raise ValueError(f"groups must have shape ({len(points)},), not {np.shape(groups)}")
+        if np.shape(groups) != (points.shape[0],):
+            raise ValueError(f"groups must have shape ({points.shape[0]},), not {np.shape(groups)}")
         with one_at_a_time:
             groups = pd.factorize(np.asarray(groups), sort=True)[0][labelled]
-    return Labelled(points[labelled], y, weights, groups, np.flatnonzero(labelled))
+    return Labelled(
+        points if labelled.all() else points[labelled], y, weights, groups, np.flatnonzero(labelled)
+    )

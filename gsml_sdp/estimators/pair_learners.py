@@ -9,7 +9,7 @@ from gsml_sdp.comparisons import Pairs, Triplets
 from gsml_sdp.comparisons.samplers import class_codes
 from gsml_sdp.estimators.base import MetricLearner, Solved
 from gsml_sdp.estimators.inputs import Labelled, Supervision
-from gsml_sdp.estimators.triplet_learners import sampled
+from gsml_sdp.estimators.triplet_learners import local_triplets, sampled
 from gsml_sdp.estimators.weights import WeightedLearner, anchored
 from gsml_sdp.models import PairMarginModel, PairwiseSVMModel, RCAModel, XingModel
 from gsml_sdp.models.rca import chunklet_covariance
@@ -38,7 +38,7 @@ class FromPairs(WeightedLearner):
         return anchored(given, self._triplets(given, count)).to_pairs()
 
     def _triplets(self, given: Labelled, count: int) -> Triplets:
-        local = Triplets.nearest(given.X, given.y, _PARTNERS, _PARTNERS).indices
+        local = local_triplets(given, _PARTNERS, _PARTNERS, self.random_state).indices
         # Of a point's 3 x 3 triplets the diagonal has each partner once; small classes have fewer.
         first_row = np.searchsorted(local[:, 0], local[:, 0])
         near, far = np.divmod(np.arange(len(local)) - first_row, _PARTNERS)

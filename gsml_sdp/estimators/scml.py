@@ -56,7 +56,9 @@ class SCML(TripletLearner):
             triplets = sampled(triplets, _TRIPLETS, self.random_state)
         basis = self._basis(given, triplets)
         if (beta := self._fixed_gamma) is None:
-            gamma = share_of_gamma_max(SCMLModel(basis=basis), triplets, self._share)
+            gamma = share_of_gamma_max(
+                SCMLModel(basis=basis), triplets, self._share, self.memory_limit
+            )
         else:
             gamma = beta * float(triplets.weights.sum())
         return self._solve(SCMLModel(gamma, basis), triplets)
@@ -90,5 +92,5 @@ class SCML(TripletLearner):
 
     def _euclidean(self, solved: Solved) -> Array:
         assert isinstance(solved.model, SCMLModel)
-        axes = np.diag(super()._euclidean(solved))
+        axes = np.full(solved.data.X.shape[1], 1 / solved.data.X.var(axis=0).sum())
         return np.pad(axes, (len(solved.model.basis_on(solved.data)) - len(axes), 0))

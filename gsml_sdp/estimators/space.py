@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, issparse
 
 from gsml_sdp import checks
-from gsml_sdp.checks import Array
+from gsml_sdp.checks import Array, Points
+from gsml_sdp.estimators.columns import blocks, extremes, moments
 from gsml_sdp.kernels import KernelMap
 from gsml_solvers.threads import one_at_a_time
 
@@ -26,6 +28,7 @@ class Space:
     weights: Array
     scaled: bool
     kernel_map: KernelMap | None = None
+    sparse: bool = False  # if so `training_points` leaves the offset, which changes no distance
 
     @classmethod
     def fit(
@@ -35,21 +38,21 @@ class Space:
 
         `shares` weigh the rows.
         """
-        space = cls(np.zeros(X.shape[1]), np.ones(X.shape[1]), scaled=False)
+        space = cls(np.zeros(X.shape[1]), np.ones(X.shape[1]), scaled=False, sparse=issparse(X))
         if settings.center and settings.kernel is None:
-            space = replace(space, offset=np.average(X, axis=0, weights=shares))
+            space = replace(space, offset=moments(X, shares=shares)[0])
         if settings.scale is not None:
             checks.one_of("scale (unless None)", settings.scale, ("zscore", "minmax"))
-            size = np.abs(X).max(axis=0)
-            unit = X / np.where(size > 0, size, 1.0)  # its squares cannot overflow
-            offset, spread = unit.min(axis=0), np.ptp(unit, axis=0)
+            low, high = extremes(X)
+            size = np.maximum(high, -low)
+            units = np.where(size > 0, size, 1.0)  # in which squares cannot overflow
+            offset, spread = low / units, high / units - low / units
             varies = spread > _ROUNDING
             if settings.scale == "zscore":
-                offset = np.average(unit, axis=0, weights=shares)
-                spread = np.sqrt(np.average((unit - offset) ** 2, axis=0, weights=shares))
+                offset, spread = moments(X, units, shares)
             weights = np.full(len(size), float(keep_constant))
             weights[varies] = 1 / (spread * size)[varies]
-            space = cls(offset * size, weights, scaled=True)
+            space = cls(offset * size, weights, scaled=True, sparse=space.sparse)
         if settings.kernel is None:
             if settings.kernel_params:
                 raise ValueError("kernel_params is given, but kernel is None")
@@ -69,12 +72,20 @@ class Space:
             )
         return replace(space, kernel_map=kernel_map)
 
-    def training_points(self, X: Array) -> Array:
+    def training_points(self, X: Points) -> Points:
         """X in these coordinates, as a solver gets it."""
-        points = (X - self.offset) * self.weights
-        if self.scaled:
-            points = np.round(points / _GRID) * _GRID
-        return self._mapped(points)
+        if self.sparse:
+            points = csr_array(X, copy=True)
+            points.data = self._on_grid(points.data * self.weights[points.indices])
+            return points
+        X = checks.dense(X, "a metric that was fitted on dense points needs dense queries")
+        points = np.empty(X.shape)
+        for rows in blocks(X):
+            points[rows] = self._on_grid((X[rows] - self.offset) * self.weights)
+        return checks.handed_over(points) if self.kernel_map is None else self._mapped(points)
+
+    def _on_grid(self, values: Array) -> Array:
+        return np.round(values / _GRID) * _GRID if self.scaled else values
 
     def folded(self, components: Array) -> Array:
         """Components on these coordinates, as components on `features`."""
@@ -96,7 +107,9 @@ class Space:
         """What `components_` acts on: X itself, or its coordinates in the kernel's space."""
         if self.kernel_map is None:
             return X
-        return self._mapped((X - self.offset) * self.weights)
+        return self._mapped(
+            (checks.dense(X, "a kernel needs dense points") - self.offset) * self.weights
+        )
 
     def _mapped(self, points: Array) -> Array:
         if self.kernel_map is None:
@@ -113,7 +126,9 @@ class Distance:
     components: Array
 
     def __call__(self, u: Any, v: Any, squared: bool = False) -> float:
-        points = np.array([np.ravel(u), np.ravel(v)], dtype=float)
+        points = np.array(
+            [np.ravel(p.toarray() if issparse(p) else p) for p in (u, v)], dtype=float
+        )
         if points.shape[1] != len(self.space.weights):
             raise ValueError(f"the points must have {len(self.space.weights)} features each")
         first, second = self.space.features(points)

@@ -1,15 +1,17 @@
 """The estimators whose models are instances of the triplet framework."""
 
+import time
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-from gsml_sdp import checks
+from gsml_sdp import checks, stages
 from gsml_sdp.comparisons import Data, Pairs, Relative, Triplets
 from gsml_sdp.comparisons.samplers import class_codes
-from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning, quietly
+from gsml_sdp.comparisons.search import FEW_ROWS
+from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning, quietly, warn
 from gsml_sdp.estimators.base import Solved
 from gsml_sdp.estimators.composition import composed_model, has_full_rank, selects_features
 from gsml_sdp.estimators.inputs import Labelled, Listing, Supervision, Tuples, rows_of, with_points
@@ -18,10 +20,13 @@ from gsml_sdp.estimators.weights import WeightedLearner, anchored
 from gsml_sdp.models import DRankingModel, GSMLModel, Model
 from gsml_sdp.solving.gamma_max import gamma_max
 from gsml_solvers.core.interrupts import uninterrupted
+from gsml_solvers.core.metric import Iterate
 from gsml_solvers.threads import one_at_a_time
 
 ROUGH_TOL = 2e-2  # enough to tell who a point's neighbours are
 _SELECTING_SHARE = 0.1  # of gamma_max; far below it, every feature is worth its penalty
+_ANCHORS, _HURRIED_TRIPLETS = 10_000, 5_000
+_SEARCH_SHARE, _SHORTEST_SEARCH = 0.4, 0.25  # of the time left; seconds
 _SETBACK = 0.01  # of accuracy: more than this ends the rounds
 
 
@@ -54,9 +59,21 @@ def triplets_from(given: Tuples) -> Relative:
     return Triplets(given.X, indices, weights=weights)
 
 
-def is_wide(given: Labelled) -> bool:
-    """A warm start works on D x D matrices, while a solve needs only the span of the points."""
-    return given.X.shape[1] > len(given.X)
+def local_triplets(given: Labelled, n_targets: int, n_impostors: int, seed: Any) -> Triplets:
+    """`Triplets.nearest`, on a sample of anchors if there are many rows: a metric has few unknowns.
+
+    If the search would use up the time limit, random triplets stand in.
+    """
+    stages.stage("finding neighbours")
+    anchors = _ANCHORS if len(given.y) > FEW_ROWS else None
+    try:
+        with stages.share_of_time_left(_SEARCH_SHARE, at_least=_SHORTEST_SEARCH):
+            options = {"n_anchors": anchors, "random_state": seed}
+            return Triplets.nearest(given.X, given.y, n_targets, n_impostors, **options)
+    except stages.OutOfTime:
+        message = "time_limit is too short to find neighbours, so triplets are drawn at random"
+        warn(message, ConvergenceWarning)
+        return Triplets.random(given.X, given.y, _HURRIED_TRIPLETS, seed)
 
 
 def sampled(triplets: Listing, most: int, random_state: Any) -> Listing:
@@ -64,10 +81,10 @@ def sampled(triplets: Listing, most: int, random_state: Any) -> Listing:
     return rows_of(triplets, np.sort(drawn))
 
 
-def share_of_gamma_max(model: Model, data: Data, share: float) -> float:
+def share_of_gamma_max(model: Model, data: Data, share: float, memory_limit: float = 4.0) -> float:
     """Where gamma_max is zero, W = 0 at every gamma and any will do."""
     with uninterrupted():  # a compiled loop would turn Ctrl-C into a SystemError
-        return share * gamma_max(model, data) or 1.0
+        return share * gamma_max(model, data, memory_limit=memory_limit) or 1.0
 
 
 @dataclass(repr=False, eq=False)
@@ -88,14 +105,14 @@ class TripletLearner(WeightedLearner):
 
     def _triplets(self, given: Supervision) -> Relative:
         if isinstance(given, Labelled):
-            local = Triplets.nearest(given.X, given.y, self.n_neighbors, self.n_impostors)
+            local = local_triplets(given, self.n_neighbors, self.n_impostors, self.random_state)
             return anchored(given, local)
         return triplets_from(given)
 
     def _model_for(self, triplets: Relative) -> Model:
         gamma = self._fixed_gamma
         if gamma is None:
-            gamma = share_of_gamma_max(self._model(), triplets, self._share)
+            gamma = share_of_gamma_max(self._model(), triplets, self._share, self.memory_limit)
         return self._model(gamma)
 
     def _check_settings(self) -> None:
@@ -111,27 +128,35 @@ class RoundsLearner(TripletLearner):
     _: KW_ONLY
     n_rounds: int = 3
 
+    _learns_from_sparse = True
+
     def _rough_rounds(self, given: Labelled) -> Solved:
         """The last round before the neighbours got worse, solved only roughly.
 
         A metric of low rank can hide the impostors that it was needed to keep away, and a round on
         its neighbours then undoes the work. Leave-one-out accuracy shows that.
         """
-        classes = class_codes(given.y, len(given.X))
+        classes = class_codes(given.y, given.X.shape[0])
+        began = time.perf_counter()
         triplets, start, kept, best = self._triplets(given), None, None, 0.0
+        search = (time.perf_counter() - began) / _SEARCH_SHARE  # the time that another one needs
         for remaining in reversed(range(self.n_rounds)):
             with quietly(ConvergenceWarning, ZeroMetricWarning):  # only the final solve matters
                 tol = max(self.tol, ROUGH_TOL)
                 solved = self._solve(self._model_for(triplets), triplets, tol=tol, warm_start=start)
             if not solved.result.rank:
                 return kept or solved
-            embedded = given.X @ solved.result.components.T
+            if stages.expired(within=2 * search):
+                return kept or solved
+            stages.stage("checking the neighbours")
+            embedded = checks.handed_over(given.X @ solved.result.components.T)
             accuracy = leave_one_out_accuracy(embedded, classes)
             if accuracy < best - _SETBACK:
                 break
             self._best = kept = solved
             best = max(best, accuracy)
-            start = None if is_wide(given) else solved.result.W
+            # The next round has other triplets, to which these multipliers do not belong.
+            start = replace(solved.result, _iterate=Iterate(solved.result._iterate.metric))
             if remaining:
                 triplets = with_points(self._triplets(replace(given, X=embedded)), given.X)
         assert kept is not None
@@ -171,29 +196,35 @@ class GSML(RoundsLearner):
     cone: str = "psd"
     floor: Any = None
 
+    @property
+    def _learns_from_sparse(self) -> bool:  # type: ignore[override]
+        return (
+            self.penalty == "trace" and self.cone == "psd" and self.L is None and self.floor is None
+        )
+
     def _learn(self, given: Supervision) -> Solved:
         if not isinstance(given, Labelled) or self.n_rounds == 1 or selects_features(self):
             return super()._learn(given)
         model, data, rough = self._rough_rounds(given)
-        return self._solve(model, data, warm_start=None if is_wide(given) else rough)
+        return self._solve(model, data, warm_start=rough)
 
     def _model_for(self, triplets: Relative) -> Model:
         model, gamma = composed_model(self, self._space, triplets.X.shape[1]), self._fixed_gamma
         if gamma is None:
             try:
                 share = _SELECTING_SHARE if selects_features(self) else self._share
-                gamma = share_of_gamma_max(model, triplets, share)
+                gamma = share_of_gamma_max(model, triplets, share, self.memory_limit)
             except ValueError:  # it has none; any other fault shows again in the solve
                 gamma = np.inf
         if gamma == np.inf and self._fixed_gamma is None:
-            gamma = share_of_gamma_max(GSMLModel(), triplets, self._share)
+            gamma = share_of_gamma_max(GSMLModel(), triplets, self._share, self.memory_limit)
         return replace(model, gamma=gamma)
 
     def _triplets(self, given: Supervision) -> Relative:
         """Neighbours are near in the useless features too, which then look useful."""
         if not (isinstance(given, Labelled) and selects_features(self)):
             return super()._triplets(given)
-        count = len(given.X) * self.n_neighbors * self.n_impostors
+        count = given.X.shape[0] * self.n_neighbors * self.n_impostors
         return anchored(given, Triplets.random(given.X, given.y, count, self.random_state))
 
     def _keeps_every_direction(self) -> bool:

@@ -11,6 +11,7 @@ from gsml_sdp import checks
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Pairs, Triplets
 from gsml_sdp.estimators.base import MetricLearner, crowded_by_copies
+from gsml_sdp.estimators.columns import stacked
 from gsml_sdp.estimators.inputs import Labelled, Supervision, rows_of
 from gsml_solvers.threads import one_at_a_time
 
@@ -46,16 +47,21 @@ class WeightedLearner(MetricLearner):
             labels = self._pair_labels[(given.labels > 0).astype(int)]
             return rows_of(given, weights=given.weights * self._by_class(labels)), points, None
 
-        unlabelled = points[:0] if given.origins is None else np.delete(points, given.origins, 0)
+        unlabelled = (
+            points[:0]
+            if given.origins is None
+            else points[np.delete(np.arange(points.shape[0]), given.origins)]
+        )
         weights = self._by_class(given.y) * (1.0 if given.weights is None else given.weights)
-        given = replace(given, weights=checks.weights(weights, len(weights))).rows(weights > 0)
+        given = replace(given, weights=checks.weights(weights, len(weights)))
+        given = given if weights.all() else given.rows(weights > 0)
         if not np.ptp(weights[weights > 0]) and not crowded_by_copies(given):
             given = replace(given, weights=None)
-            return given, points if weights.all() else np.vstack([given.X, unlabelled]), None
+            return given, points if weights.all() else stacked(given.X, unlabelled), None
         given = _merged(given)
         assert given.weights is not None
-        shares = np.append(given.weights, np.ones(len(unlabelled)))
-        return given, np.vstack([given.X, unlabelled]), shares
+        shares = np.append(given.weights, np.ones(unlabelled.shape[0]))
+        return given, stacked(given.X, unlabelled), shares
 
     def _by_class(self, y: Any) -> Array:
         if self.class_weight is None:

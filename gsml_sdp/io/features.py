@@ -109,8 +109,8 @@ def _sparse_features(source: Sheet, found: SparseFeatures, names: Sequence[str])
     import pandas as pd
 
     numbers, X = np.array([int(name[1:]) for name in names]), found.X
-    _check_same_base(found.first == 0, names)
-    X.resize(X.shape[0], max(X.shape[1], numbers.max() + 1) + 1)  # The last stands for "x0" too.
+    _check_same_base(found.names, names)
+    X.resize(X.shape[0], max(X.shape[1], numbers.max() + 1) + 1)  # Column -1 is empty.
     X = X[:, numbers - found.first]
     notes = list(source.notes)
     if unused := found.X.nnz - X.nnz:
@@ -141,16 +141,19 @@ def _omitted(sheet: Sheet, names: list[str]) -> dict[str, Column]:
     """Columns of zeros for the features that a LIBSVM file never mentions."""
     if not all(re.fullmatch(r"x\d+", name) for name in names):
         return {}
-    model_from_0, file_from_0 = "x0" in names, sheet.named("x0") is not None
-    goes_one_further = sheet.columns[-1].name == f"x{len(names)}"
-    if (file_from_0 and not model_from_0 and sheet.named(names[-1]) is None) or (
-        model_from_0 and not file_from_0 and goes_one_further
-    ):
-        raise FileError("one of this file and the model counts features from 0, the other from 1")
+    _check_same_base([column.name for column in sheet.columns], names)
     check_shape(len(sheet.places), len(names))
     zeros = np.zeros(len(sheet.places))
     absent = [name for name in names if sheet.named(name) is None]
     return {name: Column(0, name, True, zeros, zeros, zeros != 0) for name in absent}
+
+
+def _check_same_base(found: Sequence[str], names: Sequence[str]) -> None:
+    model_from_0, file_from_0 = "x0" in names, "x0" in found
+    if (file_from_0 and not model_from_0 and names[-1] not in found) or (
+        model_from_0 and not file_from_0 and found[-1] == f"x{len(names)}"
+    ):
+        raise FileError("one of this file and the model counts features from 0, the other from 1")
 
 
 def _carried(column: Column) -> np.ndarray:

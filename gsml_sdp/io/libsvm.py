@@ -36,7 +36,14 @@ def read_libsvm(text: Text, sparse: bool = False) -> Sheet:
         columns = make_columns(["label", *features.names], [y, *features.X.toarray().T])
     places = [place for place, line in enumerate(lines, start=1) if line]
     note = f"Read as LIBSVM, with indices from {first}; absent entries are zeros."
-    return Sheet(columns, places, [note], label=columns[0], omits_zeros=True, sparse=features if kept else None)
+    return Sheet(
+        columns,
+        places,
+        [note],
+        label=columns[0],
+        omits_zeros=True,
+        sparse=features if kept else None,
+    )
 
 
 def _content(line: str) -> str:

@@ -120,6 +120,7 @@ def _rebuild_kernel(saved: dict[str, Any], n_features: int) -> KernelMap:
 
 def _describe_result(result: Result) -> dict[str, Any]:
     names = "objective lower_bound gap status tol solver iterations seconds threshold history"
+    names += " failure_probability" * bool(result.failure_probability)
     return {name: getattr(result, name) for name in names.split()}
 
 
@@ -135,6 +136,7 @@ def _rebuild_result(saved: dict[str, Any], components: Array) -> Result:
         tuple(Record(int(first), *map(float, rest)) for first, *rest in saved["history"]),
         Iterate(Factored(components), threshold=float(saved["threshold"] or 0.0)),
         saved["threshold"] is not None,
+        failure_probability=float(saved.get("failure_probability", 0.0)),
     )
 
 

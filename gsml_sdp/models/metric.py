@@ -119,7 +119,7 @@ class MetricModel(Model):
         if isinstance(data, AllImpostors) or isinstance(self.floor, np.ndarray) or self.limits:
             return False
         sample = Triplets(np.eye(2, data.X.shape[1]), [(0, 0, 1)])
-        closed = all(term.form(data.X.shape[1]) for _, term in self.penalty.terms())
+        closed = all(term.form(data.X.shape[1]) for _, term in self._penalty.terms())
         return closed and plain_trace(self._assembled(sample, type(self).__name__))
 
     def _dimension(self, data: Data) -> int:

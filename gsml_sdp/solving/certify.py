@@ -66,11 +66,16 @@ def certify(
     point = replace(point_of(original, W, "W"), threshold=threshold or 0.0)
     if model._rank_one:
         point = replace(point, metric=Factored(point.metric.principal().factor[:1]))
-    point = original.feasible(replace(point, metric=point.metric.principal()))
+    offered = point.metric.principal()
+    point = original.feasible(replace(point, metric=offered))
     if not isinstance(W, Result):
         size = repair_size(original, checked_variable(original, W, "W"), point.metric)
-    elif original.matrix_free and within_floor(original, W._iterate.metric):
-        size = 0.0  # nothing else constrains it
+    elif (
+        within_floor(original, W._iterate.metric)
+        and not model._rank_one
+        and point.metric.factor is offered.factor
+    ):
+        size = 0.0  # nothing has changed, which needs no D x D matrix to tell
     else:
         size = repair_size(original, original.variable(W._iterate.metric), point.metric)
     if size > SILENT_REPAIR:

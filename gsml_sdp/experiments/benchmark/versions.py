@@ -26,10 +26,17 @@ def run_jobs(jobs: list[Job], source: Path | None = None) -> list[dict[str, Any]
         environment["PYTHONPATH"] = os.pathsep.join([str(source), str(source / "solvers")])
     with tempfile.TemporaryDirectory() as folder:
         (listed := Path(folder, "jobs")).write_bytes(pickle.dumps(jobs))
-        command = [sys.executable, "-P", str(Path(__file__).with_name("timing_script.py")), str(listed)]
+        command = [
+            sys.executable,
+            "-P",
+            str(Path(__file__).with_name("timing_script.py")),
+            str(listed),
+        ]
         run = subprocess.run(command, env=environment, capture_output=True, text=True)
     if run.returncode:
-        raise ValueError(f"the timed process failed: {run.stderr.strip().rpartition(os.linesep)[2]}")
+        raise ValueError(
+            f"the timed process failed: {run.stderr.strip().rpartition(os.linesep)[2]}"
+        )
     package, *found = map(json.loads, run.stdout.splitlines())
     if source is not None and Path(package).parent.parent != source:
         raise ValueError(f"--against needs a checkout, but {source} has no gsml_sdp folder")
@@ -69,7 +76,10 @@ def against_earlier(setup: Setup) -> Section:
         for row, two in zip(rows, ours[len(rows) :], strict=False):
             row["two_threads_gain"] = row["seconds"] / two["seconds"]
         section.rows += rows
-        for key, what in (("speed-up", "speed-ups"), ("two_threads_gain", "gains from two threads")):
+        for key, what in (
+            ("speed-up", "speed-ups"),
+            ("two_threads_gain", "gains from two threads"),
+        ):
             if key in rows[0]:
                 mean = geometric_mean(row[key] for row in rows)
                 section.findings.append(f"Geometric mean of the {kind} ones' {what}: {mean:.2f}.")

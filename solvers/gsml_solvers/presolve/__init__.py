@@ -18,7 +18,7 @@ from gsml_solvers.presolve.rotation import (
 from gsml_solvers.presolve.singular import anchor_multipliers, use_free_directions
 from gsml_solvers.presolve.whitening import whiten_penalty
 
-__all__ = ["Reduction", "presolve", "working_bytes"]
+__all__ = ["Reduction", "matrix_bytes", "presolve", "working_bytes"]
 
 _REDUCTIONS = (
     drop_weightless,
@@ -55,6 +55,10 @@ def presolve(original: Certifiable) -> Reduction:
     return presolve(original.restricted(original.at_places(np.arange(original.count))))
 
 
+def matrix_bytes(dimension: int) -> float:
+    return 8.0 * _SQUARES * dimension**2
+
+
 def working_bytes(original: Certifiable) -> float:
     """Roughly the least that the presolve, any solver and the certificate hold between them."""
     parts = original.parts
@@ -62,9 +66,7 @@ def working_bytes(original: Certifiable) -> float:
         return 0.0
     if parts is None:
         return 8.0 * _SQUARES * np.prod(original.shape, dtype=float)
-    return 8.0 * (
-        _SQUARES * working_dimension(parts) ** 2 + _COPIES * parts.comparisons.points.size
-    )
+    return matrix_bytes(working_dimension(parts)) + 8.0 * _COPIES * parts.comparisons.points.size
 
 
 def _reduce(problem: Problem, reductions: tuple) -> tuple[Problem, tuple[Step, ...]]:
