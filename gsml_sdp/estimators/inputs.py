@@ -105,7 +105,7 @@ def labels_of_pairs(pairs: Any, y: Any) -> Any:
 
 
 def read_points(estimator: Any, X: Any, *, reset: bool = False) -> Points:
-    """Points (N, D), sparse only if they came so and are many, checked against the features seen in `fit`."""
+    """Points (N, D), checked against the features seen in `fit`. Many sparse ones stay so."""
     if estimator.preprocessor is not None and np.ndim(X) == 1:
         X = _look_up(estimator.preprocessor, np.asarray(X))
     with one_at_a_time:

@@ -56,7 +56,7 @@ def read_table(
         categorical: Columns to encode as categories; "auto" stands for all that look like such.
         labels: A second file, which holds the label.
         transpose: Whether the file has a column, not a row, for each sample.
-        sparse: Whether `X` may be a CSR array. It is for a large LIBSVM file, if no column is named.
+        sparse: Whether `X` may be a CSR array. A large LIBSVM file's is, if no column is named.
     """
     if missing not in ("drop", "median"):
         raise FileError(f"missing must be 'drop' or 'median', not {missing!r}")

@@ -16,7 +16,8 @@ from gsml_solvers.methods.low_rank.minimiser import Minimiser
 from gsml_solvers.methods.low_rank.slack import Slack
 from gsml_solvers.threads import product
 
-_WIDE_STEPS = 25
+# A round's steps on all the features. The more there are, the dearer the work between rounds.
+_WIDE_STEPS, _FEATURES_PER_STEP = 25, 16
 _FEWEST_ENTRIES = 500_000  # of the points; below this a product is not the main cost
 
 
@@ -35,7 +36,8 @@ def minimise_ending_in_span(
 ) -> tuple[Iterate, bool]:
     """As `Minimiser.minimise`. The point's `iteration` counts the steps."""
     rough = max(pull, 0.3 * np.sqrt(pull * slack.unit))
-    steps, settled = minimiser.minimise(wide, slack, rough, min(most, _WIDE_STEPS), grew)
+    allowed = min(most, max(_WIDE_STEPS, wide.problem.dimension // _FEATURES_PER_STEP))
+    steps, settled = minimiser.minimise(wide, slack, rough, allowed, grew)
     if steps == most or minimiser.budget.expired():
         return Iterate(Factored(wide.factor), wide.multipliers(), wide.threshold, steps), False
     narrow, slack, basis = _in_span(wide, slack)
