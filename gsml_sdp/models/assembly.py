@@ -60,7 +60,7 @@ def assemble(model: MetricModel, data: Data, name: str) -> Certifiable:
             Listed.of_triplets(data.X, ImpostorProblem.star_of(len(data.X))), Losses(loss)
         )
         linear = cone.factored and not (star.other_terms or star.form.curved or limits)
-        if linear and loss.kink == 1 and floor is None and star.cost.any():
+        if linear and loss.kink == 1 and floor is None and _has_a_cost(star):
             return ImpostorProblem(star, data.targets, data.classes)
         data = data.to_triplets()
     comparisons = listed(data)
@@ -76,6 +76,12 @@ def assemble(model: MetricModel, data: Data, name: str) -> Certifiable:
     return problem(
         comparisons, losses, Threshold.FREE if model.free_threshold else Threshold.AT_LEAST_ONE
     )
+
+
+def _has_a_cost(problem: Problem) -> bool:
+    """A nonzero L shows along a random direction, so its matrix need not be formed."""
+    probe = np.random.default_rng(0).standard_normal((1, problem.dimension))
+    return problem.regulariser(Factored(probe)) != problem.form.constant
 
 
 def listed(data: Relative | Pairs) -> Listed:

@@ -62,7 +62,7 @@ def test_the_certificate_rejects_a_support_that_is_not_the_problems():
         guess = Iterate(Factored.zero(4), np.ones(len(support)), support=np.array(support))
         return certify(problem, guess).lower_bound
 
-    assert bound((i, j, k)) == 1
+    assert 1 - 1e-14 < bound((i, j, k)) <= 1
     assert bound((i, j, k), (i, j, k)) == bound((i, j, j)) == bound((i, i, k)) == 0
 
 
