@@ -95,6 +95,7 @@ def test_a_path_begins_at_zero_and_a_number_is_a_floor(always_sparse):
     path = solve_path(GSMLModel(), data, 3, min_ratio=0.05, tol=1e-3)
     assert path.ranks[0] == 0 < path.ranks[-1]
     assert path.gaps.max() <= 1e-3
+    assert solve(GSMLModel(0.999 * path.gammas[0]), data, tol=1e-4).converged
     result = solve(MetricModel(20, floor=0.05), data, tol=1e-3)
     above, components = result.components_above_floor, result.components
     assert pytest.approx(0.05 * np.eye(20) + above.T @ above) == result.W

@@ -6,6 +6,7 @@ from scipy.sparse import issparse
 from gsml_sdp.checks import Array, Indices, Points
 from gsml_sdp.stages import checkpoint
 from gsml_solvers.compiled import jit
+from gsml_solvers.core.interrupts import uninterrupted
 
 _BLOCK_ENTRIES = 1 << 20
 
@@ -31,7 +32,8 @@ def nearest(X: Points, queries: Indices, candidates: Indices, count: int) -> Ind
         # Sparse points cannot be centred, so their squares may cancel more.
         slack = 1e-12 * (norms + pool_norms.max() * sparse)
         arrays = pool_norms, norms, slack, places[start : start + step]
-        rows, columns = _shortlist(products.toarray() if sparse else products, *arrays, count)
+        with uninterrupted():  # a compiled loop would turn Ctrl-C into a SystemError
+            rows, columns = _shortlist(products.toarray() if sparse else products, *arrays, count)
         found.append(closest(X, block, rows, candidates[columns], count))
     return np.concatenate(found)
 

@@ -1,5 +1,9 @@
 """Near rows in near-linear time, by FAISS's inverted file."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 import numpy as np
 from scipy.sparse import issparse
 
@@ -12,12 +16,24 @@ _TRAINING_ROWS_PER_LIST = 40
 _ROWS_AT_ONCE, _QUERIES_AT_ONCE = 50_000, 2_000
 
 
+@contextmanager
+def _faiss() -> Iterator[Any]:
+    """The library, held to one thread: its own would ignore the caller's limit, and on macOS can
+    crash beside scikit-learn's. It loads a BLAS, which small data need not wait for."""
+    import faiss
+
+    allowed = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(1)
+    try:
+        yield faiss
+    finally:
+        faiss.omp_set_num_threads(allowed)
+
+
 class Index:
     """The rows of X, each known to the index by its place in `order`."""
 
     def __init__(self, X: Points, order: Indices, rng: np.random.Generator) -> None:
-        import faiss  # loads a BLAS of its own, which small data need not wait for
-
         self.X, self.order, lists = X, order, max(1, int(np.sqrt(len(order))))
         drawn = rng.choice(len(order), min(len(order), _TRAINING_ROWS_PER_LIST * lists), False)
         sample, seed = X[np.sort(drawn)], int(rng.integers(2**31))
@@ -33,27 +49,27 @@ class Index:
         # Single precision holds neither a large offset nor extreme units.
         sample = self._projected(sample)
         self.centre, self.unit = sample.mean(axis=0), np.ptp(sample, axis=0).max() or 1.0
-        self.file = faiss.index_factory(sample.shape[1], f"IVF{lists},Flat")
-        self.file.cp.niter, self.file.cp.seed, self.file.cp.min_points_per_centroid = 5, seed, 1
-        self.file.train(self._coordinates(drawn))
-        for start in range(0, len(order), _ROWS_AT_ONCE):
-            checkpoint()
-            self.file.add(self._coordinates(order[start : start + _ROWS_AT_ONCE]))
+        with _faiss() as faiss:
+            self.file = faiss.index_factory(sample.shape[1], f"IVF{lists},Flat")
+            self.file.cp.niter, self.file.cp.seed, self.file.cp.min_points_per_centroid = 5, seed, 1
+            self.file.train(self._coordinates(drawn))
+            for start in range(0, len(order), _ROWS_AT_ONCE):
+                checkpoint()
+                self.file.add(self._coordinates(order[start : start + _ROWS_AT_ONCE]))
 
     def near(
         self, queries: Indices, count: int, places: range, inside: bool, probes: int
     ) -> Indices:
         """Rows at `places`, or not at them, in so many lists: (queries, count), -1 for none."""
-        import faiss
-
-        within = faiss.IDSelectorRange(int(places.start), int(places.stop))
-        selector = within if inside else faiss.IDSelectorNot(within)
-        settings = faiss.SearchParametersIVF(sel=selector, nprobe=probes)
-        found = []
-        for start in range(0, len(queries), _QUERIES_AT_ONCE):
-            checkpoint()
-            block = self._coordinates(queries[start : start + _QUERIES_AT_ONCE])
-            found.append(self.file.search(block, count, params=settings)[1])
+        with _faiss() as faiss:
+            within = faiss.IDSelectorRange(int(places.start), int(places.stop))
+            selector = within if inside else faiss.IDSelectorNot(within)
+            settings = faiss.SearchParametersIVF(sel=selector, nprobe=probes)
+            found = []
+            for start in range(0, len(queries), _QUERIES_AT_ONCE):
+                checkpoint()
+                block = self._coordinates(queries[start : start + _QUERIES_AT_ONCE])
+                found.append(self.file.search(block, count, params=settings)[1])
         listed = np.concatenate(found)
         return np.where(listed >= 0, self.order[listed], -1)
 

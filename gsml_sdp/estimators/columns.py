@@ -31,7 +31,7 @@ def moments(
         values, weights = X.data / units[X.indices], shares.repeat(np.diff(X.indptr))
 
         def summed(entries: Array | float) -> Array:
-            return np.bincount(X.indices, weights * entries, len(units))
+            return np.bincount(X.indices, weights * entries, len(units)).astype(float)
 
         mean = summed(values) / total
         absent = np.where(

@@ -51,7 +51,7 @@ def certify(
         checks.positive_number("tol", tol),
         type(model).__name__,
     )
-    reduction = prepare(model, data, matrix_free=True)
+    reduction = prepare(model, data, None, matrix_free=True)
     original = reduction.original
     if not original.provable:
         raise TypeError(f"{name} has a program of its own, for which no certificate is known")

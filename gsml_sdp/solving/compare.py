@@ -148,7 +148,7 @@ def compare(
     """
     options = vars(Options(tol, max_iter, time_limit, progress, memory_limit))
     memory_limit = memory_limit or math.inf
-    reduction = prepare(model, data)
+    reduction = prepare(model, data, memory_limit)
     if solvers is None:
         solvers = able_solvers(model, data, reduction, memory_limit) or ["auto"]
         if "ray_generation" not in solvers:  # HiGHS is there for SML's linear program

@@ -23,7 +23,11 @@ _WHAT_SCALES = "use fewer features, or a plain trace penalty as in GSMLModel, wi
 
 
 def prepare(
-    model: Model, data: Data, memory_limit: float | None = None, *, matrix_free: bool = False
+    model: Model,
+    data: Data,
+    memory_limit: float | None = checks.DEFAULT_MEMORY_LIMIT,
+    *,
+    matrix_free: bool = False,
 ) -> Reduction:
     """`matrix_free` says that the caller can do without D x D matrices, if the problem can."""
     check_problem(model, data)

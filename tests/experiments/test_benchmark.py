@@ -2,13 +2,14 @@
 
 import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from gsml_sdp import Triplets, solve
 from gsml_sdp.cli import main
-from gsml_sdp.experiments.benchmark import Section, Setup, peers
+from gsml_sdp.experiments.benchmark import Section, Setup, peers, versions
 from gsml_sdp.models import LMNNModel
 from problems import blobs
 
@@ -40,3 +41,9 @@ def test_missing_data_and_a_broken_peer_are_skipped_by_name():
     assert peers._peer(setup, section, "pylmnn", "pylmnn", np.eye(2), np.arange(2)) is None
     assert "usps" in section.findings[0]
     assert "No module named 'pylmnn'" in section.findings[1]
+
+
+def test_a_checkout_is_timed_in_a_process_of_its_own():
+    data = Triplets.random(*blobs(40, 3), 50, 0)
+    job = "solving", 1, (data.X, data.indices, 1.0, 1e-6)
+    assert versions.run_jobs([job], Path(__file__).parents[2])[0]["gap"] <= 1e-6

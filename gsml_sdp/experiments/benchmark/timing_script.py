@@ -64,9 +64,10 @@ def main(jobs: Path) -> None:
     warnings.simplefilter("ignore")  # every gap is reported
     print(json.dumps(gsml_sdp.__file__))
     _warm_up()
+    tasks: dict[str, Any] = {"solving": solving, "fitting": fitting}
     for task, threads, arguments in pickle.loads(jobs.read_bytes()):
         with threadpool_limits(threads):
-            print(json.dumps({"solving": solving, "fitting": fitting}[task](*arguments)))
+            print(json.dumps(tasks[task](*arguments)))
 
 
 if __name__ == "__main__":

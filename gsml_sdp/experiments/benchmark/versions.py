@@ -22,7 +22,8 @@ def run_jobs(jobs: list[Job], source: Path | None = None) -> list[dict[str, Any]
     """`source` is a checkout to take the package from; None is the one that is running."""
     environment = dict(os.environ)
     if source is not None:
-        source = source.resolve()
+        if not ((source := source.resolve()) / "gsml_sdp").is_dir():
+            raise ValueError(f"--against needs a checkout, but {source} has no gsml_sdp folder")
         environment["PYTHONPATH"] = os.pathsep.join([str(source), str(source / "solvers")])
     with tempfile.TemporaryDirectory() as folder:
         (listed := Path(folder, "jobs")).write_bytes(pickle.dumps(jobs))
@@ -39,7 +40,7 @@ def run_jobs(jobs: list[Job], source: Path | None = None) -> list[dict[str, Any]
         )
     package, *found = map(json.loads, run.stdout.splitlines())
     if source is not None and Path(package).parent.parent != source:
-        raise ValueError(f"--against needs a checkout, but {source} has no gsml_sdp folder")
+        raise ValueError(f"the package came from {package}, and not from {source}")
     return found
 
 

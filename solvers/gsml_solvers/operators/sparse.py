@@ -52,7 +52,7 @@ class SparseListed(Listed):
 class Products:
     """Products of the points X, dense or sparse, with tall arrays in one precision."""
 
-    def __init__(self, points: Any, dtype: type) -> None:
+    def __init__(self, points: Any, dtype: type[np.floating]) -> None:
         self.dtype, self.shape = dtype, points.shape
         self._rows = points.astype(dtype, copy=False)
         self._columns = self._rows.T.tocsr() if issparse(points) else self._rows.T

@@ -43,7 +43,7 @@ class Smoothing:
             return _hinge_along(margins, linear, square, step, self.centre, self.stiffness, kink)
         margins = margins + step * (linear + step * square)
         departures = self.multipliers(margins) - self.centre
-        return margins, departures, departures @ linear + 2 * step * (departures @ square)
+        return margins, departures, float(departures @ linear + 2 * step * (departures @ square))
 
     def curvatures(self, multipliers: Array) -> Array:
         """The second derivative in each margin."""

@@ -67,8 +67,14 @@ def rounds(
         if growing := bool(wanted.any()):
             lagrangian.place(np.hstack([factor, spectrum.growth(lagrangian, wanted)]))
         if not (rank := lagrangian.factor.shape[1]):
-            yield replace(problem.origin(), iteration=spent + 1), 0.0
-            return
+            # Just below gamma_max, the one useful direction takes longer to find.
+            point = replace(problem.origin(), iteration=(spent := spent + 1))
+            yield point, 0.0
+            if progress.stalled(1.0) or spent >= budget.max_iter or point.multipliers is None:
+                return
+            known = guesses(_CANDIDATES, spectrum.vectors)
+            spectrum = Spectrum.at(problem, X, point.multipliers, factor, known, spread.diagonal)
+            continue
 
         curvatures = (
             smoothing.curvatures(lagrangian.multipliers) + smoothing.stiffness / 1e3 / problem.count
