@@ -99,7 +99,7 @@ def fits(work: str, size: float, memory_limit: float | None, advice: str = "") -
     """Refuse `work` if it needs more bytes than `memory_limit`, which is in GB."""
     if size > 1e9 * (memory_limit or np.inf):
         raise ValueError(
-            f"{work} would need about {size / 1e9:,.3g} GB of memory, against "
+            f"{work} would need about {size / 1e9:,.3g} GB of memory, too large for "
             f"memory_limit={memory_limit:g}; raise that{advice and ', or '}{advice}"
         )
 

@@ -72,6 +72,7 @@ def rounds(
             yield point, 0.0
             if progress.stalled(1.0) or spent >= budget.max_iter or point.multipliers is None:
                 return
+            smoothing = replace(smoothing, centre=point.multipliers)
             known = guesses(_CANDIDATES, spectrum.vectors)
             spectrum = Spectrum.at(problem, X, point.multipliers, factor, known, spread.diagonal)
             continue
