@@ -20,7 +20,8 @@ def bench(
         Option(
             help="Sections, with commas between: small, grid, solvers, large, scaling, auto, path, "
             "text, wide, rows, versions, "
-            "lmnn, xing, eigen, stream, knn, family, family-knn, clustering, selection."
+            "lmnn, xing, eigen, stream, knn, family, family-knn, clustering, selection, "
+            "embeddings, tables, regression."
         ),
     ] = None,
     out: Annotated[Path, Option(file_okay=False, help="Folder for the report.")] = Path("reports"),

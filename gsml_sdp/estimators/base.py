@@ -12,7 +12,6 @@ from scipy.sparse import issparse
 from gsml_sdp import checks, stages
 from gsml_sdp.checks import Array, Indices, Points
 from gsml_sdp.comparisons import Data, Pairs, Triplets
-from gsml_sdp.comparisons.samplers import class_codes
 from gsml_sdp.errors import ZeroMetricWarning, quietly, warn
 from gsml_sdp.estimators.columns import extremes
 from gsml_sdp.estimators.fallbacks import euclidean
@@ -83,7 +82,7 @@ class MetricLearner(FittedMetric):
 
     _uses_neighbours: ClassVar[bool] = True
     _learns_from_sparse = False  # and so needs no D x D matrix either
-    _reordered = None  # the result's components in the order of the cut, if that is another
+    _reordered = None  # the map that is saved, if it is not the result's components as they stand
 
     def fit(
         self,
@@ -135,12 +134,12 @@ class MetricLearner(FittedMetric):
         self._check_room(points)
         if np.array_equal(*extremes(given.X)):
             raise ValueError("all points are the same, so there is no distance to learn")
-        if isinstance(given, Labelled):
+        if isinstance(given, Labelled) and not given.continuous:
             check_not_a_quantity(given.y, whole_table=True)
         self._n_rows = points.shape[0]
         self._pair_labels = own_pair_labels(y if isinstance(given, Pairs) else None)
         given, points, shares = self._weighed(given, points)
-        self._space = space = Space.fit(points, self, shares=shares)
+        self._space = space = self._space_for(points, shares)
         given = with_points(given, space.training_points(given.X))
         self._check_width(given.X.shape[1])
         self._remember(given if isinstance(given, Labelled) else None)
@@ -164,6 +163,9 @@ class MetricLearner(FittedMetric):
     def _weighed(self, given: Supervision, points: Array) -> tuple[Supervision, Array, Any]:
         """The supervision with its final weights, the points to scale by, and their weights."""
         return given, points, None
+
+    def _space_for(self, points: Array, shares: Array | None) -> Space:
+        return Space.fit(points, self, shares=shares)
 
     def _thinned(self, given: Labelled) -> Labelled:
         crowded = self._uses_neighbours and crowded_by_copies(given)
@@ -190,11 +192,15 @@ class MetricLearner(FittedMetric):
             self.model_, self.data_, self.result_ = solved
             self.gamma_ = self.model_.gamma
             self.n_iter_ = max(self.result_.iterations, 1)
-            components, self._reordered = self.result_.components, None
+            components = self._solved_components()
             if self.n_components is not None and self._keeps_every_direction():
-                components = self._reordered = _by_spread(components, given)
+                components = by_spread(components, given)
+            self._reordered = None if components is self.result_.components else components
             self._adopt(space, components)
             self.threshold_ = self._threshold(given)
+
+    def _solved_components(self) -> Array:
+        return self.result_.components
 
     def _learn(self, given: Supervision) -> Solved:
         raise NotImplementedError
@@ -203,6 +209,7 @@ class MetricLearner(FittedMetric):
         checks.positive_number("tol", self.tol)
         Options(self.tol, self.max_iter, self.time_limit, memory_limit=self.memory_limit)
         checks.boolean("center", self.center)
+        checks.one_of("target", self.target, ("classes", "continuous"))
         for name in ("n_components", "n_landmarks"):
             if getattr(self, name) is not None:
                 checks.positive_integer(name, getattr(self, name))
@@ -272,7 +279,9 @@ class MetricLearner(FittedMetric):
     def _threshold(self, given: Supervision) -> float:
         """The best cut on the training pairs; from classes, on an even sample of pairs."""
         if isinstance(given, Labelled):
-            given = Triplets.random(given.X, given.y, _CALIBRATION_TRIPLETS, self.random_state)
+            given = Triplets.random(
+                given.X, given.classes(), _CALIBRATION_TRIPLETS, self.random_state
+            )
         pairs = given.to_pairs()
         used, places = np.unique(pairs.indices, return_inverse=True)
         ends = (pairs.X[used] @ self.scaled_components_.T)[places.reshape(-1, 2).T]
@@ -283,7 +292,7 @@ class MetricLearner(FittedMetric):
 def crowded_by_copies(given: Labelled) -> bool:
     """Whether over a third of the rows are copies: a copy as a neighbour teaches nothing."""
     rows = _distinct(given)
-    classes = class_codes(given.y, given.X.shape[0])
+    classes = given.classes()
     return 3 * len(rows) < 2 * len(classes) and bool(np.bincount(classes[rows]).max() > 1)
 
 
@@ -293,7 +302,7 @@ def _distinct(given: Labelled) -> Indices:
     return np.sort(order[np.append(True, (keys[order[1:]] != keys[order[:-1]]).any(axis=1))])
 
 
-def _by_spread(components: Array, given: Supervision) -> Array:
+def by_spread(components: Array, given: Supervision) -> Array:
     """The same metric, with first the directions in which it spreads the points the most.
 
     Where it whitens the classes, as RCA does, these are Fisher's discriminants.

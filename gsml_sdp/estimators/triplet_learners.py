@@ -9,13 +9,12 @@ from sklearn.utils import check_random_state
 
 from gsml_sdp import checks, stages
 from gsml_sdp.comparisons import Data, Pairs, Relative, Triplets
-from gsml_sdp.comparisons.samplers import class_codes
 from gsml_sdp.comparisons.search import FEW_ROWS
 from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning, quietly, warn
 from gsml_sdp.estimators.base import Solved
 from gsml_sdp.estimators.composition import composed_model, has_full_rank, selects_features
 from gsml_sdp.estimators.inputs import Labelled, Listing, Supervision, Tuples, rows_of, with_points
-from gsml_sdp.estimators.neighbours import leave_one_out_accuracy
+from gsml_sdp.estimators.neighbours import leave_one_out_accuracy, local_means, r_squared
 from gsml_sdp.estimators.weights import WeightedLearner, anchored
 from gsml_sdp.models import DRankingModel, GSMLModel, Model
 from gsml_sdp.solving.gamma_max import gamma_max
@@ -27,7 +26,7 @@ ROUGH_TOL = 2e-2  # enough to tell who a point's neighbours are
 _SELECTING_SHARE = 0.1  # of gamma_max; far below it, every feature is worth its penalty
 _ANCHORS, _HURRIED_TRIPLETS = 10_000, 5_000
 _SEARCH_SHARE, _SHORTEST_SEARCH = 0.4, 0.25  # of the time left; seconds
-_SETBACK = 0.01  # of accuracy: more than this ends the rounds
+_SETBACK = 0.01  # of accuracy or R^2: more than this ends the rounds
 
 
 def triplets_from(given: Tuples) -> Relative:
@@ -105,8 +104,10 @@ class TripletLearner(WeightedLearner):
 
     def _triplets(self, given: Supervision) -> Relative:
         if isinstance(given, Labelled):
-            local = local_triplets(given, self.n_neighbors, self.n_impostors, self.random_state)
-            return anchored(given, local)
+            counts = self.n_neighbors, self.n_impostors
+            if given.continuous:
+                return anchored(given, Triplets.from_targets(given.X, given.y, *counts))
+            return anchored(given, local_triplets(given, *counts, self.random_state))
         return triplets_from(given)
 
     def _model_for(self, triplets: Relative) -> Model:
@@ -136,9 +137,8 @@ class RoundsLearner(TripletLearner):
         A metric of low rank can hide the impostors that it was needed to keep away, and a round on
         its neighbours then undoes the work. Leave-one-out accuracy shows that.
         """
-        classes = class_codes(given.y, given.X.shape[0])
         began = time.perf_counter()
-        triplets, start, kept, best = self._triplets(given), None, None, 0.0
+        triplets, start, kept, best = self._triplets(given), None, None, -np.inf
         search = (time.perf_counter() - began) / _SEARCH_SHARE  # the time that another one needs
         for remaining in reversed(range(self.n_rounds)):
             with quietly(ConvergenceWarning, ZeroMetricWarning):  # only the final solve matters
@@ -150,11 +150,14 @@ class RoundsLearner(TripletLearner):
                 return kept or solved
             stages.stage("checking the neighbours")
             embedded = checks.handed_over(given.X @ solved.result.components.T)
-            accuracy = leave_one_out_accuracy(embedded, classes)
-            if accuracy < best - _SETBACK:
+            if given.continuous:
+                score = r_squared(given.y, local_means(embedded, given.y, None))
+            else:
+                score = leave_one_out_accuracy(embedded, given.classes())
+            if score < best - _SETBACK:
                 break
             self._best = kept = solved
-            best = max(best, accuracy)
+            best = max(best, score)
             # The next round has other triplets, to which these multipliers do not belong.
             start = replace(solved.result, _iterate=Iterate(solved.result._iterate.metric))
             if remaining:
@@ -182,6 +185,7 @@ class GSML(RoundsLearner):
     cone         "psd", "diagonal" or "diagonally_dominant"
     floor        what W keeps at least: a PSD matrix in X's units, or a multiple of the identity on
                  the scaled features
+    target       what y holds: "classes", or "continuous" for `Triplets.from_targets`
 
     "group_sparse" and "diagonal" drop features; see `get_support`. From classes they take as many
     triplets at random, in one round, and gamma="auto" is 0.1 of `gamma_max`.
@@ -195,6 +199,7 @@ class GSML(RoundsLearner):
     penalty: Any = "trace"
     cone: str = "psd"
     floor: Any = None
+    target: str = "classes"
 
     @property
     def _learns_from_sparse(self) -> bool:  # type: ignore[override]
@@ -225,7 +230,7 @@ class GSML(RoundsLearner):
         if not (isinstance(given, Labelled) and selects_features(self)):
             return super()._triplets(given)
         count = given.X.shape[0] * self.n_neighbors * self.n_impostors
-        return anchored(given, Triplets.random(given.X, given.y, count, self.random_state))
+        return anchored(given, Triplets.random(given.X, given.classes(), count, self.random_state))
 
     def _keeps_every_direction(self) -> bool:
         return has_full_rank(self.model_, self.data_.X.shape[1])

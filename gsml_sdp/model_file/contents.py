@@ -18,7 +18,8 @@ from gsml_solvers.core.result import Record, Result, Status
 
 # Written only where they are not at their defaults, so that other files stay as they first were.
 _OPTIONAL = {"center", "verbose", "memory_limit", "class_weight", "diagonal"}
-_OPTIONAL_OF = {"GSML": {"L", "loss", "penalty", "cone", "floor"}}
+_OPTIONAL_OF = {"GSML": {"L", "loss", "penalty", "cone", "floor", "target"}}
+_SELECTION = ("choice", "scale", "measure", "candidates")
 
 
 def describe(estimator: MetricLearner) -> dict[str, Any]:
@@ -53,6 +54,8 @@ def describe(estimator: MetricLearner) -> dict[str, Any]:
     }
     if estimator._pair_labels[0] != -1:
         contents["pair_labels"] = estimator._pair_labels
+    if isinstance(estimator, estimators.AutoMetric):
+        contents["selection"] = {key: getattr(estimator, f"{key}_") for key in _SELECTION}
     return _plain(contents)
 
 
@@ -72,6 +75,9 @@ def rebuild(contents: dict[str, Any]) -> MetricLearner:
         if labels != [0, 1]:
             raise ValueError("pair_labels must be [0, 1] or [false, true]")
         estimator._pair_labels = np.array(labels)
+    if isinstance(estimator, estimators.AutoMetric):
+        for key in _SELECTION:
+            setattr(estimator, f"{key}_", contents["selection"][key])
 
     count = len(contents["scaling"]["weights"])
     offset, weights = (_array(contents["scaling"], key, count) for key in ("offset", "weights"))
@@ -119,9 +125,10 @@ def _rebuild_kernel(saved: dict[str, Any], n_features: int) -> KernelMap:
 
 
 def _describe_result(result: Result) -> dict[str, Any]:
-    names = "objective lower_bound gap status tol solver iterations seconds threshold history"
+    names = "objective lower_bound gap status tol solver iterations seconds threshold"
     names += " failure_probability" * bool(result.failure_probability)
-    return {name: getattr(result, name) for name in names.split()}
+    history = [record[:5] for record in result.history]  # the columns of version 1
+    return {name: getattr(result, name) for name in names.split()} | {"history": history}
 
 
 def _rebuild_result(saved: dict[str, Any], components: Array) -> Result:

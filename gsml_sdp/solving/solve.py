@@ -111,7 +111,8 @@ def solve_reduced(
     max_iter = options.max_iter or method.max_iter_for(problem)
     deadline = min(started + (options.time_limit or np.inf), stages.deadline())
     budget = Budget(tol, max_iter, deadline, 1e9 * memory, interruption)
-    run = Run(problem, method.iterates(problem, budget, start), budget, started, start)
+    iterates = method.iterates(problem, budget, start)
+    run = Run(problem, iterates, budget, started, start, method.verbatim)
     with reporter(options.progress, method.name, budget) as report:
         for share in _SHARES_OF_TOL:
             run.advance(share * tol, report)
@@ -138,8 +139,16 @@ def warn_if_short(result: Result) -> None:
         f"{result.solver} stopped with a gap of {result.gap:.2e}, above the tolerance "
         f"{result.tol:g}: it {_ADVICE[result.status]}"
     )
+    last = result.history[-1]
     if result.objective == np.inf:
         message += ". It found no feasible point"
+    elif last.iterate_objective == np.inf:
+        message += f". Iteration {last.iteration} overflowed or had no solution; try a smaller step"
+    elif result.objective == last.iterate_objective > last.objective:
+        message += (
+            f". Its last iterate has the objective {result.objective:.3g}, and an earlier one had "
+            f"{last.objective:.3g}; try a smaller step"
+        )
     elif result.lower_bound == -np.inf < result.history[-1].lower_bound:
         message += ". Its lower bound passed the objective, and was dropped: is a prox inexact?"
     elif result.history[-1].gap <= result.tol:

@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
-from gsml_sdp import GSML, GSMLCV, LMNN, ConvergenceWarning, checks, load_model, stages
+from gsml_sdp import GSML, GSMLCV, LMNN, AutoMetric, ConvergenceWarning, checks, load_model, stages
 from gsml_sdp.cli import main
 from gsml_sdp.comparisons import search
 from gsml_sdp.estimators import columns, neighbours, triplet_learners
@@ -53,6 +53,12 @@ def test_estimators_take_sparse_points_with_copies_and_unlabelled_rows(always_sp
     assert fitted.result_.converged
     assert fitted.data_.X.shape[0] == 55
     assert fitted.transform(X).shape[0] == 60
+
+
+def test_the_estimator_that_chooses_takes_sparse_points_and_targets(always_sparse):
+    for target, values in (("classes", y), ("continuous", X @ np.arange(20.0))):
+        fitted = AutoMetric(target=target, cv=2, n_rounds=1, tol=0.02).fit(X, values)
+        assert fitted.transform(X) == pytest.approx(fitted.transform(X.toarray()))
 
 
 def test_fingerprints_tell_copies_from_near_copies(monkeypatch):

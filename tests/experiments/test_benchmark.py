@@ -9,7 +9,7 @@ import pytest
 
 from gsml_sdp import Triplets, solve
 from gsml_sdp.cli import main
-from gsml_sdp.experiments.benchmark import Section, Setup, peers, versions
+from gsml_sdp.experiments.benchmark import Section, Setup, helping, peers, versions
 from gsml_sdp.models import LMNNModel
 from problems import blobs
 
@@ -47,3 +47,15 @@ def test_a_checkout_is_timed_in_a_process_of_its_own():
     data = Triplets.random(*blobs(40, 3), 50, 0)
     job = "solving", 1, (data.X, data.indices, 1.0, 1e-6)
     assert versions.run_jobs([job], Path(__file__).parents[2])[0]["gap"] <= 1e-6
+
+
+def test_embeddings_are_scored_on_rows_and_classes_that_were_not_fitted(tmp_path, monkeypatch):
+    rng, y = np.random.default_rng(0), np.arange(48) % 6
+    for part, labels in [("train", y), ("test", np.where(y < 4, y, 9 - y))]:  # the last two swap
+        X = np.eye(6)[y] + 0.01 * rng.standard_normal((48, 6))
+        np.savez(tmp_path / f"banking77_minilm_{part}.npz", X=X, y=labels)
+    monkeypatch.setattr(helping, "_EXAMPLES", (3, 4))
+    monkeypatch.setattr(helping, "_SEEN_CLASSES", 4)
+    rows = helping.embeddings(Setup(data_dir=tmp_path)).rows
+    assert [round(row["3-NN"]) for row in rows if row["learner"] == "cosine"] == [67, 67, 0]
+    assert "Skipped" in helping.embeddings(Setup()).findings[0]

@@ -9,6 +9,7 @@ from gsml_solvers.core.metric import Iterate
 from gsml_solvers.core.penalty import off_the_barrier
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.psd import symmetric_part
+from gsml_solvers.methods.first_order.curvature import Curvature
 from gsml_solvers.methods.first_order.cycles import projected
 from gsml_solvers.operators.listed import Listed
 
@@ -36,7 +37,7 @@ class Walk:
         self.floor = problem.lowest_threshold
         self.metric = start.metric.mapped(np.linalg.inv(basis).T.astype(float))
         self.matrix, self.threshold = self.metric.matrix(), max(start.threshold, self.floor)
-        self.squares, self.cost = basis.T @ basis, basis.T @ problem.cost @ basis
+        self.curvature, self.cost = Curvature(problem, basis), basis.T @ problem.cost @ basis
         self.loss = problem.loss
         # The active rows, their multipliers and their sum a_t A_t.
         self.rows: Indices = np.arange(len(self.comparisons))
@@ -55,7 +56,7 @@ class Walk:
         """Make active whatever would be violated if the margins moved twice as they just have."""
         margins, before = self._margins(self.comparisons), self.checked_margins
         self.checked_margins = margins
-        if before is None or self.pooled or not self.problem.loss.each.has_dual:
+        if before is None or len(margins) < 2 or not self.problem.loss.each.has_dual:
             return
         drift = np.abs(margins - before)
         at_risk = self.problem.loss.multipliers(margins - 2 * (drift + drift.mean()))
@@ -86,11 +87,12 @@ class Walk:
         alpha = length / norm if normalised and norm > 0 else length
         if not alpha * norm < math.inf:
             return False
-        moved = self.matrix + alpha * descent
+        move = self.curvature.move(descent, alpha) if normalised else alpha * descent
+        moved = self.matrix + move
         if barrier := self.problem.form.barrier:  # its slope has no bound, so it acts by its prox
             values, vectors = np.linalg.eigh(moved)
             moved = (vectors * off_the_barrier(values, alpha * barrier)) @ vectors.T
-        self.metric = projected(self.problem, moved)
+        self.metric = projected(self.problem, moved, self.basis)
         self.matrix = self.metric.matrix()
         self.threshold = max(self.threshold + alpha * self.threshold_unit * rise, self.floor)
         self.moves += alpha * self.multipliers
@@ -98,9 +100,7 @@ class Walk:
         return True
 
     def _penalty_slope(self) -> Array:
-        slope, basis = self.cost, self.basis
-        if square := self.problem.form.square:
-            slope = slope + 2 * square * (self.squares @ self.matrix @ self.squares)
+        slope, basis = self.cost + self.curvature.slope(self.matrix), self.basis
         for weight, term in self.problem.other_terms:
             own = symmetric_part(term.slope(symmetric_part(basis @ self.matrix @ basis.T)))
             slope = slope + weight * basis.T @ own @ basis
