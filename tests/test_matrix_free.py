@@ -20,6 +20,7 @@ from gsml_sdp.models import (
     XingModel,
 )
 from gsml_solvers.linalg.lanczos import ceilings
+from gsml_solvers.methods.low_rank import span
 from gsml_solvers.operators import sparse as operator
 from gsml_solvers.presolve import rotation
 from problems import documents
@@ -88,6 +89,13 @@ def test_the_bounds_enclose_the_optimum_of_the_dense_problem(always_sparse, mode
     assert exact.failure_probability == 0 < result.failure_probability <= 1e-9
     assert gamma_max(model, data) == pytest.approx(gamma_max(model, dense))
     assert certify(model, data, result, tol=2e-4).converged
+
+
+@pytest.mark.parametrize("share", [0.999, 0.97, 0.5])
+def test_aiming_below_gamma_still_closes_the_gap_of_a_penalty_that_starts_small(share):
+    data = comparisons("triplets", *documents(60, 20))
+    model = GSMLModel(share * gamma_max(GSMLModel(), data))
+    assert solve(model, data, "low_rank").converged
 
 
 def test_a_path_begins_at_zero_and_a_number_is_a_floor(always_sparse):
@@ -162,3 +170,18 @@ def test_an_L_made_of_points_is_solved_in_their_span(model, monkeypatch):
             wide = solve(model, make(np.pad(X, ((0, 0), (0, 50)))), tol=1e-5)
         assert wide.converged
         assert wide.objective == pytest.approx(narrow.objective, rel=2e-5)
+
+
+@pytest.mark.parametrize(
+    "model", [GSMLModel(30), PairMarginModel(30), PairwiseSVMModel(30)], ids=repr
+)
+def test_rounds_that_end_in_the_factors_span_reach_the_same_optimum(model, monkeypatch):
+    X, y = documents(90, 70)
+    data = Triplets.nearest(X.toarray() + y[:, None], y, 2, 2)
+    wanted, narrowed = solve(model, data, "low_rank", tol=1e-5), []
+    monkeypatch.setattr(span, "_FEWEST_ENTRIES", 0)
+    monkeypatch.setattr(span, "_width", lambda rank: narrowed.append(rank) or rank + 2)
+    found = solve(model, data, "low_rank", tol=1e-5)
+    assert found.converged
+    assert found.objective == pytest.approx(wanted.objective, rel=2e-5)
+    assert 2.5 * (min(narrowed) + 2) < 70

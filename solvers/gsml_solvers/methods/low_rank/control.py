@@ -92,17 +92,17 @@ class Aim:
     problem: Any
     discount: float = 0.0
 
-    def lowered(self, point: Iterate, gap: GapEstimate, tol: float) -> Aim | None:
-        """Once, when the penalty's share of the objective is known, and if it is small."""
+    def revised(self, point: Iterate, gap: GapEstimate, tol: float) -> Aim | None:
+        """Lower, once the penalty is known to be a small share; higher again if it then grows."""
         problem = self.problem
-        if self.discount or gap.total > _SHARES_KNOWN or problem.form.curved:
+        if problem.form.curved or not (penalty := problem.regulariser(point.metric)) > 0:
             return None
-        penalty, objective = problem.regulariser(point.metric), gap.objective
-        if not 0 < penalty < objective / 2:
+        discount = min(_SHARE_OF_TOL * tol * gap.objective / penalty, _MOST_DISCOUNT)
+        first = not self.discount and gap.total < _SHARES_KNOWN and penalty < gap.objective / 2
+        if not (first or self.discount > 1.3 * discount):
             return None
-        discount = min(_SHARE_OF_TOL * tol * objective / penalty, _MOST_DISCOUNT)
-        lower = problem.at_gamma(problem.gamma * (1 - discount))
-        return lower and Aim(lower, discount)
+        aimed = problem.at_gamma(problem.gamma * (1 - discount) / (1 - self.discount))
+        return aimed and Aim(aimed, discount)
 
     def judged(self, gap: GapEstimate) -> GapEstimate:
         """The gap of the true problem, from that of this one."""

@@ -86,8 +86,8 @@ def rounds(
         if progress.stalled(gap.total) or spent >= budget.max_iter:
             return
         smoothing = Smoothing(problem.loss, stiffness, multipliers)
-        if lower := aim.lowered(point, gap, budget.tol):
-            aim, slack = lower, Slack.at(lower.problem, factor, scatter)
+        if revised := aim.revised(point, gap, budget.tol):
+            aim, slack = revised, Slack.at(revised.problem, factor, scatter)
         wall = replace(wall, centre=wall.multiplier(point.threshold))
 
 

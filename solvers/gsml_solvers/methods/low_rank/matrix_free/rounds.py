@@ -116,7 +116,7 @@ def rounds(
         if progress.stalled(gap.total) or spent >= budget.max_iter:
             return
         smoothing = Smoothing(problem.loss, stiffness, multipliers)
-        aim = aim.lowered(point, gap, budget.tol) or aim
+        aim = aim.revised(point, gap, budget.tol) or aim
         wall = replace(wall, centre=wall.multiplier(point.threshold))
 
 
