@@ -85,7 +85,9 @@ def apply_model(context: typer.Context, *, needs_rows: bool = False) -> Applicat
             f"{model} holds no training rows; fit it with --keep-rows, or in Python keep_rows=True"
         )
     reading = {name: given[name] for name in _READING_OPTIONS}
-    features = read_features(data, estimator._coding or column_names(estimator), **reading)
+    features = read_features(
+        data, estimator._coding or column_names(estimator), sparse=True, **reading
+    )
     note(*features.notes)
     if given["missing"] == "median" and estimator._coding is None:
         note("This model holds no medians, so a filled row depends on its file; fit it again.")

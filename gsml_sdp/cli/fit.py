@@ -32,6 +32,7 @@ _ESTIMATORS = {
     "lsml": "LSML",
     "scml": "SCML",
 }
+_PATIENCE = 3.0  # seconds, after which a fit names its stages
 _TUPLES = "Learning from comparisons in place of classes"
 _AUTO = "For --model auto"
 
@@ -62,7 +63,7 @@ def fit(
         bool, Option("--center", help="Centre the output, as a column of Unix times needs.")
     ] = False,
     tol: Annotated[float | None, Option(help="The certified gap at which to stop.")] = None,
-    time_limit: Annotated[float | None, Option(help="Seconds for each solve.")] = None,
+    time_limit: Annotated[float | None, Option(help="Seconds for each fit.")] = None,
     evaluate: Annotated[
         bool, Option(help="Fit again on parts of the rows, to score on the others.")
     ] = True,
@@ -116,6 +117,7 @@ def fit(
     from gsml_sdp.cli.drafts import drafts
     from gsml_sdp.cli.importance import columns_to_test
     from gsml_sdp.model_file import save_model
+    from gsml_sdp.stages import announced
 
     for path in (output, plot):
         check_target(path)
@@ -138,12 +140,14 @@ def fit(
     estimator._check_settings()
 
     continuous = target == "continuous"
-    table = read_data(data, context, labelled=not (triplets or pairs), continuous=continuous)
+    reading = {"labelled": not (triplets or pairs), "continuous": continuous, "sparse": not plot}
+    table = read_data(data, context, **reading)
     note(*table.notes)
     given, tuple_notes = _supervision(table, triplets, pairs, first_row, by, continuous)
     if tuple_notes:
         note(*tuple_notes)
-    fit_report.fit_on(estimator, given)
+    with announced(after=_PATIENCE):
+        fit_report.fit_on(estimator, given)
     fit_report.name_features(estimator, table)
 
     with drafts() as draft_of:
@@ -153,13 +157,15 @@ def fit(
             )
             if keep_rows:
                 note(f"{output} holds the training data; share it as you would {data}.")
-        summary = {"data": data, "output": output} | fit_report.summary(estimator, table)
+        summary: dict[str, Any] = {"data": data, "output": output}
+        summary |= fit_report.summary(estimator, table)
         summary["notes"] = [*table.notes, *tuple_notes]
         summary["held_out"] = None
         if evaluate:
             columns = columns_to_test(table, summary["feature_shares"])
             gaps = _gaps(data, table, context) if missing == "median" else None
-            summary["held_out"] = fit_report.held_out(estimator, given, gaps, seed, columns)
+            with announced(after=_PATIENCE, of="held-out score"):
+                summary["held_out"] = fit_report.held_out(estimator, given, gaps, seed, columns)
         if as_json:
             print_json(summary)
         else:

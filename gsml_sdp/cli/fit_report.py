@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 
@@ -14,8 +15,10 @@ from gsml_sdp.comparisons import Pairs, Triplets
 from gsml_sdp.datasets import scale_features
 from gsml_sdp.errors import quietly
 from gsml_sdp.estimators import AutoMetric
+from gsml_sdp.estimators.columns import moments
 from gsml_sdp.estimators.held_out import held_out_score, point_folds, training_part
 from gsml_sdp.estimators.inputs import Labelled, Supervision, with_points
+from gsml_sdp.estimators.space import Space
 from gsml_sdp.io import Table
 from gsml_sdp.io.errors import counted, quoted
 
@@ -42,7 +45,7 @@ def summary(estimator: Any, table: Table) -> dict[str, Any]:
         selection["report"] = estimator.report()
     return {
         "model": type(estimator).__name__,
-        "n_samples": len(table.X),
+        "n_samples": table.X.shape[0],
         "n_features": table.X.shape[1],
         "label": table.label,
         "n_classes": None if table.y is None or estimator._continuous else len(set(table.y)),
@@ -67,7 +70,7 @@ def held_out(
 ) -> dict[str, Any] | None:
     """Learned and Euclidean scores. Filling, scaling and fitting see only the training rows."""
     losses = []
-    scores, used = [], 1 if len(given.X) >= _ONE_FOLD_FROM else _FOLDS
+    scores, used = [], 1 if given.X.shape[0] >= _ONE_FOLD_FROM else _FOLDS
     for train, test in islice(point_folds(given, _FOLDS, seed), used):
         X = given.X
         if gaps is not None:
@@ -85,8 +88,7 @@ def held_out(
         except ValueError as error:
             note(f"A fold is left out of the held-out score: {error}.")
             continue
-        scale = getattr(fitted, "scale_", fitted.scale) or "none"
-        spaces = fitted.transform(X), scale_features(X, scale, X[train])
+        spaces = fitted.transform(X), _scaled(X, fitted, train)
         scores.append([held_out_score(given, points, train, test) for points in spaces])
         losses.append(losses_without(columns, fitted, with_points(given, X), train, test))
     scores = [pair for pair in scores if np.isfinite(pair).all()]
@@ -97,6 +99,15 @@ def held_out(
     measure = _R2 if getattr(given, "continuous", False) else _MEASURES[type(given)]
     means = {"measure": measure, "folds": len(scores), "learned": learned, "euclidean": euclidean}
     return means | ranked(columns, losses)
+
+
+def _scaled(X: Any, fitted: Any, train: NDArray[np.intp]) -> Any:
+    scale = getattr(fitted, "scale_", fitted.scale)
+    if issparse(X):
+        return Space.fit(
+            X[train], clone(fitted).set_params(kernel=None, scale=scale)
+        ).training_points(X)
+    return scale_features(X, scale or "none", X[train])
 
 
 def as_text(summary: dict[str, Any]) -> str:
@@ -147,7 +158,7 @@ def _shares(estimator: Any, table: Table) -> dict[str, float] | None:
     """The diagonal of W on z-scored features, over its trace; largest first."""
     if estimator.kernel is not None:
         return None
-    weights = np.square(estimator.components_ * table.X.std(axis=0)).sum(axis=0)
+    weights = np.square(estimator.components_ * moments(table.X)[1]).sum(axis=0)
     if not weights.any():
         return None
     order = np.argsort(-weights, kind="stable")

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.estimators.held_out import held_out_score
@@ -15,6 +16,8 @@ _MOST_SCORED = 2000  # rows of a fold
 
 def columns_to_test(table: Table, shares: dict[str, float] | None) -> dict[str, Indices]:
     """Each column's features; of many columns, those with the largest shares of the metric."""
+    if issparse(table.X):  # thousands of columns, of which no one decides
+        return {}
     sources = table.coding.sources if table.coding else table.feature_names
     features: dict[str, list[int]] = {}
     for place, name in enumerate(sources):
@@ -31,6 +34,8 @@ def losses_without(
     columns: dict[str, Indices], fitted: Any, given: Supervision, train: Indices, test: Indices
 ) -> Array:
     """One fold's score, less that with each column held at its training mean, without a refit."""
+    if not columns:
+        return np.zeros(0)
     test = test[:: -(-len(test) // _MOST_SCORED)]
     whole = held_out_score(given, fitted.transform(given.X), train, test)
     X, means, losses = np.array(given.X), given.X[train].mean(axis=0), []

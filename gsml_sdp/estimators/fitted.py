@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.validation import check_is_fitted
@@ -25,6 +26,7 @@ from gsml_sdp.estimators.rows import Rows
 from gsml_sdp.estimators.space import Distance, Space
 from gsml_sdp.estimators.thresholds import best_threshold
 from gsml_sdp.io.coding import Coding
+from gsml_solvers.core.metric import check_room_for_matrix
 from gsml_solvers.threads import one_at_a_time
 
 
@@ -62,6 +64,7 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def get_mahalanobis_matrix(self) -> Array:
         """M with d(x, z)^2 = (x - z)' M (x - z); with a kernel, on the kernel's coordinates."""
         check_is_fitted(self)
+        check_room_for_matrix(self.components_.shape[1], "use components_, the C with M = C'C")
         return self.components_.T @ self.components_
 
     def get_metric(self) -> Distance:
@@ -209,7 +212,7 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     def _embed(self, points: Array) -> Array:
         if self.center and self._space.kernel_map is None:
-            points = points - self._space.offset
+            return self._placed(points)
         return self._space.features(points) @ self.components_.T
 
     def _distances(self, X: Any, labelled: bool = False) -> Array | None:
@@ -225,9 +228,11 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     def _placed(self, points: Array) -> Array:
         """Points under the metric, about the origin of `_training_rows`."""
-        if self._space.kernel_map is None:
-            return (points - self._space.offset) @ self.components_.T
-        return self._embed(points)
+        if self._space.kernel_map is not None:
+            return self._embed(points)
+        if issparse(points):
+            return points @ self.components_.T - self.components_ @ self._space.offset
+        return (points - self._space.offset) @ self.components_.T
 
     def _training_rows(self) -> Rows:
         if self._rows is not None:
@@ -238,6 +243,8 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
                 "without keep_rows=True; pass pairs (n, 2, d) or triplets (n, 3, d)"
             )
         points = examples.X @ self.scaled_components_.T
+        if self._space.sparse:  # the solver's points have kept their offset
+            points = points - self.components_ @ self._space.offset
         origins, index = examples.origins, self._row_ids
         if origins is None:
             return Rows(points, examples.y, examples.weights)

@@ -26,7 +26,9 @@ def point_folds(given: Supervision, count: int, seed: Any) -> Iterator[tuple[Ind
     classes = given.classes() if isinstance(given, Labelled) else None
     stratified = classes is not None and np.bincount(classes).min() >= count
     folds = StratifiedKFold if stratified else KFold
-    return folds(min(count, len(given.X)), shuffle=True, random_state=seed).split(given.X, classes)
+    return folds(min(count, given.X.shape[0]), shuffle=True, random_state=seed).split(
+        given.X, classes
+    )
 
 
 def splitter_folds(
@@ -39,7 +41,7 @@ def splitter_folds(
         return
     classes, places = np.full((2, n_rows), -1)
     classes[given.origins] = given.classes()
-    places[given.origins] = np.arange(len(given.X))
+    places[given.origins] = np.arange(given.X.shape[0])
     for fold in splitter.split(given.X[places], classes, groups):
         train, test = (np.setdiff1d(places[rows], -1) for rows in fold)
         if len(test):
@@ -52,7 +54,7 @@ def training_part(given: Supervision, train: Indices) -> Supervision | None:
         y = given.y[train]
         enough = len(y) > 2 if given.continuous else len(set(y)) < len(y)
         return given.rows(train) if enough and len(set(y)) > 1 else None
-    place = np.full(len(given.X), -1)
+    place = np.full(given.X.shape[0], -1)
     place[train] = np.arange(len(train))
     indices = place[given.indices]
     inside = indices.min(axis=1) >= 0

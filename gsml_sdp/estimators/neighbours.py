@@ -1,13 +1,17 @@
 """How metrics are judged: the three nearest points' vote, or the ten nearest points' mean."""
 
 import numpy as np
+from scipy.sparse import issparse
+from scipy.stats import mode
 from sklearn.metrics import r2_score
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 
 from gsml_sdp.checks import Array, Indices
+from gsml_sdp.comparisons.search import FEW_ROWS, Search
 from gsml_solvers.threads import one_at_a_time
 
 VOTERS, AVERAGED = 3, 10
+_SCORED = 10_000
 
 
 def votes(
@@ -43,14 +47,21 @@ def r_squared(y: Array, predicted: Array, weights: Array | None = None) -> float
 
 
 def _nearest(points: Array, queries: Array | None, count: int) -> Indices:
-    centre = points.mean(axis=0)  # the search expands its squares, which an offset would ruin
-    search = NearestNeighbors(n_neighbors=min(count, len(points) - (queries is None)))
+    if not issparse(points):  # the search expands its squares, which an offset would ruin
+        centre = points.mean(axis=0)
+        points, queries = points - centre, None if queries is None else queries - centre
+    search = NearestNeighbors(n_neighbors=min(count, points.shape[0] - (queries is None)))
     with one_at_a_time:
-        search.fit(points - centre)
-        return search.kneighbors(None if queries is None else queries - centre, None, False)
+        return search.fit(points).kneighbors(queries, None, False)
 
 
 def leave_one_out_accuracy(points: Array, classes: Indices) -> float:
+    """Among many rows, it is that of an even sample of them, with an index for the search."""
+    if len(points) > FEW_ROWS:
+        rows = np.linspace(0, len(points) - 1, _SCORED).astype(np.intp)
+        search = Search(points, np.zeros_like(classes), len(rows), np.random.default_rng(0))
+        nearest = search.classmates(rows, VOTERS)
+        return float(np.mean(mode(classes[nearest], axis=1).mode == classes[rows]))
     voters = KNeighborsClassifier(min(VOTERS, len(points) - 1))
     with one_at_a_time:
         voted = voters.fit(points - points.mean(axis=0), classes).predict(None)

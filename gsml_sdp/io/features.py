@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -16,7 +16,7 @@ from gsml_sdp.io.errors import FileError, listed, naming, quoted
 from gsml_sdp.io.formats import read_sheet
 from gsml_sdp.io.limits import check_shape
 from gsml_sdp.io.roles import classes_of
-from gsml_sdp.io.sheet import Column, Sheet, describe_gaps
+from gsml_sdp.io.sheet import Column, Sheet, SparseFeatures, describe_gaps
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,6 +51,7 @@ def read_features(
     encoding: str | None = None,
     sheet: str | None = None,
     transpose: bool = False,
+    sparse: bool = False,
 ) -> Features:
     """Read the columns called `feature_names`, wherever they stand in the file.
 
@@ -63,11 +64,14 @@ def read_features(
     if missing not in ("blank", "median"):
         raise FileError(f"missing must be 'blank' or 'median', not {missing!r}")
     with naming(path):
-        source = read_sheet(path, header, decimal, encoding, sheet, transpose)
         if isinstance(feature_names, Coding):
             coding, names = feature_names, list(feature_names.columns)
         else:
             coding, names = None, [str(name) for name in feature_names]
+        sparse = sparse and not (coding and coding.categories) and _numbered(names)
+        source = read_sheet(path, header, decimal, encoding, sheet, transpose, sparse=sparse)
+        if source.sparse is not None:
+            return _sparse_features(source, source.sparse, names)
         columns = _match(source, names)
         cells, numeric = {}, []
         for name, column in zip(names, columns, strict=True):
@@ -97,6 +101,24 @@ def read_features(
     return Features(X, np.isnan(X).sum(axis=1) == 0, extra, tuple(notes))
 
 
+def _numbered(names: Iterable[str]) -> bool:
+    return all(re.fullmatch(r"x(0|[1-9]\d{0,8})", str(name)) for name in names)
+
+
+def _sparse_features(source: Sheet, found: SparseFeatures, names: Sequence[str]) -> Features:
+    import pandas as pd
+
+    numbers, X = np.array([int(name[1:]) for name in names]), found.X
+    _check_same_base(found.names, names)
+    X.resize(X.shape[0], max(X.shape[1], numbers.max() + 1) + 1)  # Column -1 is empty.
+    X = X[:, numbers - found.first]
+    notes = list(source.notes)
+    if unused := found.X.nnz - X.nnz:
+        notes.append(f"Not used by the model: {unused:,} entries, in columns that it has not seen.")
+    extra = pd.DataFrame({column.name: _carried(column) for column in source.columns})
+    return Features(X, np.ones(X.shape[0], dtype=bool), extra, tuple(notes))
+
+
 def _match(sheet: Sheet, names: list[str]) -> list[Column]:
     found = {name: sheet.named(name) for name in names}
     if sheet.omits_zeros:
@@ -119,16 +141,19 @@ def _omitted(sheet: Sheet, names: list[str]) -> dict[str, Column]:
     """Columns of zeros for the features that a LIBSVM file never mentions."""
     if not all(re.fullmatch(r"x\d+", name) for name in names):
         return {}
-    model_from_0, file_from_0 = "x0" in names, sheet.named("x0") is not None
-    goes_one_further = sheet.columns[-1].name == f"x{len(names)}"
-    if (file_from_0 and not model_from_0 and sheet.named(names[-1]) is None) or (
-        model_from_0 and not file_from_0 and goes_one_further
-    ):
-        raise FileError("one of this file and the model counts features from 0, the other from 1")
+    _check_same_base([column.name for column in sheet.columns], names)
     check_shape(len(sheet.places), len(names))
     zeros = np.zeros(len(sheet.places))
     absent = [name for name in names if sheet.named(name) is None]
     return {name: Column(0, name, True, zeros, zeros, zeros != 0) for name in absent}
+
+
+def _check_same_base(found: Sequence[str], names: Sequence[str]) -> None:
+    model_from_0, file_from_0 = "x0" in names, "x0" in found
+    if (file_from_0 and not model_from_0 and names[-1] not in found) or (
+        model_from_0 and not file_from_0 and found[-1] == f"x{len(names)}"
+    ):
+        raise FileError("one of this file and the model counts features from 0, the other from 1")
 
 
 def _carried(column: Column) -> np.ndarray:

@@ -14,10 +14,11 @@ from gsml_sdp.parts.losses import LOSSES
 from gsml_solvers.core.certificate import Certifiable
 from gsml_solvers.core.limits import Limits
 from gsml_solvers.core.loss import Loss, Losses
-from gsml_solvers.core.metric import Explicit
+from gsml_solvers.core.metric import Explicit, Factored, Metric, Shifted
 from gsml_solvers.core.problem import Problem, Threshold
 from gsml_solvers.operators.impostors import ImpostorProblem
-from gsml_solvers.operators.listed import Listed
+from gsml_solvers.operators.listed import Listed, as_triplets
+from gsml_solvers.operators.sparse import listed_on
 
 if TYPE_CHECKING:
     from gsml_sdp.models.metric import MetricModel
@@ -29,11 +30,15 @@ def assemble(model: MetricModel, data: Data, name: str) -> Certifiable:
     penalty = model._penalty
     check_foreign(loss, penalty, dimension)
 
-    floor = None if model.floor is None else CONES["psd"].member(Explicit(model.floor))
+    floor: Metric | None = None
+    if isinstance(model.floor, float):
+        floor = Shifted(model.floor, Factored.zero(dimension))
+    elif model.floor is not None:
+        floor = CONES["psd"].member(Explicit(model.floor))
     limits = None
     if model.limits:
         matrices, bounds = (np.array(part) for part in zip(*model.limits, strict=True))
-        shifts = 0.0 if model.floor is None else np.tensordot(matrices, model.floor)
+        shifts = np.tensordot(matrices, model._floor(dimension))
         bounds = np.where(np.isclose(bounds, shifts, rtol=1e-14, atol=0), 0.0, bounds - shifts)
         barrier = any(getattr(term.form(dimension), "barrier", 0) for _, term in penalty.terms())
         room = CONES["psd"] if barrier and not cone.definite else cone
@@ -55,7 +60,7 @@ def assemble(model: MetricModel, data: Data, name: str) -> Certifiable:
             Listed.of_triplets(data.X, ImpostorProblem.star_of(len(data.X))), Losses(loss)
         )
         linear = cone.factored and not (star.other_terms or star.form.curved or limits)
-        if linear and loss.kink == 1 and floor is None and star.cost.any():
+        if linear and loss.kink == 1 and floor is None and _has_a_cost(star):
             return ImpostorProblem(star, data.targets, data.classes)
         data = data.to_triplets()
     comparisons = listed(data)
@@ -73,10 +78,17 @@ def assemble(model: MetricModel, data: Data, name: str) -> Certifiable:
     )
 
 
+def _has_a_cost(problem: Problem) -> bool:
+    """A nonzero L shows along a random direction, so its matrix need not be formed."""
+    probe = np.random.default_rng(0).standard_normal((1, problem.dimension))
+    return problem.regulariser(Factored(probe)) != problem.form.constant
+
+
 def listed(data: Relative | Pairs) -> Listed:
     if isinstance(data, Pairs):
-        return Listed.of_pairs(data.X, data.indices, data.labels.astype(float))
-    return Listed.of_triplets(data.X, data.indices)
+        signs = data.labels.astype(float)
+        return listed_on(data.X, as_triplets(data.indices, signs), signs)
+    return listed_on(data.X, data.indices)
 
 
 def losses_of(loss: Loss, data: Relative | Pairs, shifts: Array | float = 0.0) -> Losses:

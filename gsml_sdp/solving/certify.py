@@ -14,7 +14,14 @@ from gsml_sdp.errors import warn
 from gsml_sdp.models import Model
 from gsml_sdp.solving.finishing import honest_bounds
 from gsml_sdp.solving.outside import SILENT_REPAIR, with_dual_guess
-from gsml_sdp.solving.preparation import checked_variable, outward, point_of, prepare, repair_size
+from gsml_sdp.solving.preparation import (
+    checked_variable,
+    outward,
+    point_of,
+    prepare,
+    repair_size,
+    within_floor,
+)
 from gsml_solvers.core import certificate
 from gsml_solvers.core.method import Budget
 from gsml_solvers.core.metric import Factored
@@ -44,7 +51,7 @@ def certify(
         checks.positive_number("tol", tol),
         type(model).__name__,
     )
-    reduction = prepare(model, data)
+    reduction = prepare(model, data, None, matrix_free=True)
     original = reduction.original
     if not original.provable:
         raise TypeError(f"{name} has a program of its own, for which no certificate is known")
@@ -59,13 +66,19 @@ def certify(
     point = replace(point_of(original, W, "W"), threshold=threshold or 0.0)
     if model._rank_one:
         point = replace(point, metric=Factored(point.metric.principal().factor[:1]))
-    point = original.feasible(replace(point, metric=point.metric.principal()))
-    given = (
-        original.variable(W._iterate.metric)
-        if isinstance(W, Result)
-        else checked_variable(original, W, "W")
-    )
-    if (size := repair_size(original, given, point.metric)) > SILENT_REPAIR:
+    offered = point.metric.principal()
+    point = original.feasible(replace(point, metric=offered))
+    if not isinstance(W, Result):
+        size = repair_size(original, checked_variable(original, W, "W"), point.metric)
+    elif (
+        within_floor(original, W._iterate.metric)
+        and not model._rank_one
+        and point.metric.factor is offered.factor
+    ):
+        size = 0.0  # nothing has changed, which needs no D x D matrix to tell
+    else:
+        size = repair_size(original, original.variable(W._iterate.metric), point.metric)
+    if size > SILENT_REPAIR:
         warn(
             f"W is not feasible for {name}. The bounds are those of a repaired matrix, which "
             f"differs from it by {size:.2g} of its norm",
@@ -95,6 +108,7 @@ def certify(
         history,
         point,
         original.has_threshold,
+        failure_probability=original.risk,
         _unlisted=original.unlisted(point),
     )
 

@@ -83,6 +83,7 @@ def _result(
         tuple(run.history),
         replace(answer, metric=outward(original, answer.metric)),
         original.has_threshold,
+        failure_probability=original.risk * len(run.history),
         _unlisted=original.unlisted(answer),
     )
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gsml_sdp import checks
+from gsml_sdp import checks, stages
 from gsml_sdp.comparisons import Data
 from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning, warn
 from gsml_sdp.models import Model
-from gsml_sdp.solving.choice import Solver, choose
+from gsml_sdp.solving.choice import Solver, choose, is_matrix_free
 from gsml_sdp.solving.conic import Conic
 from gsml_sdp.solving.finishing import finished, rounded_to_rank_one
 from gsml_sdp.solving.gamma_max import NoGammaMax, critical_gamma
@@ -61,7 +61,7 @@ def solve(
     options = Options(tol, max_iter, time_limit, progress, memory_limit)
     started = time.perf_counter()
     with noting_interrupts() as interruption, solver_threads():
-        reduction = prepare(model, data)
+        reduction = prepare(model, data, memory_limit, matrix_free=is_matrix_free(solver))
         start = (
             None if warm_start is None else point_of(reduction.original, warm_start, "warm_start")
         )
@@ -109,7 +109,7 @@ def solve_reduced(
     working = reduction if method.presolved else reduction.unreduced()
     problem, start = working.problem, start and working.forward(start)
     max_iter = options.max_iter or method.max_iter_for(problem)
-    deadline = started + (options.time_limit or np.inf)
+    deadline = min(started + (options.time_limit or np.inf), stages.deadline())
     budget = Budget(tol, max_iter, deadline, 1e9 * memory, interruption)
     iterates = method.iterates(problem, budget, start)
     run = Run(

@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.spatial.distance import cdist
+from sklearn.datasets import dump_svmlight_file
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
-from gsml_sdp import SparseRCA, load_model, save_model
+from gsml_sdp import GSML, SparseRCA, load_model, save_model
 from gsml_sdp.cli import main
 
 random = np.random.default_rng(0)
@@ -147,3 +149,17 @@ def test_a_column_matters_by_what_the_held_out_score_loses_without_it(capsys):
 def test_other_commands_take_categories_too(capsys):
     command = "compare train.csv --categorical auto --solvers interior_point --triplets 20 --json"
     assert json.loads(run(capsys, command).out)["n_features"] == 5
+
+
+def test_a_large_sparse_file_gets_the_answers_of_its_dense_rows(capsys):
+    X = sparse.random(120, 20_000, 0.001, random_state=np.random.default_rng(0)).tolil()
+    X[:, 0], X[:, -1] = np.arange(120) % 2 + 0.5, np.arange(120) % 3 + 1.0
+    dump_svmlight_file(X.tocsr(), np.arange(120) % 2, "t.svm", zero_based=False)
+    assert "sparse" in run(capsys, "fit t.svm -o m --keep-rows --tol 0.5 --no-evaluate").err
+    listed = table(capsys, "neighbours m t.svm -k 1")
+    assert not listed.distance.any()
+    assert list(listed.neighbour_label) == list(listed.label)
+    learner = GSML(tol=0.5, n_rounds=1).fit(X.tocsr(), np.arange(120) % 2)
+    embedded = learner.transform(X.toarray())
+    expected = KNeighborsClassifier(3).fit(embedded, np.arange(120) % 2).predict(embedded)
+    assert list(learner.predict(X.tocsr())) == list(expected)

@@ -29,7 +29,7 @@ from gsml_sdp import (
     load_model,
     save_model,
 )
-from gsml_sdp.estimators import base
+from gsml_sdp.solving import solve as solving
 
 X, y = load_iris(return_X_y=True)
 TRIPLETS = Triplets.random(X, y, 100, 0)
@@ -123,9 +123,9 @@ def test_calibration_params():
 def test_verbose_and_memory_limit_reach_the_solver(monkeypatch):
     with pytest.raises(ValueError, match="memory_limit=1e-06"):
         ITML(memory_limit=1e-6).fit(PAIRS)
-    asked, solve = [], base.solve
+    asked, solve = [], solving.solve
     monkeypatch.setattr(
-        base, "solve", lambda *a, **k: asked.append(k["progress"]) or solve(*a, **k)
+        solving, "solve", lambda *a, **k: asked.append(k["progress"]) or solve(*a, **k)
     )
     ITML(verbose=1).fit(PAIRS), ITML().fit(PAIRS)
     assert asked == [True, False]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,9 @@ FIRST_STIFFNESS = 0.3  # a band a few margins wide
 _STIFFER = 3.0  # a round's change; more leaves the last round's minimiser a poor start
 _SEPARATED = 0.1  # with no multiplier above this share of its cap, no comparison is violated
 _NARROWEST = 30.0  # a band under 1/30 of a margin for a typical multiplier is too hard to minimise
+_PATIENCE = 40  # rounds without progress before giving up
+_SHARES_KNOWN = 0.3  # a gap from which the penalty is within a small factor of its final value
+_SHARE_OF_TOL, _MOST_DISCOUNT = 0.4, 0.03  # spent on aiming low; the most of gamma given up
 _BAND_PER_UNKNOWN = 6  # comparisons that a warm start's band should hold
 
 
@@ -33,24 +37,76 @@ class GapEstimate:
     mismatch: float  # the multipliers are not the loss's slopes: more rounds, or stiffer ones
     infeasibility: float  # the dual slack is not PSD: more rank, or more steps
     overlap: float  # the dual slack is not orthogonal to W: more steps
+    objective: float = 1.0  # the size of what they are shares of
 
     @classmethod
     def at(cls, problem: Problem, point: Iterate, slack: Slack) -> GapEstimate:
+        factor = point.metric.factor
+        overlap = abs(float(np.vdot(factor @ (slack.gradient - slack.scatter), factor)))
+        return cls.of(problem, point, slack.infeasibility, overlap)
+
+    @classmethod
+    def of(
+        cls, problem: Problem, point: Iterate, infeasibility: float, overlap: float
+    ) -> GapEstimate:
+        """`overlap` is |<Z, W>|."""
         assert point.multipliers is not None
-        margins, factor = problem.margins(point), point.metric.factor
+        margins = problem.margins(point)
         loss, penalty = problem.loss.value(margins).sum(), problem.regulariser(point.metric)
         mismatch = loss + point.multipliers @ margins - problem.loss.dual(point.multipliers).sum()
-        overlap = abs(np.vdot(factor @ (slack.gradient - slack.scatter), factor))
         objective = abs(loss + penalty)
         if classes_separate(problem, point):
             stretched = problem.objective(problem.rescaled(point))
             mismatch, objective = abs(mismatch - (objective - stretched)), stretched
         objective = abs(objective)
-        return cls(mismatch / (objective or 1.0), slack.infeasibility, overlap / (objective or 1.0))
+        return cls(
+            mismatch / (objective or 1.0), infeasibility, overlap / (objective or 1.0), objective
+        )
 
     @property
     def total(self) -> float:
         return self.mismatch + max(self.infeasibility, self.overlap)
+
+
+class Progress:
+    """Tells when the gap has stopped falling."""
+
+    def __init__(self) -> None:
+        self.best, self.rounds_since = np.inf, 0
+
+    def stalled(self, gap: float) -> bool:
+        self.rounds_since += 1
+        if gap < 0.9 * self.best:
+            self.best, self.rounds_since = gap, 0
+        return self.rounds_since > _PATIENCE
+
+
+@dataclass(frozen=True, eq=False)
+class Aim:
+    """The problem that the rounds minimise: the true one, with gamma less by the share `discount`.
+
+    Scaling multipliers back until they are feasible costs that share of the whole bound. Those of
+    a smaller gamma have room to spare, which costs that share of the penalty alone.
+    """
+
+    problem: Any
+    discount: float = 0.0
+
+    def revised(self, point: Iterate, gap: GapEstimate, tol: float) -> Aim | None:
+        """Lower, once the penalty is known to be a small share; higher again if it then grows."""
+        problem = self.problem
+        if problem.form.curved or not (penalty := problem.regulariser(point.metric)) > 0:
+            return None
+        discount = min(_SHARE_OF_TOL * tol * gap.objective / penalty, _MOST_DISCOUNT)
+        first = not self.discount and gap.total < _SHARES_KNOWN and penalty < gap.objective / 2
+        if not (first or self.discount > 1.3 * discount):
+            return None
+        aimed = problem.at_gamma(problem.gamma * (1 - discount) / (1 - self.discount))
+        return aimed and Aim(aimed, discount)
+
+    def judged(self, gap: GapEstimate) -> GapEstimate:
+        """The gap of the true problem, from that of this one."""
+        return replace(gap, infeasibility=max(0.0, gap.infeasibility - self.discount))
 
 
 def classes_separate(problem: Problem, point: Iterate) -> bool:

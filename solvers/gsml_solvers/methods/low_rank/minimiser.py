@@ -1,6 +1,7 @@
 """One round's minimisation, with whichever preconditioner the kinks call for."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -16,7 +17,7 @@ from gsml_solvers.methods.low_rank.woodbury import Woodbury, woodbury_flops
 _STEPS_PER_ROUND = 100
 _STEPS_PER_WOODBURY = 25  # by then other comparisons lie on the kink
 _ROUNDS_PER_BASIS = 3
-_SHRINKAGE = 0.2  # of the gradient, that a round asks for
+SHRINKAGE = 0.2  # of the gradient, that a round asks for
 
 
 def step_flops(points: int, comparisons: int, dimension: int, rank: int) -> float:
@@ -49,7 +50,7 @@ class Minimiser:
             for gradient, shrinkage in islice(descend(lagrangian, precondition), stint):
                 taken += 1
                 settled = (
-                    shrunk * shrinkage <= _SHRINKAGE and _least_slack(lagrangian, gradient) >= -pull
+                    shrunk * shrinkage <= SHRINKAGE and _least_slack(lagrangian, gradient) >= -pull
                 )
                 if settled or self.budget.expired():
                     break
@@ -76,6 +77,7 @@ class Minimiser:
     def _kronecker(self, lagrangian: Lagrangian, slack: Slack) -> Callable[[Array], Array]:
         if self.basis is None or self.basis_age >= _ROUNDS_PER_BASIS:
             kinks, curvatures = lagrangian.kinks()
+            kinks = replace(kinks, points=lagrangian.points)  # their precision is enough here
             self.basis = FeatureBasis.fit(kinks, slack, curvatures, lagrangian.points.dtype)
             self.basis_age = 0
         curvature = float(lagrangian.curvatures().sum())

@@ -9,10 +9,12 @@ import numpy as np
 from gsml_solvers.arrays import Array
 from gsml_solvers.core.method import Budget
 from gsml_solvers.core.metric import Factored, Iterate
-from gsml_solvers.core.problem import Problem, Threshold
+from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.low_rank.control import (
     FIRST_STIFFNESS,
+    Aim,
     GapEstimate,
+    Progress,
     Stiffness,
     adapted,
     classes_separate,
@@ -22,60 +24,70 @@ from gsml_solvers.methods.low_rank.lagrangian import Lagrangian
 from gsml_solvers.methods.low_rank.minimiser import Minimiser
 from gsml_solvers.methods.low_rank.slack import Slack, grown
 from gsml_solvers.methods.low_rank.smoothing import Smoothing, Wall
+from gsml_solvers.methods.low_rank.span import minimise_ending_in_span, span_pays
 
-_PATIENCE = 40  # rounds without progress before giving up
-_ROUGH_ROUNDS = 8  # in which the rank may still be far too low
+ROUGH_ROUNDS = 8  # in which the rank may still be far too low
 
 
 def rounds(
     problem: Problem, budget: Budget, start: Iterate | None
 ) -> Iterator[tuple[Iterate, float]]:
     """The point after each round, with an estimate of its gap."""
-    point, smoothing = _starting_point(problem, start or _from_a_sample(problem, budget))
+    point, smoothing = starting_point(problem, start or _from_a_sample(problem, budget))
     assert point.multipliers is not None
-    bounded = problem.threshold is Threshold.AT_LEAST_ONE
-    wall = (
-        Wall(len(problem.comparisons) * float(np.mean(problem.loss.weights))) if bounded else Wall()
-    )
-    points = _working_precision(problem.comparisons.points)
+    wall, points = Wall.of(problem), _working_precision(problem.comparisons.points)
     slack = Slack.at(problem, point.metric.factor, problem.comparisons.scatter(point.multipliers))
     scatter = slack.scatter if smoothing.centre.any() else np.zeros_like(slack.scatter)
-    gap, spent, best, best_round = GapEstimate(1.0, 1.0, 1.0), 0, np.inf, 0
-    minimiser = Minimiser(budget)
+    gap, spent, progress = GapEstimate(1.0, 1.0, 1.0), 0, Progress()
+    minimiser, aim = Minimiser(budget), Aim(problem)
     for number in count():
         factor = slack.pruned(point.metric.factor)
         if growing := len(wanted := slack.wanted(factor)) > 0:
             factor = grown(
-                problem, smoothing, slack, replace(point, metric=Factored(factor)), wanted
+                aim.problem, smoothing, slack, replace(point, metric=Factored(factor)), wanted
             )
-        lagrangian = Lagrangian(problem, points, smoothing, wall, scatter, factor, point.threshold)
+        lagrangian = Lagrangian(
+            aim.problem, points, smoothing, wall, scatter, factor, point.threshold
+        )
 
         # There is no use in a dual slack more accurate than the multipliers that it is made of.
         pull = 0.7 * min(0.3, max(gap.mismatch, budget.tol)) * slack.unit
-        if growing and number < _ROUGH_ROUNDS:
+        if growing and number < ROUGH_ROUNDS:
             pull = np.inf
-        steps, settled = minimiser.minimise(
-            lagrangian, slack, pull, budget.max_iter - spent, growing
+        pull += aim.discount * slack.unit
+        most = budget.max_iter - spent
+        if pull < np.inf and span_pays(lagrangian):
+            point, settled = minimise_ending_in_span(
+                minimiser, lagrangian, slack, pull, most, growing
+            )
+        else:
+            steps, settled = minimiser.minimise(lagrangian, slack, pull, most, growing)
+            point = Iterate(
+                Factored(lagrangian.factor), lagrangian.multipliers(), lagrangian.threshold, steps
+            )
+        spent += max(1, point.iteration)
+        point, factor, multipliers = (
+            replace(point, iteration=spent),
+            point.metric.factor,
+            point.multipliers,
         )
-        spent += max(1, steps)
-        multipliers = lagrangian.multipliers()
-        point = Iterate(Factored(lagrangian.factor), multipliers, lagrangian.threshold, spent)
+        assert multipliers is not None
         if not (point.metric.is_finite() and np.isfinite(multipliers).all()):
             return
 
         scatter = scatter + problem.comparisons.scatter(multipliers - smoothing.centre)
-        slack = Slack.at(problem, lagrangian.factor, scatter)
-        earlier, gap = gap, GapEstimate.at(problem, point, slack)
+        slack = Slack.at(aim.problem, factor, scatter)
+        earlier, gap = gap, aim.judged(GapEstimate.at(aim.problem, point, slack))
         lagging = gap.mismatch > 0.3 * max(earlier.mismatch, budget.tol)
         shares = multipliers if problem.loss.plain else multipliers / problem.loss.weights
         stiffness = adapted(smoothing.stiffness, shares, gap, lagging, settled, growing)
         yield replace(point, state=Stiffness(stiffness)), gap.total
 
-        if gap.total < 0.9 * best:
-            best, best_round = gap.total, number
-        if number > best_round + _PATIENCE or spent >= budget.max_iter:
+        if progress.stalled(gap.total) or spent >= budget.max_iter:
             return
         smoothing = Smoothing(problem.loss, stiffness, multipliers)
+        if revised := aim.revised(point, gap, budget.tol):
+            aim, slack = revised, Slack.at(revised.problem, factor, scatter)
         wall = replace(wall, centre=wall.multiplier(point.threshold))
 
 
@@ -96,7 +108,7 @@ def _from_a_sample(problem: Problem, budget: Budget) -> Iterate | None:
     return None
 
 
-def _starting_point(problem: Problem, start: Iterate | None) -> tuple[Iterate, Smoothing]:
+def starting_point(problem: Problem, start: Iterate | None) -> tuple[Iterate, Smoothing]:
     """A point whose multipliers show where to grow, and the smoothing to begin with."""
     smoothing = Smoothing(problem.loss, FIRST_STIFFNESS, np.zeros(len(problem.comparisons)))
     if start is None or not start.metric.rank or _far_up_the_loss(problem, start):
