@@ -5,7 +5,6 @@ from functools import cached_property
 import numpy as np
 
 from gsml_sdp.checks import Indices, Points
-from gsml_sdp.comparisons.exact_search import closest, nearest
 from gsml_sdp.comparisons.index import Index
 
 FEW_ROWS = 20_000
@@ -29,6 +28,8 @@ class Search:
         return Index(self.X, self.by_class, self.rng)
 
     def classmates(self, queries: Indices, count: int) -> Indices:
+        from gsml_sdp.comparisons.exact_search import nearest
+
         own = self._places(queries)
         count = min(count, len(own) - 1)
         if self.exact or len(own) <= _SMALL_CLASS:
@@ -36,6 +37,8 @@ class Search:
         return self._indexed(queries, count, inside=True)
 
     def others(self, queries: Indices, count: int) -> Indices:
+        from gsml_sdp.comparisons.exact_search import nearest
+
         own = self._places(queries)
         count = min(count, len(self.classes) - len(own))
         if self.exact or len(self.classes) - len(own) <= _SMALL_CLASS:
@@ -53,6 +56,8 @@ class Search:
         return np.flatnonzero(self.classes != self.classes[self.by_class[own.start]])
 
     def _indexed(self, queries: Indices, count: int, inside: bool) -> Indices:
+        from gsml_sdp.comparisons.exact_search import closest, nearest
+
         own, found = self._places(queries), np.empty((len(queries), count), np.intp)
         pending = np.arange(len(queries))
         for probes in _PROBED_LISTS:

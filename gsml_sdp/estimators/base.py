@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass, replace
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -22,14 +23,11 @@ from gsml_sdp.estimators.labels import check_not_a_quantity, own_pair_labels
 from gsml_sdp.estimators.space import Space
 from gsml_sdp.estimators.thresholds import best_threshold, checked_calibration
 from gsml_sdp.kernels import Kernel
-from gsml_sdp.models import Model
-from gsml_sdp.solving.certify import certify
-from gsml_sdp.solving.solve import Options, solve
-from gsml_sdp.stopping import stop_if_interrupted
 from gsml_solvers.core.interrupts import uninterrupted
-from gsml_solvers.presolve import matrix_bytes
+from gsml_solvers.threads import one_at_a_time
 
 if TYPE_CHECKING:
+    from gsml_sdp.models import Model
     from gsml_solvers.core.result import Result
 
 _CALIBRATION_TRIPLETS = 2000
@@ -109,6 +107,7 @@ class MetricLearner(FittedMetric):
             for name in [name for name in vars(self) if name.endswith("_")]:
                 delattr(self, name)  # a fit that fails must not leave half of an older one
         self._check_settings()
+        load_solvers()
         self._calibration = checked_calibration(calibration_params)
         with stages.time_limited(self.time_limit), stages.announced(0.0 if self.verbose else None):
             given, space, sample = self._prepared(X, y, by_row)
@@ -156,6 +155,8 @@ class MetricLearner(FittedMetric):
 
     def _check_room(self, points: Points) -> None:
         """Before any search. The solve checks again, once it knows its problem."""
+        from gsml_solvers.presolve import matrix_bytes
+
         count, width = points.shape
         work = f"{type(self).__name__} on {count:,} x {width:,} points"
         size = (12.0 if issparse(points) else 8.0) * _COPIES * points.size
@@ -210,6 +211,8 @@ class MetricLearner(FittedMetric):
         raise NotImplementedError
 
     def _check_settings(self) -> None:
+        from gsml_sdp.solving.solve import Options
+
         checks.positive_number("tol", self.tol)
         Options(self.tol, self.max_iter, self.time_limit, memory_limit=self.memory_limit)
         checks.boolean("center", self.center)
@@ -242,6 +245,9 @@ class MetricLearner(FittedMetric):
         }
 
     def _solve(self, model: Model, data: Data, **overrides: Any) -> Solved:
+        from gsml_sdp.solving.solve import solve
+        from gsml_sdp.stopping import stop_if_interrupted
+
         unsaid = [ZeroMetricWarning] if self._fixed_gamma is None else []  # `_nonzero` says more
         stages.stage(f"solving to a gap of {overrides.get('tol', self.tol):g}")
         with uninterrupted(), quietly(*unsaid):
@@ -260,6 +266,8 @@ class MetricLearner(FittedMetric):
 
     def _nonzero(self, solved: Solved) -> Solved:
         """Unless the user's own gamma asks for W = 0, fall back on Euclid, with its true gap."""
+        from gsml_sdp.solving.certify import certify
+
         model, data, result = solved
         if result.rank or self._fixed_gamma is not None:
             return solved
@@ -291,6 +299,16 @@ class MetricLearner(FittedMetric):
         ends = (pairs.X[used] @ self.scaled_components_.T)[places.reshape(-1, 2).T]
         distances = np.linalg.norm(ends[0] - ends[1], axis=1)
         return best_threshold(distances, pairs.labels, weights=pairs.weights, **self._calibration)
+
+
+def load_solvers() -> None:
+    """Import CVXPY and Numba, in one thread and before any clock starts.
+
+    A loaded model needs neither, so this package imports what uses them only inside functions.
+    """
+    with uninterrupted(), one_at_a_time:
+        import_module("gsml_sdp.stopping")
+        import_module("gsml_sdp.comparisons.exact_search")
 
 
 def crowded_by_copies(given: Labelled) -> bool:

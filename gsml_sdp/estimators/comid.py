@@ -1,7 +1,9 @@
 """Kunapuli and Shavlik's mirror descent, on a batch or on a stream."""
 
+from __future__ import annotations
+
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,17 +13,17 @@ from gsml_sdp import checks
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import Pairs
 from gsml_sdp.errors import ZeroMetricWarning, warn
-from gsml_sdp.estimators.base import Solved
+from gsml_sdp.estimators.base import Solved, load_solvers
 from gsml_sdp.estimators.inputs import Labelled, Supervision, read_supervision, rows_of, with_points
 from gsml_sdp.estimators.labels import SIGNS, check_not_a_quantity, own_pair_labels
 from gsml_sdp.estimators.online import PairStream
 from gsml_sdp.estimators.pair_learners import SHARE, PairLearner
 from gsml_sdp.estimators.space import Space
 from gsml_sdp.estimators.triplet_learners import share_of_gamma_max
-from gsml_sdp.models import PairMarginModel
-from gsml_sdp.stopping import solve_or_stop
 from gsml_solvers.core.interrupts import uninterrupted
-from gsml_solvers.methods.mirror_descent import MirrorDescent, Stream
+
+if TYPE_CHECKING:
+    from gsml_sdp.models import PairMarginModel
 
 _SETTLING_POINTS = 200
 STREAM_SETTINGS = ("rho", "divergence", "loss", "step_size", "record", "scale", "kernel")
@@ -69,6 +71,7 @@ class COMID(PairLearner):
         once the batch is in, so that the stream can go on from the next.
         """
         self._check_settings()
+        load_solvers()
         fresh = not self.__sklearn_is_fitted__()
         batch, points = read_supervision(self, X, y, reset=fresh)
         if isinstance(batch, Labelled):
@@ -114,6 +117,8 @@ class COMID(PairLearner):
         It covers the first `n_pairs` pairs, by default all. Regret is `cumulative_loss_` less
         `solve(*batch_problem()).objective`.
         """
+        from gsml_sdp.models import PairMarginModel
+
         differences, labels, _ = self._recorded()
         count = len(labels) if n_pairs is None else checks.positive_integer("n_pairs", n_pairs)
         if count > len(labels):
@@ -130,6 +135,8 @@ class COMID(PairLearner):
         That is the stream's summed loss, less that of the best fixed metric for those T pairs.
         The latter is taken at its certified lower bound, so regret is never understated.
         """
+        from gsml_sdp.stopping import solve_or_stop
+
         _, labels, losses = self._recorded()
         if len(set(labels)) < 2:
             raise ValueError("regret needs both similar and dissimilar pairs in the stream")
@@ -140,6 +147,9 @@ class COMID(PairLearner):
         return counts, np.cumsum(losses)[counts - 1] - best
 
     def _learn(self, given: Supervision) -> Solved:
+        from gsml_sdp.models import PairMarginModel
+        from gsml_solvers.methods.mirror_descent import MirrorDescent
+
         self.__dict__.pop("_online", None)
         pairs, gamma = self._pairs(given), self._fixed_gamma
         if gamma is None:
@@ -152,6 +162,8 @@ class COMID(PairLearner):
         return int(check_random_state(self.random_state).randint(2**31))
 
     def _start(self, points: Array) -> PairStream:
+        from gsml_solvers.methods.mirror_descent import Stream
+
         rho = SHARE * points.var(axis=0).mean() if self.rho == "auto" else self.rho
         rho = checks.positive_number("rho (unless 'auto')", rho, zero_allowed=True)
         stream = Stream(points.shape[1], self.divergence, self.loss, rho, self.step_size)

@@ -1,10 +1,12 @@
 """GSML with gamma chosen by cross-validation along the warm-started path."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,11 +19,11 @@ from gsml_sdp.estimators.base import Solved
 from gsml_sdp.estimators.held_out import held_out_score, point_folds, splitter_folds, training_part
 from gsml_sdp.estimators.inputs import Labelled, Supervision
 from gsml_sdp.estimators.triplet_learners import ROUGH_TOL, RoundsLearner, share_of_gamma_max
-from gsml_sdp.models import GSMLModel
-from gsml_sdp.solving.path import GammaPath, solve_path
-from gsml_sdp.stopping import stop_if_interrupted
 from gsml_solvers.core.interrupts import uninterrupted
 from gsml_solvers.threads import one_at_a_time
+
+if TYPE_CHECKING:
+    from gsml_sdp.solving.path import GammaPath
 
 _LARGEST_RATIO, _SMALLEST_RATIO = 0.1, 3e-4
 
@@ -101,6 +103,10 @@ class GSMLCV(RoundsLearner):
         return self._triplets(given)
 
     def _path(self, triplets: Relative, ratios: Array, tol: float, chosen: int = 0) -> GammaPath:
+        from gsml_sdp.models import GSMLModel
+        from gsml_sdp.solving.path import solve_path
+        from gsml_sdp.stopping import stop_if_interrupted
+
         gammas = ratios * share_of_gamma_max(GSMLModel(), triplets, 1.0, self.memory_limit)
         options: dict[str, Any] = self._options | {"tol": tol}
         stages.stage("solving along the path")

@@ -12,7 +12,6 @@ from gsml_sdp.estimators.inputs import Supervision
 from gsml_sdp.estimators.pair_learners import FromPairs
 from gsml_sdp.estimators.priors import prior_on
 from gsml_sdp.estimators.space import Space
-from gsml_sdp.models import ITMLModel
 
 
 @dataclass(repr=False, eq=False)
@@ -48,12 +47,16 @@ class ITML(FromPairs):
         return super().fit(X, y, sample_weight, calibration_params=calibration_params)
 
     def _learn(self, given: Supervision) -> Solved:
+        from gsml_sdp.models import ITMLModel
+
         pairs = self._pairs(given)
         prior = prior_on(self._space, self.prior, pairs, self.random_state)
         model = ITMLModel(1 / checks.positive_number("gamma", self.gamma), prior, self._bounds)
         return self._solve(model, pairs)
 
     def _keep(self, solved: Solved, space: Space, given: Supervision) -> None:
+        from gsml_sdp.models import ITMLModel
+
         super()._keep(solved, space, given)
         assert isinstance(solved.model, ITMLModel)
         self.gamma_, self.bounds_ = self.gamma, np.array(solved.model.bounds_on(solved.data))

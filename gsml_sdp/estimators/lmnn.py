@@ -11,7 +11,6 @@ from gsml_sdp.comparisons import AllImpostors, Relative, Triplets
 from gsml_sdp.estimators.base import MetricLearner, Solved
 from gsml_sdp.estimators.inputs import Labelled, Supervision
 from gsml_sdp.estimators.triplet_learners import triplets_from
-from gsml_sdp.models import LMNNModel
 
 _LEAST_RIDGE = 1e-6  # keeps the pull positive definite
 _AMPLE = 8  # independent target pairs a feature, from which a ridge no longer helps
@@ -32,6 +31,8 @@ class LMNN(MetricLearner):
     regularization: float = 0.5
 
     def _learn(self, given: Supervision) -> Solved:
+        from gsml_sdp.models import LMNNModel
+
         pull = checks.positive_number("regularization", self.regularization)
         if pull >= 1:
             raise ValueError(f"regularization must lie between 0 and 1, not {pull}")

@@ -13,7 +13,6 @@ from gsml_sdp.estimators.priors import prior_on
 from gsml_sdp.estimators.space import Space
 from gsml_sdp.estimators.triplet_learners import triplets_from
 from gsml_sdp.estimators.weights import WeightedLearner, anchored
-from gsml_sdp.models import LSMLModel
 
 _FROM_CLASSES = 0.01  # at 1 the metric barely leaves the prior
 
@@ -55,6 +54,8 @@ class LSML(WeightedLearner):
         return super().fit(X, y, weights, calibration_params=calibration_params)
 
     def _learn(self, given: Supervision) -> Solved:
+        from gsml_sdp.models import LSMLModel
+
         count = checks.positive_integer("n_triplets", self.n_triplets)
         gamma = self._gamma_for(given)
         if isinstance(given, Labelled):

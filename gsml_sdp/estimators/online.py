@@ -1,16 +1,19 @@
 """From batches of any kind to one stream of pairs, in fixed coordinates."""
 
+from __future__ import annotations
+
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Pairs
 from gsml_sdp.estimators.inputs import Labelled, Supervision, Tuples
-from gsml_solvers.methods.mirror_descent import Stream
-from gsml_solvers.operators.listed import Listed
 from gsml_solvers.threads import one_at_a_time
+
+if TYPE_CHECKING:
+    from gsml_solvers.methods.mirror_descent import Stream
 
 _REMEMBERED = 30  # points of each class
 
@@ -29,6 +32,8 @@ class PairStream:
         self._random = np.random.default_rng(seed)
 
     def update(self, batch: Supervision) -> None:
+        from gsml_solvers.operators.listed import Listed
+
         if not len(batch.X):  # every row was unlabelled
             return
         pairs = self._paired(batch) if isinstance(batch, Labelled) else in_turn(batch)
@@ -80,6 +85,8 @@ class ResumedStream(PairStream):
 
     @cached_property
     def stream(self) -> Stream:  # type: ignore[override]
+        from gsml_solvers.methods.mirror_descent import Stream
+
         settings, snapshot, n_seen, loss = self._saved
         divergence, name, step = (settings[key] for key in ("divergence", "loss", "step_size"))
         stream = Stream(snapshot[2].shape[1], divergence, name, self.rho, step)

@@ -11,9 +11,6 @@ from gsml_sdp.estimators.base import MetricLearner, Solved
 from gsml_sdp.estimators.inputs import Labelled, Supervision
 from gsml_sdp.estimators.triplet_learners import local_triplets, sampled
 from gsml_sdp.estimators.weights import WeightedLearner, anchored
-from gsml_sdp.models import PairMarginModel, PairwiseSVMModel, RCAModel, XingModel
-from gsml_sdp.models.rca import chunklet_covariance
-from gsml_sdp.solving.gamma_max import gamma_max
 from gsml_solvers.core.interrupts import uninterrupted
 
 SHARE = 0.01  # of the gamma at which the regulariser takes over
@@ -64,6 +61,9 @@ class PairwiseSVM(PairLearner):
     n_pairs: int = 20_000
 
     def _learn(self, given: Supervision) -> Solved:
+        from gsml_sdp.models import PairMarginModel, PairwiseSVMModel
+        from gsml_sdp.solving.gamma_max import gamma_max
+
         pairs, gamma = self._pairs(given), self._fixed_gamma
         if gamma is None and len(set(pairs.labels)) == 2:
             # At a large gamma W is near S / (2 gamma), where S has the top eigenvalue gamma_max.
@@ -96,6 +96,8 @@ class SparseXing(PairLearner):
         return Triplets.random(given.X, given.y, count, self.random_state)
 
     def _learn(self, given: Supervision) -> Solved:
+        from gsml_sdp.models import XingModel
+
         pairs, gamma = self._pairs(given), self._fixed_gamma
         if gamma is None:
             similar = (pairs.differences() * np.sqrt(pairs.weights)[:, None])[pairs.labels > 0]
@@ -119,6 +121,9 @@ class SparseRCA(MetricLearner):
     _uses_neighbours = False
 
     def _learn(self, given: Supervision) -> Solved:
+        from gsml_sdp.models import RCAModel
+        from gsml_sdp.models.rca import chunklet_covariance
+
         pairs = _chained(given) if isinstance(given, Labelled) else given.to_pairs()
         gamma = self._fixed_gamma
         if gamma is None:

@@ -14,8 +14,6 @@ from gsml_sdp.estimators.base import Solved
 from gsml_sdp.estimators.fisher import local_fisher_basis
 from gsml_sdp.estimators.inputs import Labelled, Supervision
 from gsml_sdp.estimators.triplet_learners import TripletLearner, sampled, share_of_gamma_max
-from gsml_sdp.models import SCMLModel
-from gsml_sdp.models.scml import difference_basis
 
 _PER_FEATURE, _MOST_BY_DEFAULT = 20, 2000  # directions
 _TRIPLETS = 10_000
@@ -51,6 +49,8 @@ class SCML(TripletLearner):
         return checks.positive_number("beta (unless 'auto')", self.beta)
 
     def _learn(self, given: Supervision) -> Solved:
+        from gsml_sdp.models import SCMLModel
+
         triplets = self._triplets(given)
         if isinstance(given, Labelled):
             triplets = sampled(triplets, _TRIPLETS, self.random_state)
@@ -64,6 +64,8 @@ class SCML(TripletLearner):
         return self._solve(SCMLModel(gamma, basis), triplets)
 
     def _basis(self, given: Supervision, triplets: Relative) -> Array:
+        from gsml_sdp.models.scml import difference_basis
+
         dimension = given.X.shape[1]
         if not isinstance(self.basis, str):
             basis = checks.finite_matrix("basis", self.basis)
@@ -82,6 +84,8 @@ class SCML(TripletLearner):
 
     def _nonzero(self, solved: Solved) -> Solved:
         """Euclid's distance is a sum of directions only once the axes have joined the basis."""
+        from gsml_sdp.models import SCMLModel
+
         model, data, result = solved
         if result.rank or self._fixed_gamma is not None:
             return solved
@@ -91,6 +95,8 @@ class SCML(TripletLearner):
         return super()._nonzero(Solved(wider, data, result))
 
     def _euclidean(self, solved: Solved) -> Array:
+        from gsml_sdp.models import SCMLModel
+
         assert isinstance(solved.model, SCMLModel)
         axes = np.full(solved.data.X.shape[1], 1 / solved.data.X.var(axis=0).sum())
         return np.pad(axes, (len(solved.model.basis_on(solved.data)) - len(axes), 0))

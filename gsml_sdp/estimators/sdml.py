@@ -8,7 +8,6 @@ from gsml_sdp.estimators.base import Solved
 from gsml_sdp.estimators.inputs import Supervision
 from gsml_sdp.estimators.pair_learners import FromPairs
 from gsml_sdp.estimators.priors import prior_on
-from gsml_sdp.models import SDMLModel
 
 
 @dataclass(repr=False, eq=False)
@@ -31,6 +30,8 @@ class SDML(FromPairs):
     tol: float = 1e-4
 
     def _learn(self, given: Supervision) -> Solved:
+        from gsml_sdp.models import SDMLModel
+
         pairs, balance = self._pairs(given), self.balance_param
         prior = prior_on(self._space, self.prior, pairs, self.random_state)
         sparsity = checks.positive_number("sparsity_param", self.sparsity_param, zero_allowed=True)

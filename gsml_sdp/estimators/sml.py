@@ -5,7 +5,6 @@ from dataclasses import KW_ONLY, dataclass
 from gsml_sdp.estimators.base import Solved
 from gsml_sdp.estimators.inputs import Labelled, Supervision
 from gsml_sdp.estimators.triplet_learners import TripletLearner, sampled
-from gsml_sdp.models import SMLModel
 
 _TRIPLETS = 1000
 
@@ -22,7 +21,7 @@ class SML(TripletLearner):
     _: KW_ONLY
     n_landmarks: int | None = 30
 
-    _model = SMLModel
+    _model = "SMLModel"
     _share = 0.01
 
     def _learn(self, given: Supervision) -> Solved:

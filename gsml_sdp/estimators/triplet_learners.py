@@ -1,8 +1,10 @@
 """The estimators whose models are instances of the triplet framework."""
 
+from __future__ import annotations
+
 import time
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -16,11 +18,12 @@ from gsml_sdp.estimators.composition import composed_model, has_full_rank, selec
 from gsml_sdp.estimators.inputs import Labelled, Listing, Supervision, Tuples, rows_of, with_points
 from gsml_sdp.estimators.neighbours import leave_one_out_accuracy, local_means, r_squared
 from gsml_sdp.estimators.weights import WeightedLearner, anchored
-from gsml_sdp.models import DRankingModel, GSMLModel, Model
-from gsml_sdp.solving.gamma_max import gamma_max
 from gsml_solvers.core.interrupts import uninterrupted
 from gsml_solvers.core.metric import Iterate
 from gsml_solvers.threads import one_at_a_time
+
+if TYPE_CHECKING:
+    from gsml_sdp.models import Model
 
 ROUGH_TOL = 2e-2  # enough to tell who a point's neighbours are
 _SELECTING_SHARE = 0.1  # of gamma_max; far below it, every feature is worth its penalty
@@ -82,6 +85,8 @@ def sampled(triplets: Listing, most: int, random_state: Any) -> Listing:
 
 def share_of_gamma_max(model: Model, data: Data, share: float, memory_limit: float = 4.0) -> float:
     """Where gamma_max is zero, W = 0 at every gamma and any will do."""
+    from gsml_sdp.solving.gamma_max import gamma_max
+
     with uninterrupted():  # a compiled loop would turn Ctrl-C into a SystemError
         return share * gamma_max(model, data, memory_limit=memory_limit) or 1.0
 
@@ -95,7 +100,7 @@ class TripletLearner(WeightedLearner):
     n_neighbors: int = 3
     n_impostors: int = 10
 
-    _model: ClassVar[type[Model]] = GSMLModel
+    _model: ClassVar[str] = "GSMLModel"
     _share: ClassVar[float] = 0.003
 
     def _learn(self, given: Supervision) -> Solved:
@@ -111,10 +116,12 @@ class TripletLearner(WeightedLearner):
         return triplets_from(given)
 
     def _model_for(self, triplets: Relative) -> Model:
-        gamma = self._fixed_gamma
+        from gsml_sdp import models
+
+        kind, gamma = getattr(models, self._model), self._fixed_gamma
         if gamma is None:
-            gamma = share_of_gamma_max(self._model(), triplets, self._share, self.memory_limit)
-        return self._model(gamma)
+            gamma = share_of_gamma_max(kind(), triplets, self._share, self.memory_limit)
+        return kind(gamma)
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -214,6 +221,8 @@ class GSML(RoundsLearner):
         return self._solve(model, data, warm_start=rough)
 
     def _model_for(self, triplets: Relative) -> Model:
+        from gsml_sdp.models import GSMLModel
+
         model, gamma = composed_model(self, self._space, triplets.X.shape[1]), self._fixed_gamma
         if gamma is None:
             try:
@@ -245,4 +254,4 @@ class DRanking(TripletLearner):
 
     gamma: float | str = "auto"
 
-    _model = DRankingModel
+    _model = "DRankingModel"

@@ -9,7 +9,6 @@ from gsml_sdp.estimators.auto.floors import Floors
 from gsml_sdp.estimators.base import Solved, by_spread
 from gsml_sdp.estimators.inputs import Labelled, Supervision, with_points
 from gsml_sdp.estimators.triplet_learners import ROUGH_TOL, RoundsLearner, share_of_gamma_max
-from gsml_sdp.models import GSMLModel, MetricModel
 
 _PAST_GAMMA_MAX = 2.0  # where the floor itself is the optimum
 
@@ -61,6 +60,8 @@ class Fitter:
         self._latest: dict[str | None, Solved] = {}  # by floor
 
     def solved(self, candidate: Candidate, tol: float) -> Solved:
+        from gsml_sdp.models import GSMLModel, MetricModel
+
         triplets = self._triplets(candidate.triplets)
         floor = None if candidate.floor is None else self._floor(candidate.floor)
         model = GSMLModel() if floor is None else MetricModel(floor=floor.T @ floor)

@@ -1,9 +1,11 @@
 """The estimator that chooses its metric by held-out score."""
 
+from __future__ import annotations
+
 import time
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,14 +20,16 @@ from gsml_sdp.estimators.auto import geometry
 from gsml_sdp.estimators.auto.candidates import Fitter, candidates_for
 from gsml_sdp.estimators.auto.scoring import SCORINGS, Examiner
 from gsml_sdp.estimators.auto.search import OutOfTime, search
-from gsml_sdp.estimators.base import Solved
+from gsml_sdp.estimators.base import Solved, load_solvers
 from gsml_sdp.estimators.composition import has_full_rank
 from gsml_sdp.estimators.held_out import splitter_folds
 from gsml_sdp.estimators.inputs import Labelled, Supervision, with_points
 from gsml_sdp.estimators.space import Space
 from gsml_sdp.estimators.triplet_learners import RoundsLearner
-from gsml_sdp.models import Model
 from gsml_sdp.text_table import text_table
+
+if TYPE_CHECKING:
+    from gsml_sdp.models import Model
 
 _COLUMNS = {"candidate": "{}", "score": "{:.3f}", "gain": "{:+.3f}", "error": "{:.3f}"}
 _COLUMNS |= {"folds": "{}", "note": "{}"}
@@ -72,6 +76,7 @@ class AutoMetric(RoundsLearner):
         calibration_params: dict[str, Any] | None = None,
     ) -> Self:
         """As `WeightedLearner.fit`. The rows of one of `groups` are held out together."""
+        load_solvers()
         self._started, self._sparse, self._groups = time.time(), issparse(X), groups
         by_row = {"sample_weight": sample_weight, "groups": groups}
         return self._fit(X, y, calibration_params=calibration_params, **by_row)
