@@ -19,6 +19,7 @@ from gsml_sdp.model_file.stream import describe_stream, resume_stream
 from gsml_sdp.model_file.values import numbers, plain
 from gsml_solvers.core.metric import Factored, Iterate
 from gsml_solvers.core.result import Record, Result, Status
+from gsml_solvers.threads import one_at_a_time
 
 _SELECTION = ("choice", "scale", "measure", "candidates")
 
@@ -140,13 +141,19 @@ def _rebuild_kernel(saved: dict[str, Any], n_features: int) -> KernelMap:
     if unknown := set(saved["params"]) - {"gamma", "degree", "coef0"}:
         raise ValueError(f"the kernel has the unknown parameters {sorted(unknown)}")
     count, dimension = len(saved["landmarks"]), len(saved["offset"])
-    return KernelMap(
+    kernel = KernelMap(
         name,
         saved["params"],
         numbers(saved, "landmarks", count, n_features),
         numbers(saved, "projection", count, dimension),
         numbers(saved, "offset", dimension),
     )
+    if not all(value is None or isinstance(value, int | float) for value in kernel.params.values()):
+        raise ValueError("the kernel's parameters must be numbers")
+    with one_at_a_time:  # scikit-learn checks their ranges only when it is called
+        if not np.isfinite(kernel.transform(kernel.landmarks[:1])).all():
+            raise ValueError("the kernel gives no finite value")
+    return kernel
 
 
 def _describe_result(result: Result) -> dict[str, Any]:
