@@ -125,7 +125,7 @@ def _rebuild_kernel(saved: dict[str, Any], n_features: int) -> KernelMap:
 
 
 def _describe_result(result: Result) -> dict[str, Any]:
-    names = "objective lower_bound gap status tol solver iterations seconds threshold"
+    names = "objective lower_bound gap status tol solver iterations seconds threshold history"
     return {name: getattr(result, name) for name in names.split()}
 
 

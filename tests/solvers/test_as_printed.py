@@ -47,7 +47,7 @@ def test_subgradient_is_the_papers_loop(alpha, step, start):
         losses = (1 + np.sum(near @ W * near - far @ W * far, axis=1)).clip(0)
         objectives.append(losses.sum() + 10 * np.trace(L @ W))
 
-    solver = Subgradient(step, alpha, as_printed=True)
+    solver = Subgradient(*[step] * bool(step), step_size=alpha, as_printed=True)
     result = quiet_solve(GSMLModel(10, L=L), data, solver, max_iter=30, warm_start=start)
     np.testing.assert_allclose(result.W, W, atol=1e-8, rtol=0)
     assert result.objective == pytest.approx(objectives[-1], rel=1e-9)
