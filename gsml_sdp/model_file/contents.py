@@ -150,6 +150,8 @@ def _rebuild_kernel(saved: dict[str, Any], n_features: int) -> KernelMap:
     )
     if not all(value is None or isinstance(value, int | float) for value in kernel.params.values()):
         raise ValueError("the kernel's parameters must be numbers")
+    if (kernel.params.get("gamma") or 0) < 0:
+        raise ValueError("the kernel's gamma must not be negative")
     with one_at_a_time:  # scikit-learn checks their ranges only when it is called
         if not np.isfinite(kernel.transform(kernel.landmarks[:1])).all():
             raise ValueError("the kernel gives no finite value")
