@@ -74,7 +74,7 @@ def test_the_protocol_shows_a_gain_on_wine():
 @pytest.mark.filterwarnings("ignore::gsml_sdp.ConvergenceWarning")
 @pytest.mark.parametrize(
     "learner",
-    [GSML(), GSML(n_landmarks=120), COMID(n_landmarks=80, max_iter=60)],
+    [GSML(), GSML(n_landmarks=120), COMID(n_landmarks=80)],
     ids=["kernel PCA", "Nystroem", "COMID"],
 )
 def test_a_kernel_separates_rings_in_noise(learner):
