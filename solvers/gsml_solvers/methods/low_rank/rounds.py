@@ -26,6 +26,8 @@ from gsml_solvers.methods.low_rank.slack import Slack, grown
 from gsml_solvers.methods.low_rank.smoothing import Smoothing, Wall
 from gsml_solvers.methods.low_rank.span import minimise_ending_in_span, span_pays
 
+# With so many features, scatters are in single precision until the gap is this small.
+_WIDE, _EXACT_FROM = 128, 2e-2
 ROUGH_ROUNDS = 8  # in which the rank may still be far too low
 
 
@@ -40,6 +42,8 @@ def rounds(
     scatter = slack.scatter if smoothing.centre.any() else np.zeros_like(slack.scatter)
     gap, spent, progress = GapEstimate(1.0, 1.0, 1.0), 0, Progress()
     minimiser, aim = Minimiser(budget), Aim(problem)
+    single = points.dtype == np.float32 and problem.dimension >= _WIDE and start is None
+    hasty = replace(problem.comparisons, points=points) if single else None
     for number in count():
         factor = slack.pruned(point.metric.factor)
         if growing := len(wanted := slack.wanted(factor)) > 0:
@@ -75,7 +79,13 @@ def rounds(
         if not (point.metric.is_finite() and np.isfinite(multipliers).all()):
             return
 
-        scatter = scatter + problem.comparisons.scatter(multipliers - smoothing.centre)
+        if hasty is not None and (
+            gap.total < _EXACT_FROM or number > 2 * ROUGH_ROUNDS
+        ):  # start afresh, without its rounding
+            hasty, scatter = None, problem.comparisons.scatter(multipliers)
+        else:
+            comparisons = problem.comparisons if hasty is None else hasty
+            scatter = scatter + comparisons.scatter(multipliers - smoothing.centre)
         slack = Slack.at(aim.problem, factor, scatter)
         earlier, gap = gap, aim.judged(GapEstimate.at(aim.problem, point, slack))
         lagging = gap.mismatch > 0.3 * max(earlier.mismatch, budget.tol)
