@@ -86,10 +86,10 @@ def stage(name: str) -> None:
         voice.say()
 
 
-def report(record: Any) -> None:
-    """A `progress` function for `solve`."""
-    if voice := _job.get().voice:
-        voice.say(f": gap {record.gap:.1e}")
+def progress() -> Any:
+    """The `progress` for `solve` that tells the gap, if stages are being announced."""
+    voice = _job.get().voice
+    return voice is not None and (lambda record: voice.say(f": gap {record.gap:.1e}"))
 
 
 def checkpoint() -> None:

@@ -234,7 +234,7 @@ class MetricLearner(FittedMetric):
     def _options(self) -> dict[str, Any]:
         names = ("solver", "tol", "max_iter", "time_limit", "memory_limit")
         return {name: getattr(self, name) for name in names} | {
-            "progress": bool(self.verbose) or stages.report
+            "progress": bool(self.verbose) or stages.progress()
         }
 
     def _solve(self, model: Model, data: Data, **overrides: Any) -> Solved:
