@@ -9,8 +9,11 @@ from gsml_sdp import checks
 from gsml_sdp.checks import Array
 from gsml_sdp.parts.base import Penalty
 from gsml_solvers.core.gram import Entries, Gram
+from gsml_solvers.core.metric import Metric
 from gsml_solvers.core.penalty import Form
-from gsml_solvers.linalg.psd import log_determinant, symmetric_part
+from gsml_solvers.linalg.psd import EPSILON, log_determinant, symmetric_part
+
+_NEAR_THE_PRIOR = 1e-4  # below this the three terms cancel, so each eigenvalue's are taken together
 
 
 class LogDet(Penalty):
@@ -38,6 +41,13 @@ class LogDet(Penalty):
 
     def value(self, W: Array) -> float:
         return self.form(len(W)).value(W)
+
+    def at(self, metric: Metric) -> float:
+        value = self.value(metric.matrix())
+        if not value < _NEAR_THE_PRIOR * metric.dimension:
+            return value
+        excess = np.linalg.eigvalsh(self._inverse.within(metric.factor.T)) - 1
+        return float(np.sum(excess - np.log1p(excess) + 8 * EPSILON * np.abs(excess)))
 
     def prox(self, V: Array, step: float) -> Array:
         return self.form(len(V)).prox(symmetric_part(V), step)

@@ -114,14 +114,19 @@ class Entries:
         # The second product may cancel as much as the first, so the first's rounding is kept.
         image = accurate_product(self.L, basis)
         lost = accurate_product(np.hstack([self.L, -np.eye(len(basis))]), np.vstack([basis, image]))
-        return symmetric_part(accurate_product(basis.T, image) + basis.T @ lost)
+        within = symmetric_part(accurate_product(basis.T, image) + basis.T @ lost)
+        return within - np.diag(self._doubt(basis))
 
     def along(self, basis: Array) -> float:
         terms = basis * (self.L @ basis)
         sizes = np.sqrt(np.abs(np.diag(self.L))) @ np.abs(basis)
         if sizes @ sizes <= MOST_CANCELLED * terms.sum():
             return float(terms.sum())
-        return float(np.diag(self.within(basis)).clip(0).sum())
+        return float((np.diag(self.within(basis)) + 2 * self._doubt(basis)).clip(0).sum())
+
+    def _doubt(self, basis: Array) -> Array:
+        """What even those products may lose, by which `within` is lowered."""
+        return 2.0**-96 * (np.sqrt(np.abs(np.diag(self.L))) @ np.abs(basis)) ** 2
 
     def root(self) -> Array:
         return Factored.projected(self.L).factor
