@@ -15,6 +15,7 @@ from gsml_sdp.parts import L1, Frobenius, GroupSparse, LogDet, Loss, Penalty, Tr
 from gsml_sdp.parts.cones import CONES
 from gsml_sdp.parts.losses import LOSSES
 from gsml_sdp.parts.losses.negative_root import NegativeRoot
+from gsml_solvers.core.metric import Factored
 from problems import assert_certified, cvxpy_optimum, quiet_solve, triplets
 
 DATA = triplets(n=80)
@@ -420,3 +421,19 @@ def test_an_infeasible_point_of_an_own_program_has_no_objective():
 def test_margins_floors_and_priors_of_any_size(arguments, margins):
     data = Triplets(DATA.X, DATA.indices, margins=margins)
     assert solve(MetricModel(10, **arguments), data).converged
+
+
+def test_a_prior_that_meets_every_comparison_is_the_answer():
+    prior = 100 * (np.eye(4) + 0.3)
+    near, far = (np.einsum("td,de,te->t", side, prior, side) for side in DATA.differences())
+    result = solve(
+        MetricModel(penalty=LogDet(prior)), Triplets(DATA.X, DATA.indices[far - near > 2])
+    )
+    assert (result.converged, result.objective) == (True, 0)
+    assert result.components.T @ result.components == pytest.approx(prior)
+
+
+def test_burgs_divergence_keeps_its_digits_near_the_prior():
+    excess = (1 + 2.0**-21) ** 2 - 1
+    metric = Factored(np.diag([1 + 2.0**-21, 1, 1]))
+    assert LogDet().at(metric) == pytest.approx(excess**2 / 2 - excess**3 / 3, rel=1e-7, abs=0)

@@ -14,6 +14,7 @@ from gsml_solvers.core.penalty import Form
 from gsml_solvers.linalg.psd import EPSILON, log_determinant, symmetric_part
 
 _NEAR_THE_PRIOR = 1e-4  # below this the three terms cancel, so each eigenvalue's are taken together
+_AT_THE_PRIOR = 1e-22  # what is left where W is the prior's own factor, rounded
 
 
 class LogDet(Penalty):
@@ -47,7 +48,8 @@ class LogDet(Penalty):
         if not value < _NEAR_THE_PRIOR * metric.dimension:
             return value
         excess = np.linalg.eigvalsh(self._inverse.within(metric.factor.T)) - 1
-        return float(np.sum(excess - np.log1p(excess) + 8 * EPSILON * np.abs(excess)))
+        value = float(np.sum(excess - np.log1p(excess) + 8 * EPSILON * np.abs(excess)))
+        return value if value > _AT_THE_PRIOR else 0.0
 
     def prox(self, V: Array, step: float) -> Array:
         return self.form(len(V)).prox(symmetric_part(V), step)

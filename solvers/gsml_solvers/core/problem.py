@@ -17,7 +17,7 @@ from gsml_solvers.core.limits import Limits
 from gsml_solvers.core.loss import Losses
 from gsml_solvers.core.metric import Explicit, Factored, Iterate, Metric
 from gsml_solvers.core.penalty import Form, Penalty
-from gsml_solvers.linalg.psd import symmetric_part
+from gsml_solvers.linalg.psd import is_positive_definite, symmetric_part
 
 if TYPE_CHECKING:
     from gsml_solvers.operators.listed import Listed
@@ -161,12 +161,13 @@ class Problem(Certifiable):
     def origin(self) -> Iterate:
         """W = 0, with multipliers that prove it optimal if gamma is large enough.
 
-        Where the penalty is infinite at zero, it is the multiple of I that suits a barrier.
+        Where the penalty is infinite at zero, it is the prior of a barrier, or I.
         """
         metric, margins = Factored.zero(self.dimension), np.zeros(len(self.comparisons))
         if self.form.barrier or (self.other_terms and not self.regulariser(metric) < np.inf):
-            size = self.form.barrier / np.diag(self.cost).mean() if self.form.barrier else 1.0
-            metric = Factored(np.eye(self.dimension)).scaled(size if 0 < size < np.inf else 1.0)
+            metric = Factored(np.eye(self.dimension))
+            if self.form.barrier and is_positive_definite(self.cost):
+                metric = Factored(np.linalg.inv(np.linalg.cholesky(self.cost / self.form.barrier)))
             margins = self.comparisons.margins(metric)
         threshold, multipliers = self.best_threshold(margins)
         return Iterate(metric, multipliers, threshold)

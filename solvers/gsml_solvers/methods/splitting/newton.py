@@ -14,7 +14,7 @@ from gsml_solvers.methods.splitting.admm import State, anchoring_of
 from gsml_solvers.methods.splitting.split import DIFFERENCE, Split
 from gsml_solvers.methods.splitting.system import solver
 
-_ROUNDS, _STEPS = 80, 30  # a round takes under ten steps unless it is too stiff
+_ROUNDS, _STEPS = 40, 30  # a round takes under ten steps unless it is too stiff
 _STIFFER = 4.0  # a power of two, which keeps the rows' steps few
 _STIFFEST = 2.0**20  # beyond this a finite difference steps over the kinks
 _SETTLED = 1e-3  # Newton's decrement, beside how far the multipliers are about to move
