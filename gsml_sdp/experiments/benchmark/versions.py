@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import tempfile
+from operator import itemgetter
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -15,6 +16,7 @@ from gsml_sdp.experiments.benchmark.large import WORKLOADS
 from gsml_sdp.experiments.benchmark.small import SETS
 
 Job = tuple[str, int, tuple[Any, ...]]  # a function of the timing script, threads, arguments
+_TURNS = 4  # a machine's slow spell can outlast a process of short workloads
 NO_EARLIER = "Skipped the earlier version: give its folder with --against."
 
 
@@ -49,7 +51,8 @@ def against_earlier(setup: Setup) -> Section:
         "Against the earlier version",
         "The small workloads to a certified 1e-6 and the large ones to 1e-4, by `auto`, on the "
         "same triplets. The speed-up is on one thread; the last column is this version's time on "
-        "one thread over its time on two.",
+        f"one thread over its time on two. On the small ones the versions take {_TURNS} turns "
+        "each, and the least time is kept.",
         {"data": "{}", "T": "{:,}", "earlier_s": "{:.4f}", "seconds": "{:.4f}", "gap": "{:.0e}"}
         | {"speed-up": "{:.2f}", "two_threads_gain": "{:.2f}"},
     )
@@ -67,7 +70,14 @@ def against_earlier(setup: Setup) -> Section:
             continue
         listed = list(jobs.values())
         doubled = [(task, 2, arguments) for task, _, arguments in listed if kind == "large"]
-        earlier, ours = run_jobs(listed, setup.against), run_jobs(listed + doubled)
+        turns = [
+            (run_jobs(listed, setup.against), run_jobs(listed + doubled))
+            for _ in range(_TURNS if kind == "small" and not setup.quick else 1)
+        ]
+        earlier, ours = (
+            [min(runs, key=itemgetter("seconds")) for runs in zip(*side, strict=True)]
+            for side in zip(*turns, strict=True)
+        )
         rows = [
             {"data": name, "T": workloads[name][1], "earlier_s": old["seconds"]}
             | new
