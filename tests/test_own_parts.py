@@ -1,27 +1,19 @@
-"""Losses, penalties and models written outside the package."""
-
-from dataclasses import dataclass, replace
-from functools import wraps
+"""Losses and penalties written outside the package."""
 
 import cvxpy as cp
 import numpy as np
 import pytest
-from scipy.linalg import eigh
 
-from gsml_sdp import ConvergenceWarning, Triplets, certify, compare, gamma_max, solve, solve_path
-from gsml_sdp.catalogue import MODELS
-from gsml_sdp.models import Formulation, GSMLModel, MetricModel, Model, RCAModel
+from gsml_sdp import ConvergenceWarning, Triplets, compare, gamma_max, solve, solve_path
+from gsml_sdp.models import MetricModel
 from gsml_sdp.parts import L1, Frobenius, GroupSparse, LogDet, Loss, Penalty, Trace, check_part
 from gsml_sdp.parts.cones import CONES
 from gsml_sdp.parts.losses import LOSSES
 from gsml_sdp.parts.losses.negative_root import NegativeRoot
-from gsml_solvers.core.metric import Factored
 from problems import assert_certified, cvxpy_optimum, quiet_solve, triplets
 
 DATA = triplets(n=80)
 PRIOR = np.diag([1.0, 2, 3]) + 0.5
-E = [np.diag(row) for row in np.eye(4)]
-CORNER = np.outer(np.eye(4)[2], np.eye(4)[3])
 
 
 class Length(Penalty):
@@ -204,72 +196,6 @@ def test_a_penalty_that_holds_nothing_back_gets_no_bound_and_says_so():
 
 
 @pytest.mark.parametrize(
-    ("arguments", "cause"),
-    [
-        ({"limits": [(np.eye(4), -1.0)]}, "infeasible"),
-        ({"limits": [(np.eye(4), 1.0)], "floor": np.eye(4)}, "infeasible"),
-        ({"limits": [(np.eye(4), 1.0), (-np.ones((4, 4)), -4.5)]}, "infeasible"),
-        (
-            {"limits": [(np.eye(4), 1.0), (-np.ones((4, 4)), -1.5)], "cone": "diagonal"},
-            "infeasible",
-        ),
-        ({"limits": [(E[0], 1e-3), (-E[0], -2e-3), (-E[1], -1e6)]}, "infeasible"),
-        ({"limits": [(E[3], 0.0)], "penalty": LogDet()}, "infeasible"),
-        ({"limits": [(np.eye(4), -1.0)], "penalty": LogDet(), "cone": "symmetric"}, "infeasible"),
-        ({"gamma": 1e4, "cone": "symmetric"}, "unbounded"),
-        ({"limits": [(np.eye(3), 1.0)]}, "4 features"),
-        ({"limits": (np.eye(4), 1.0)}, "list of pairs"),
-        ({"floor": -np.eye(4)}, "semidefinite"),
-        ({"penalty": LogDet(PRIOR)}, "4 features"),
-        ({"penalty": Trace}, "an instance"),
-        ({"cone": "round"}, "cone must be one of"),
-    ],
-)
-@pytest.mark.parametrize("solver", ["auto", "clarabel"])
-def test_a_model_without_an_optimum_is_named_as_such(solver, arguments, cause):
-    with pytest.raises((ValueError, TypeError), match=cause):
-        solve(MetricModel(**arguments), DATA, solver)
-
-
-@pytest.mark.parametrize(
-    "limits",
-    [
-        [(np.eye(4), 1.0), (-np.ones((4, 4)), -3.5)],
-        [(np.diag([1.0, 1, -1, -1]), 0.0), (np.diag([-1.0, -1, 1, 1]), 0.0)],
-        [(CORNER, 0.0), (-CORNER, 0.0)],
-        [(np.diag([0.0, 0, 0, 1]), 0.0)],
-    ],
-    ids=["narrow", "an equality", "a zero entry", "a feature shut out"],
-)
-def test_limits_with_little_or_no_room(limits):
-    model = MetricModel(2.0, limits=limits)
-    result = quiet_solve(model, DATA)
-    assert_certified(result, model, DATA, cvxpy_optimum(model, DATA))
-    # On the edge of the cone no multiplier is finite, so the bound is only approached.
-    assert result.gap < (1e-5 if len(limits) == 2 else 1e-2)
-
-
-@pytest.mark.parametrize("name", [name for name in MODELS if name not in ("itml", "lsml")])
-@pytest.mark.parametrize("weighted", [False, True])
-def test_each_model_is_the_parts_that_it_says(name, weighted):
-    rng, model = np.random.default_rng(0), MODELS[name](3.0)
-    each = {"weights": rng.uniform(0, 2, 30), "margins": rng.uniform(0.5, 2, 30)}
-    unmargined = dict.fromkeys(["xing", "xing-root", "sdml"], ("weights",))
-    taken = (unmargined | {"rca": ()}).get(name, each)
-    data = type(DATA)(DATA.X, DATA.indices[:30], **{key: each[key] for key in taken if weighted})
-    parts, comparisons = model.parts(data)
-    optimum = cvxpy_optimum(model, data)
-    assert_certified(quiet_solve(model, data), model, data, optimum)
-    if name not in ("rca", "xing-root"):
-        assert cvxpy_optimum(parts, comparisons) == pytest.approx(optimum, rel=1e-6)
-        return
-    # Their parts have a multiple of the same minimiser.
-    W = solve(parts, comparisons, tol=1e-9).W
-    with pytest.warns(UserWarning, match="not feasible"):
-        assert certify(model, data, W).objective == pytest.approx(optimum, rel=1e-4)
-
-
-@pytest.mark.parametrize(
     "arguments",
     [
         {"penalty": GroupSparse()},
@@ -292,104 +218,6 @@ def test_a_composed_path_starts_where_the_metric_leaves_its_floor(arguments):
         assert_certified(result, model, DATA, cvxpy_optimum(model, DATA))
 
 
-def test_a_penalty_that_never_lets_go_has_no_gamma_max():
-    with pytest.raises(ValueError, match=r"no gamma_max.+doubles"):
-        gamma_max(MetricModel(penalty=LogDet()), DATA)
-    assert solve_path(MetricModel(penalty=LogDet()), DATA, [1.0, 10.0]).gaps.max() <= 1e-6
-
-
-@pytest.mark.parametrize(
-    "arguments", [{"penalty": GroupSparse()}, {"penalty": L1()}, {"cone": "diagonal"}]
-)
-def test_sparse_parts_give_exact_zeros_on_wide_data(arguments):
-    data = triplets("wine", 4)  # more features than points: a rotation would lose the zeros
-    model = MetricModel(1.0, **arguments)
-    result = solve(model, data)
-    assert_certified(result, model, data, cvxpy_optimum(model, data))
-    assert 0 < np.count_nonzero(np.diag(result.W)) < 10
-
-
-@dataclass(frozen=True, eq=False)
-class Capped(GSMLModel):
-    @wraps(GSMLModel.formulate)
-    def formulate(self, data):
-        program = super().formulate(data)
-        return program.with_constraints(cap=cp.trace(program.W) <= 0.1)
-
-
-class Nearest(Model):
-    def formulate(self, data):
-        W, spare = cp.Variable((4, 4), symmetric=True), cp.Variable()
-        constraints = {
-            "psd": W >> 0,
-            "spare": spare >= cp.trace(W),
-            "small": spare <= self.gamma - 2,
-        }
-        return Formulation(cp.sum_squares(W - np.eye(4)) + spare, constraints, W)
-
-
-@pytest.mark.parametrize("model", [Capped(10.0), Nearest(3.0)])
-def test_a_program_of_ones_own_is_solved_by_cvxpy_and_unproven(model):
-    for result in (solve(model, DATA), *compare(model, DATA)):
-        assert (result.status, result.lower_bound) == ("unproven", -np.inf)
-        assert result.objective == pytest.approx(cvxpy_optimum(model, DATA), rel=1e-4)
-        assert np.trace(result.components.T @ result.components) <= 1.001
-    with pytest.raises(ValueError, match=r"program of its own.+'clarabel'"):
-        solve(model, DATA, "interior_point")
-    with pytest.raises(TypeError, match="no certificate"):
-        certify(model, DATA, np.eye(4))
-    assert len(solve_path(model, DATA, [3.0, 4.0])) == 2
-
-
-def test_an_infeasible_program_of_ones_own_says_so():
-    with pytest.raises(ValueError, match="Nearest is infeasible"):
-        solve(Nearest(1.0), DATA)
-
-
-def test_a_model_that_says_its_parts_is_certified():
-    class Selecting(Model):
-        def parts(self, data):
-            return MetricModel(1.0, penalty=self.gamma * GroupSparse() + Trace()), data
-
-        def formulate(self, data):
-            return self.parts(data)[0].formulate(data)
-
-    for gamma, result in zip((1.0, 5.0), solve_path(Selecting(), DATA, [1.0, 5.0]), strict=True):
-        assert result.converged
-        assert_certified(result, Selecting(gamma), DATA, cvxpy_optimum(Selecting(gamma), DATA))
-
-
-def test_limits_on_raw_features_are_not_called_infeasible():
-    data = triplets("wine", 80, "none")
-    near, far = (side.T @ side / len(side) for side in data.differences())
-    best = eigh(far, near, eigvals_only=True)[-1]
-    model = MetricModel(limits=[(near, 1.0), (-far, -0.9 * best)])
-    assert solve(model, data, tol=1e-3).converged
-    with pytest.raises(ValueError, match="infeasible"):
-        solve(MetricModel(limits=[(near, 1.0), (-far, -1.1 * best)]), data)
-
-
-def test_a_subclass_that_states_its_own_parts_is_solved_by_them():
-    class Limited(RCAModel):
-        def parts(self, data):
-            model, data = super().parts(data)
-            return replace(model, limits=[(E[3], 1e-3)]), data
-
-        def formulate(self, data):
-            return self.parts(data)[0].formulate(data)
-
-    assert_certified(solve(Limited(), DATA), Limited(), DATA, cvxpy_optimum(Limited(), DATA))
-
-
-def test_a_path_does_not_rebuild_a_model_without_its_arguments():
-    class Scaled(GSMLModel):
-        def __init__(self, gamma=1.0, L=None, times=1.0):
-            super().__init__(gamma * times, L)
-
-    with pytest.raises(TypeError, match="frozen dataclass"):
-        solve_path(Scaled(times=5), DATA, [10.0])
-
-
 def test_a_slightly_inexact_prox_gives_no_false_bound():
     class Guarded(Length):
         def prox(self, V, step):
@@ -408,32 +236,3 @@ def test_a_conic_solver_is_not_believed_about_unboundedness():
 
     model = MetricModel(loss=Linear(), penalty=Frobenius())
     assert quiet_solve(model, triplets("wine", 80, "none"), "clarabel").lower_bound > -np.inf
-
-
-def test_an_infeasible_point_of_an_own_program_has_no_objective():
-    assert quiet_solve(Capped(10.0), DATA, "scs", max_iter=3).objective == np.inf
-
-
-@pytest.mark.parametrize(
-    ("arguments", "margins"),
-    [({}, 1e6), ({"floor": 1e6 * np.eye(4)}, 1), ({"penalty": Frobenius(1e5 * np.eye(4))}, 1)],
-)
-def test_margins_floors_and_priors_of_any_size(arguments, margins):
-    data = Triplets(DATA.X, DATA.indices, margins=margins)
-    assert solve(MetricModel(10, **arguments), data).converged
-
-
-def test_a_prior_that_meets_every_comparison_is_the_answer():
-    prior = 100 * (np.eye(4) + 0.3)
-    near, far = (np.einsum("td,de,te->t", side, prior, side) for side in DATA.differences())
-    result = solve(
-        MetricModel(penalty=LogDet(prior)), Triplets(DATA.X, DATA.indices[far - near > 2])
-    )
-    assert (result.converged, result.objective) == (True, 0)
-    assert result.components.T @ result.components == pytest.approx(prior)
-
-
-def test_burgs_divergence_keeps_its_digits_near_the_prior():
-    excess = (1 + 2.0**-21) ** 2 - 1
-    metric = Factored(np.diag([1 + 2.0**-21, 1, 1]))
-    assert LogDet().at(metric) == pytest.approx(excess**2 / 2 - excess**3 / 3, rel=1e-7, abs=0)

@@ -109,13 +109,7 @@ class Comparison:
         return [
             {name: getattr(own, name) for name in _COLUMNS if name != "error"}
             | {"solver": result.solver, "status": str(own.status)}
-            | {
-                "error": 0.0
-                if own.objective == least
-                else (own.objective - least) / abs(least)
-                if least
-                else math.inf
-            }
+            | {"error": _excess(own.objective, least)}
             for result, own in zip(self, self._own, strict=True)
         ]
 
@@ -128,6 +122,12 @@ class Comparison:
 
     def _repr_html_(self) -> str:
         return display.html(self.rows(), _COLUMNS, self.verdict)
+
+
+def _excess(objective: float, least: float) -> float:
+    if objective == least:
+        return 0.0
+    return (objective - least) / abs(least) if least else math.inf
 
 
 def compare(

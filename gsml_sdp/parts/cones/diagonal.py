@@ -9,7 +9,6 @@ from gsml_sdp.parts.base import Cone
 
 class Diagonal(Cone):
     name = "diagonal"
-    stretches = True
 
     def constraints(self, W: cp.Expression) -> dict[str, cp.Constraint]:
         D = W.shape[0]

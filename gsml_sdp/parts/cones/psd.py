@@ -11,7 +11,7 @@ from gsml_solvers.linalg.psd import EPSILON, eigenvalue_ceiling, is_positive_def
 
 class PSD(Cone):
     name = "psd"
-    factored = rotates = stretches = True
+    factored = rotates = True
 
     def constraints(self, W: cp.Expression) -> dict[str, cp.Constraint]:
         return {"psd": W >> 0}

@@ -10,7 +10,7 @@ from gsml_sdp.parts.base import Cone
 class Symmetric(Cone):
     name = "symmetric"
     definite = False
-    rotates = stretches = True
+    rotates = True
 
     def constraints(self, W: cp.Expression) -> dict[str, cp.Constraint]:
         return {}

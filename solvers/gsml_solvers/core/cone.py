@@ -17,7 +17,6 @@ class Cone(ABC):
     definite: ClassVar[bool] = True  # every member is PSD
     factored: ClassVar[bool] = False  # the members are all the F'F
     rotates: ClassVar[bool] = False  # rotating the features leaves it alone
-    stretches: ClassVar[bool] = False  # so does changing each feature's unit
     pair_rays: ClassVar[bool] = False  # the members are the sums of (e_i +- e_j)^2 and e_i^2
 
     @abstractmethod
@@ -31,7 +30,7 @@ class Cone(ABC):
     def project_scaled(self, matrix: Array, scale: Array) -> Array:
         """Like `project`, for W times `scale`, whose entry (m, n) is s_m s_n.
 
-        A cone that does not `stretch` must have its own.
+        A cone that a change of each feature's unit does not leave alone must have its own.
         """
         return self.project(matrix)
 

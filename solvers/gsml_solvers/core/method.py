@@ -44,7 +44,7 @@ class Method(ABC):
     @property
     def presolved(self) -> bool:
         """Whether it works on the reduced problem. If not, its points are in the user's terms."""
-        return True
+        return not self.verbatim
 
     @property
     def verbatim(self) -> bool:

@@ -51,6 +51,17 @@ def triangular_root(rows: Array) -> Array:
     return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
+def nudged_cholesky(matrix: Array, diagonal: Array, nudges: tuple[float, ...]) -> Array:
+    """The upper factor of `matrix` with this diagonal, raised by the first of the shares `nudges`
+    that undoes what rounding has made indefinite. The diagonal is written into `matrix`."""
+    for nudge in nudges:
+        np.fill_diagonal(matrix, diagonal * (1 + nudge))
+        factor, failure = lapack.dpotrf(matrix.T, clean=False)
+        if not failure:
+            return factor
+    raise np.linalg.LinAlgError("the system is not positive definite")
+
+
 def log_determinant(matrix: Array) -> float:
     """Of a symmetric matrix; -inf unless it is positive definite."""
     factor, failure = lapack.dpotrf(matrix, lower=True, clean=False)

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from gsml_solvers.arrays import Array, Indices
+from gsml_solvers.linalg.psd import nudged_cholesky
 from gsml_solvers.methods.interior_point.differences import Differences
 from gsml_solvers.threads import in_parallel
 
@@ -112,10 +113,4 @@ class LinearSystem:
 
 def _cholesky(matrix: Array, added: Array) -> Array:
     """The upper factor of matrix + diag(added), nudged if rounding has made it indefinite."""
-    diagonal = matrix.diagonal() + added
-    for nudge in (0.0, 1e-14, 1e-12, 1e-10, 1e-7):
-        np.fill_diagonal(matrix, diagonal * (1 + nudge))
-        factor, failure = lapack.dpotrf(matrix.T, clean=False)
-        if not failure:
-            return factor
-    raise np.linalg.LinAlgError("the Newton system is not positive definite")
+    return nudged_cholesky(matrix, matrix.diagonal() + added, (0.0, 1e-14, 1e-12, 1e-10, 1e-7))

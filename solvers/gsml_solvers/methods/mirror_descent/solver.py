@@ -57,10 +57,6 @@ class MirrorDescent(Method):
             raise ValueError(f"random_state must be a non-negative integer, not {seed!r}")
 
     @property
-    def presolved(self) -> bool:
-        return not self.as_printed
-
-    @property
     def verbatim(self) -> bool:
         return self.as_printed
 

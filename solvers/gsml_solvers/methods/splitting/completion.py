@@ -41,7 +41,7 @@ def completed(problem: Certifiable, iterate: Iterate, budget: Budget) -> Iterate
         penalty=Sum(((1.0, problem.form + pull), *problem.other_terms)),
         gamma=1.0,
     )
-    split = MatrixSplit(lines, 0.0 if problem.cone.definite else min(budget.tol / 10, 1e-4))
+    split = MatrixSplit(lines, budget.tol)
     states = admm.states(split, split.vector(iterate), level=_level(split, iterate))
     best, idle = iterate, 0
     try:

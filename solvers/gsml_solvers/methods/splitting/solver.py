@@ -52,10 +52,8 @@ class Splitting(Method):
         split: Split
         if isinstance(problem, RankingProblem):
             split = VectorSplit(problem)
-        else:  # with no cone to give the dual room, it must come from the penalty
-            split = MatrixSplit(
-                problem, 0.0 if problem.cone.definite else min(budget.tol / 10, 1e-4)
-            )
+        else:
+            split = MatrixSplit(problem, budget.tol)
         start = start or replace(problem.origin(), multipliers=None)
         slopes = None if start.multipliers is None else -start.multipliers
         for iteration, (state, due) in enumerate(_states(split, start, slopes, budget), start=1):

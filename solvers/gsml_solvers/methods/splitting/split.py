@@ -102,10 +102,11 @@ class VectorSplit(Split):
 class MatrixSplit(Split):
     """x holds the entries of W that the cone leaves free, times sqrt 2 off the diagonal, then mu.
 
-    With `lighter`, the terms of the penalty weigh that share less, which leaves their slopes room.
+    With no cone to give the dual room, the terms of the penalty weigh a share of `tol` less.
     """
 
-    def __init__(self, problem: Problem, lighter: float = 0.0) -> None:
+    def __init__(self, problem: Problem, tol: float) -> None:
+        lighter = 0.0 if problem.cone.definite else min(tol / 10, 1e-4)
         self.problem, comparisons, form = problem, problem.comparisons, problem.form
         dimension, self.count = problem.dimension, len(comparisons)
         self.entries = first, second = problem.cone.entries(dimension)

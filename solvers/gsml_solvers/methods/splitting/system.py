@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.linalg.psd import nudged_cholesky
 
 _NUDGES = (0.0, 1e-14, 1e-12, 1e-10, 1e-8, 1e-6, 1e-3)  # shares of the diagonal
 _STIFFEST = 1e9  # Woodbury's identity cancels, and loses this factor by which A outweighs H
@@ -29,10 +30,5 @@ def solver(base: Array, rows: Array, weights: Array) -> Callable[[Array], Array]
 
 
 def _cholesky_solver(matrix: Array) -> Callable[[Array], Array]:
-    diagonal = np.abs(matrix.diagonal())
-    for nudge in _NUDGES:
-        np.fill_diagonal(matrix, diagonal * (1 + nudge))
-        factor, failure = lapack.dpotrf(matrix.T, clean=False)
-        if not failure:
-            return lambda right: blas.dtrsv(factor, blas.dtrsv(factor, right, trans=1))
-    raise np.linalg.LinAlgError("the splitting solver's system is not positive definite")
+    factor = nudged_cholesky(matrix, np.abs(matrix.diagonal()), _NUDGES)
+    return lambda right: blas.dtrsv(factor, blas.dtrsv(factor, right, trans=1))

@@ -76,10 +76,6 @@ class Subgradient(Method):
         check_step_size(self.step_size, required=self.as_printed)
 
     @property
-    def presolved(self) -> bool:
-        return not self.as_printed
-
-    @property
     def verbatim(self) -> bool:
         return self.as_printed
 
