@@ -21,7 +21,8 @@ from threadpoolctl import ThreadpoolController
 Part = TypeVar("Part")
 
 # Floating-point operations below which using another thread costs more than it saves.
-_WORK_PER_THREAD = 2e7
+_WORK_PER_THREAD = 6e6
+_STRIP_ROWS = 64  # the fewest with which BLAS is near its peak
 
 # Held while BLAS's limit is changed, and around the calls of other libraries that save, change and
 # restore that limit or the warning filters. Two such calls that overlap leave the change behind.
@@ -121,10 +122,31 @@ def in_parallel(task: Callable[[slice], Part], count: int, work: float) -> list[
 
 
 def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """`left @ right`, with the rows of `left` shared among the threads."""
+    """`left @ right`, with the longer side of the answer shared among the threads."""
     work = 2.0 * left.size * right.shape[1]
     if _takeover.threads == 1 or work < 2 * _WORK_PER_THREAD or not isinstance(left, np.ndarray):
         return left @ right
     out = np.empty((len(left), right.shape[1]), np.result_type(left, right))
-    in_parallel(lambda rows: np.matmul(left[rows], right, out=out[rows]), len(left), work)
+    tall, other, written = (left, right, out) if len(out) > len(out.T) else (right.T, left.T, out.T)
+    in_parallel(lambda rows: np.matmul(tall[rows], other, out=written[rows]), len(tall), work)
+    return out
+
+
+def symmetric_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """`left @ right` where that is symmetric, by strips of its upper triangle."""
+    size = len(left)
+    out = np.empty((size, size), np.result_type(left, right))
+    strips = max(1, min(8, size // _STRIP_ROWS))
+    edges = list(pairwise(size * strip // strips for strip in range(strips + 1)))
+    # Long and short strips take turns, so that each thread gets its share of both.
+    edges = [edges[strip // 2 if strip % 2 else -1 - strip // 2] for strip in range(strips)]
+
+    def fill(part: slice) -> None:
+        for start, stop in edges[part]:
+            strip = left[start:stop] @ right[:, start:]
+            square = strip[:, : stop - start]
+            square[:] = (square + square.T) / 2
+            out[start:stop, start:], out[start:, start:stop] = strip, strip.T
+
+    in_parallel(fill, strips, float(left.size * size))
     return out

@@ -33,14 +33,15 @@ def truncated(problem: Certifiable, best: Certificate, tol: float) -> Iterate:
     kept = best.iterate
     for cut in _cuts(problem.parts):
         (enough, leading), too_few, whole = cut(kept.metric), -1, kept
+        size = enough - 1  # first, as many solvers leave nothing to drop
         while enough > too_few + 1:
-            size = (enough + too_few) // 2
             trial = problem.feasible(replace(whole, metric=leading(size)))
             still_cut = cut is not _directions or trial.metric.rank <= size
             if still_cut and acceptable(problem.objective(trial)):
                 kept, enough = trial, size
             else:
                 too_few = size
+            size = (enough + too_few) // 2
     return kept
 
 

@@ -5,7 +5,7 @@ from scipy.linalg import eigh, lapack
 
 from gsml_solvers.arrays import Array
 
-EPSILON = float(np.finfo(float).eps)
+EPSILON, SINGLE_EPSILON = float(np.finfo(float).eps), float(np.finfo(np.float32).eps)
 
 
 def symmetric_part(matrix: Array) -> Array:
@@ -17,6 +17,14 @@ def unit_diagonal(matrix: Array) -> tuple[Array, Array]:
     scale = np.sqrt(np.abs(np.diag(matrix)))
     scale[scale == 0] = 1.0
     return matrix / np.outer(scale, scale), scale
+
+
+def rough_eigh(matrix: Array, noise: float) -> tuple[Array, Array]:
+    """`eigh`, in single precision if that pays and errs by less than `noise`."""
+    if len(matrix) < 64 or not 0 < SINGLE_EPSILON * (size := np.linalg.norm(matrix)) < noise:
+        return np.linalg.eigh(matrix)
+    values, vectors = eigh((matrix / size).astype(np.float32), driver="evd", check_finite=False)
+    return size * values.astype(float), vectors.astype(float)
 
 
 def positive_factor(matrix: Array) -> Array:

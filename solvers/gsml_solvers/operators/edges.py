@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import reduce
+from operator import iadd
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -59,7 +60,7 @@ class Edges:
             len(weights),
             SWEEP_COST / 2 * len(weights) * embedded.shape[1],
         )
-        return reduce(np.add, parts)
+        return reduce(iadd, parts)
 
     def incidence(self, count: int) -> coo_array:
         """A one for each end of each edge that joins two points, as (P, N)."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
+from operator import iadd
 from typing import Self
 
 import numpy as np
@@ -11,9 +12,9 @@ import numpy as np
 from gsml_solvers.arrays import Array, Indices, Mask
 from gsml_solvers.core.metric import Explicit, Metric, Shifted
 from gsml_solvers.linalg.accurate import accurate_product, column_sizes, without_offsets
-from gsml_solvers.linalg.psd import EPSILON, symmetric_part
+from gsml_solvers.linalg.psd import EPSILON
 from gsml_solvers.operators.sweeps import sweep_distances, sweep_forces, sweep_line, sweep_loads
-from gsml_solvers.threads import in_parallel, product
+from gsml_solvers.threads import in_parallel, product, symmetric_product
 
 # A sweep waits on memory: an entry costs about as long as this many flops of a matrix product.
 SWEEP_COST = 30.0
@@ -47,6 +48,10 @@ class Listed:
     triplets: Indices
     signs: Array | None = None
     far_anchors: Indices | None = None
+    # A solver, its estimate of the gap and the certificate ask for these one after another.
+    _last_distances: list[tuple[Array, tuple[Array, Array]]] = field(
+        default_factory=list, init=False, repr=False
+    )
     _last_scatter: list[tuple[Array, Array]] = field(default_factory=list, init=False, repr=False)
 
     pooled = False
@@ -94,8 +99,7 @@ class Listed:
         if isinstance(metric, Explicit):
             return self.along_line(self.points, product(self.points, metric.entries))[0] / 2
         near, far = self.distances(metric.factor)
-        far -= near
-        return far
+        return far - near
 
     def _euclidean_margins(self) -> Array:
         step = max(1, _BLOCK_ENTRIES * self.points.shape[0] // max(self.points.size, 1))
@@ -148,10 +152,16 @@ class Listed:
         return far[:, rows] * far[:, columns] - near[:, rows] * near[:, columns]
 
     def distances(self, factor: Array) -> tuple[Array, Array]:
-        """x_ij'W x_ij and x_ik'W x_ik for every t, with W = factor' factor."""
+        """x_ij'W x_ij and x_ik'W x_ik for every t, with W = factor' factor. Read-only."""
         if not len(factor):
             return np.zeros(len(self)), np.zeros(len(self))
-        return self._distances(embed(self.points, factor))
+        for last_factor, last_distances in self._last_distances:
+            if np.array_equal(factor, last_factor):
+                return last_distances
+        near, far = self._distances(embed(self.points, factor))
+        near.flags.writeable = far.flags.writeable = False
+        self._last_distances[:] = [(factor.copy(), (near, far))]
+        return near, far
 
     def _distances(self, embedded: np.ndarray) -> tuple[Array, Array]:
         near, far = np.empty(len(self.triplets)), np.empty(len(self.triplets))
@@ -164,24 +174,29 @@ class Listed:
 
     def scatter(self, weights: Array) -> Array:
         """sum_t w_t A_t, the adjoint of `margins`, in O(TD + ND^2)."""
-        # A warm start asks for the last solve's final scatter, to certify it and then to resume.
         for last_weights, last_scatter in self._last_scatter:
             if np.array_equal(weights, last_weights):
                 return last_scatter.copy()
         if 1.5 * np.count_nonzero(weights) < len(self.points):
             scatter = self._scatter_of_few(weights)
         else:
-            scatter = symmetric_part(product(self.points.T, self.forces(self.points, weights)))
+            scatter = symmetric_product(self.points.T, self.forces(self.points, weights))
         self._last_scatter[:] = [(weights.copy(), scatter.copy())]
         return scatter
 
     def _scatter_of_few(self, weights: Array) -> Array:
         """From the differences themselves, in O(kD^2) for k nonzero weights."""
         used = np.flatnonzero(weights)
-        roots, negative = np.sqrt(np.abs(weights[used]))[:, None], weights[used] < 0
-        near, far = (side * roots for side in self.subset(used).differences())
-        near[negative], far[negative] = far[negative], near[negative]
-        return far.T @ far - near.T @ near
+
+        def summed(part: slice) -> Array:
+            rows = used[part]
+            roots = np.sqrt(np.abs(weights[rows, None])).astype(self.points.dtype)
+            near, far = (side * roots for side in self.subset(rows).differences())
+            negative = weights[rows] < 0
+            near[negative], far[negative] = far[negative], near[negative]
+            return far.T @ far - near.T @ near
+
+        return reduce(iadd, in_parallel(summed, len(used), 2.0 * len(used) * self.dimension**2))
 
     def along_line(self, embedded: np.ndarray, moves: np.ndarray) -> tuple[Array, Array]:
         """(p, q) such that the margins at embedded + s moves change by s p + s^2 q."""
@@ -200,7 +215,7 @@ class Listed:
             len(self.triplets),
             SWEEP_COST * np.count_nonzero(weights) * embedded.shape[1],
         )
-        return reduce(np.add, parts)
+        return reduce(iadd, parts)
 
     def spread(self, weights: Array | None = None) -> Array:
         """sum_t w_t (x_ik x_ik' + x_ij x_ij'): how the compared points vary. None means w = 1."""

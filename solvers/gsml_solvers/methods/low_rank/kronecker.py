@@ -10,11 +10,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import eigh
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.methods.low_rank.slack import Slack
 from gsml_solvers.operators.listed import Listed
-from gsml_solvers.threads import product
+from gsml_solvers.threads import product, symmetric_product
 
 # Z vanishes on the span of W, so this share of its scale is added to keep its inverse in bounds.
 SLACK_SHIFT = 0.1
@@ -31,13 +32,14 @@ class FeatureBasis:
     spread: Array  # C itself, likewise
 
     @classmethod
-    def fit(
-        cls, comparisons: Listed, slack: Slack, curvatures: Array, dtype: np.dtype
-    ) -> FeatureBasis:
-        spread = comparisons.spread(curvatures / (curvatures.sum() or 1.0)).astype(float)
+    def fit(cls, comparisons: Listed, slack: Slack, curvatures: Array) -> FeatureBasis:
+        """In the precision of the comparisons' points."""
+        spread = comparisons.spread(curvatures / (curvatures.sum() or 1.0))
         whitening = slack.vectors / np.sqrt(np.abs(slack.values) + SLACK_SHIFT * slack.unit)
-        spreads, rotation = np.linalg.eigh(product(whitening.T, product(spread, whitening)))
-        return cls(product(whitening, rotation).astype(dtype), spreads.clip(0), spread)
+        whitening = whitening.astype(spread.dtype)
+        whitened = symmetric_product(whitening.T, product(spread, whitening))
+        spreads, rotation = eigh(whitened, driver="evd", check_finite=False)
+        return cls(product(whitening, rotation), spreads.clip(0), spread.astype(float))
 
 
 class Kronecker:

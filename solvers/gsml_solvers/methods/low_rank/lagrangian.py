@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,6 +35,15 @@ class Screen:
     def size_of(self, after: Array, before: Array) -> float:
         return _largest_move(after, before, self.per_unit)
 
+    def narrowed(self, margins: Array, reach: float) -> Screen:
+        """The screen around these margins of its comparisons, if any are within that reach."""
+        kept = np.flatnonzero(self.smoothing.clearances(margins) * self.per_unit <= reach)
+        if not len(kept):
+            return replace(self, first_margins=margins, reach=min(reach, self.reach))
+        rows = kept if isinstance(self.rows, slice) else self.rows[kept]
+        comparisons, smoothing = self.comparisons.subset(kept), self.smoothing.subset(kept)
+        return Screen(rows, comparisons, smoothing, margins[kept], self.per_unit[kept], reach)
+
 
 @jit(fastmath=FAST_MATH)
 def _largest_move(after: Array, before: Array, per_unit: Array) -> float:
@@ -56,7 +65,6 @@ class Lagrangian:
     screen: Screen
     margins: Array  # of the screen's comparisons
     departures: Array  # of their multipliers from the centre
-    _last: tuple[Array, Array, Array] | None = None
 
     def __init__(
         self,
@@ -72,11 +80,12 @@ class Lagrangian:
         self.problem, self.points, self.smoothing, self.wall = problem, points, smoothing, wall
         self.factor, self.threshold, self.scatter = factor, threshold, scatter
         signs = problem.comparisons.signs
-        self.slack, self.quartic = problem.cost - scatter, problem.form.square
+        slack, self.quartic = problem.cost - scatter, problem.form.square
         self.threshold_cost = 0.0 if signs is None else -float(smoothing.centre @ signs)
         self.screens = problem.loss.kinks is not None and len(smoothing.centre) > _FEWEST_SCREENED
-        self.embedded, self.pressed = embed(points, factor), product(factor, self.slack)
-        self._screen(np.inf)
+        self.embedded, self.pressed = embed(points, factor), product(factor, slack)
+        self.slack = slack.astype(points.dtype, copy=False)  # for changes of the factor
+        self._look_through(self._whole())
 
     def multipliers(self) -> Array:
         multipliers = self.smoothing.centre.copy()
@@ -109,7 +118,8 @@ class Lagrangian:
     def move(self, direction: Array, slope: float) -> float:
         """Go to near the minimum along `direction`, whose slope is `slope`; return the step."""
         change, threshold_change = direction[:-1].reshape(self.factor.shape), float(direction[-1])
-        moves, pressed = embed(self.points, change), product(change, self.slack)
+        moves = embed(self.points, change)
+        pressed = product(change.astype(moves.dtype, copy=False), self.slack)
         cubic = self._unswept_slope(change, pressed, threshold_change)
         while True:
             screen = self.screen
@@ -120,7 +130,8 @@ class Lagrangian:
                 break
             # The step may have reached comparisons that were screened out: widen, and search again.
             wider = _REACH_IN_STEPS * screen.size_of(margins, self.margins) if step else np.inf
-            self._screen(max(wider, screen.reach / 4))
+            whole, reach = self._whole(), max(wider, screen.reach / 4)
+            self._look_through(whole.narrowed(whole.first_margins, reach) if reach < 1 else whole)
         if not step:
             return 0.0
         size = screen.size_of(margins, self.margins) if self.screens else np.inf
@@ -129,8 +140,11 @@ class Lagrangian:
         self.embedded += moves * moves.dtype.type(step)
         self.threshold += step * threshold_change
         self.margins, self.departures = margins, departures
-        if _REACH_IN_STEPS * size < min(screen.reach / 6, 0.5):
-            self._screen(_REACH_IN_STEPS * size)
+        if (reach := _REACH_IN_STEPS * size) < min(screen.reach / 6, 0.5):
+            if screen.size_of(margins, screen.first_margins) + reach > screen.reach:
+                screen = self._whole()
+                margins = screen.first_margins
+            self._look_through(screen.narrowed(margins, reach))
         return step
 
     def _search(
@@ -162,26 +176,14 @@ class Lagrangian:
             cubic += 2 * self.quartic * np.sum(terms, axis=(1, 2))
         return cubic
 
-    def _measured(self) -> tuple[Array, Array]:
-        """Every margin at the current point, and the size of its distances."""
-        if self._last is None or self._last[0] is not self.factor:
-            near, far = self.problem.comparisons.distances(self.factor)
-            margins = self.problem.with_threshold(far - near, self.threshold)
-            far += near
-            far += 1 + abs(self.threshold)
-            self._last = self.factor, margins, far
-        return self._last[1:]
+    def _whole(self) -> Screen:
+        """The screen that keeps every comparison, measured afresh."""
+        comparisons = self.problem.comparisons
+        near, far = comparisons.distances(self.factor)
+        margins = self.problem.with_threshold(far - near, self.threshold)
+        per_unit = 1 / (near + far + (1 + abs(self.threshold)))
+        return Screen(slice(None), comparisons, self.smoothing, margins, per_unit, np.inf)
 
-    def _screen(self, reach: float) -> None:
-        comparisons, smoothing = self.problem.comparisons, self.smoothing
-        margins, units = self._measured()
-        rows: Indices | slice = slice(None)
-        if reach < 1 and len(
-            kept := np.flatnonzero(smoothing.clearances(margins) <= reach * units)
-        ):
-            rows, comparisons, smoothing = kept, comparisons.subset(kept), smoothing.subset(kept)
-        else:
-            reach = np.inf
-        self.margins = margins[rows]
-        self.departures = smoothing.multipliers(self.margins) - smoothing.centre
-        self.screen = Screen(rows, comparisons, smoothing, self.margins, 1 / units[rows], reach)
+    def _look_through(self, screen: Screen) -> None:
+        self.screen, self.margins = screen, screen.first_margins
+        self.departures = screen.smoothing.multipliers(self.margins) - screen.smoothing.centre

@@ -78,7 +78,7 @@ class Minimiser:
         if self.basis is None or self.basis_age >= _ROUNDS_PER_BASIS:
             kinks, curvatures = lagrangian.kinks()
             kinks = replace(kinks, points=lagrangian.points)  # their precision is enough here
-            self.basis = FeatureBasis.fit(kinks, slack, curvatures, lagrangian.points.dtype)
+            self.basis = FeatureBasis.fit(kinks, slack, curvatures)
             self.basis_age = 0
         curvature = float(lagrangian.curvatures().sum())
         return Kronecker(self.basis, lagrangian.factor, curvature, lagrangian.quartic)

@@ -6,7 +6,6 @@ from itertools import count
 
 import numpy as np
 
-from gsml_solvers.arrays import Array
 from gsml_solvers.core.method import Budget
 from gsml_solvers.core.metric import Factored, Iterate
 from gsml_solvers.core.problem import Problem
@@ -22,12 +21,12 @@ from gsml_solvers.methods.low_rank.control import (
 )
 from gsml_solvers.methods.low_rank.lagrangian import Lagrangian
 from gsml_solvers.methods.low_rank.minimiser import Minimiser
+from gsml_solvers.methods.low_rank.precision import RunningScatter, working_precision
 from gsml_solvers.methods.low_rank.slack import Slack, grown
 from gsml_solvers.methods.low_rank.smoothing import Smoothing, Wall
 from gsml_solvers.methods.low_rank.span import minimise_ending_in_span, span_pays
 
-# With so many features, scatters are in single precision until the gap is this small.
-_WIDE, _EXACT_FROM = 128, 2e-2
+_NOISE = 0.01  # the share of the gap that rounding in the dual slack may make up
 ROUGH_ROUNDS = 8  # in which the rank may still be far too low
 
 
@@ -37,13 +36,12 @@ def rounds(
     """The point after each round, with an estimate of its gap."""
     point, smoothing = starting_point(problem, start or _from_a_sample(problem, budget))
     assert point.multipliers is not None
-    wall, points = Wall.of(problem), _working_precision(problem.comparisons.points)
+    wall, points = Wall.of(problem), working_precision(problem.comparisons.points)
     slack = Slack.at(problem, point.metric.factor, problem.comparisons.scatter(point.multipliers))
     scatter = slack.scatter if smoothing.centre.any() else np.zeros_like(slack.scatter)
+    running = RunningScatter(problem.comparisons, points, smoothing.centre, scatter)
     gap, spent, progress = GapEstimate(1.0, 1.0, 1.0), 0, Progress()
     minimiser, aim = Minimiser(budget), Aim(problem)
-    single = points.dtype == np.float32 and problem.dimension >= _WIDE and start is None
-    hasty = replace(problem.comparisons, points=points) if single else None
     for number in count():
         factor = slack.pruned(point.metric.factor)
         if growing := len(wanted := slack.wanted(factor)) > 0:
@@ -70,23 +68,15 @@ def rounds(
                 Factored(lagrangian.factor), lagrangian.multipliers(), lagrangian.threshold, steps
             )
         spent += max(1, point.iteration)
-        point, factor, multipliers = (
-            replace(point, iteration=spent),
-            point.metric.factor,
-            point.multipliers,
-        )
+        multipliers = point.multipliers
         assert multipliers is not None
         if not (point.metric.is_finite() and np.isfinite(multipliers).all()):
             return
+        point = replace(point, metric=point.metric.principal(), iteration=spent)
 
-        if hasty is not None and (
-            gap.total < _EXACT_FROM or number > 2 * ROUGH_ROUNDS
-        ):  # start afresh, without its rounding
-            hasty, scatter = None, problem.comparisons.scatter(multipliers)
-        else:
-            comparisons = problem.comparisons if hasty is None else hasty
-            scatter = scatter + comparisons.scatter(multipliers - smoothing.centre)
-        slack = Slack.at(aim.problem, factor, scatter)
+        factor, noise = point.metric.factor, _NOISE * min(1.0, gap.total) * slack.unit
+        scatter = running.moved_to(multipliers, noise)
+        slack = Slack.at(aim.problem, factor, scatter, noise)
         earlier, gap = gap, aim.judged(GapEstimate.at(aim.problem, point, slack))
         lagging = gap.mismatch > 0.3 * max(earlier.mismatch, budget.tol)
         shares = multipliers if problem.loss.plain else multipliers / problem.loss.weights
@@ -97,7 +87,7 @@ def rounds(
             return
         smoothing = Smoothing(problem.loss, stiffness, multipliers)
         if revised := aim.revised(point, gap, budget.tol):
-            aim, slack = revised, Slack.at(revised.problem, factor, scatter)
+            aim, slack = revised, Slack.at(revised.problem, factor, scatter, noise)
         wall = replace(wall, centre=wall.multiplier(point.threshold))
 
 
@@ -123,7 +113,7 @@ def starting_point(problem: Problem, start: Iterate | None) -> tuple[Iterate, Sm
     smoothing = Smoothing(problem.loss, FIRST_STIFFNESS, np.zeros(len(problem.comparisons)))
     if start is None or not start.metric.rank or _far_up_the_loss(problem, start):
         return replace(problem.origin(), metric=Factored.zero(problem.dimension)), smoothing
-    start = replace(start, metric=Factored(start.metric.factor))
+    start = replace(start, metric=Factored(start.metric.factor).principal())
     if start.multipliers is None or not problem.literal:
         start = problem.rescaled(problem.feasible(start))
         return replace(start, multipliers=smoothing.multipliers(problem.margins(start))), smoothing
@@ -137,12 +127,3 @@ def _far_up_the_loss(problem: Problem, start: Iterate) -> bool:
     if not problem.loss.each.steep:
         return False
     return not problem.objective(start) < 100 * abs(problem.objective(problem.origin()))
-
-
-def _working_precision(points: Array) -> np.ndarray:
-    """Single precision, where products with the points are the main cost and safely in range."""
-    if points.size < 50_000:
-        return points
-    sizes = np.abs(points).max(axis=0)
-    safe = sizes.min() > 1e-4 * sizes.max() and 1e-8 < sizes.max() < 1e8
-    return points.astype(np.float32) if safe else points

@@ -14,6 +14,7 @@ from gsml_solvers.arrays import Array
 from gsml_solvers.core.metric import Factored, Iterate
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.line_search import line_search
+from gsml_solvers.linalg.psd import rough_eigh
 from gsml_solvers.methods.low_rank.smoothing import Smoothing
 
 
@@ -26,11 +27,12 @@ class Slack:
     unit: float  # what counts as a large eigenvalue
 
     @classmethod
-    def at(cls, problem: Problem, factor: Array, scatter: Array) -> Slack:
+    def at(cls, problem: Problem, factor: Array, scatter: Array, noise: float = 0.0) -> Slack:
+        """The eigenvalues may be off by `noise`."""
         square, gradient = problem.form.square, problem.cost
         if square:
             gradient = gradient + 2 * square * factor.T @ factor
-        values, vectors = np.linalg.eigh(gradient - scatter)
+        values, vectors = rough_eigh(gradient - scatter, noise)
         unit = float(np.diag(problem.cost).max()) or problem.gamma
         if square:
             unit = max(float(np.linalg.norm(gradient)), -values[0]) or problem.gamma
@@ -42,8 +44,7 @@ class Slack:
         return max(0.0, -self.values[0]) / self.unit
 
     def pruned(self, factor: Array) -> Array:
-        """The factor with orthogonal rows, less those that have withered and are pressed on."""
-        factor = Factored(factor).principal().factor
+        """Of orthogonal rows, all but those that have withered and are pressed on."""
         weights = np.sum(factor**2, axis=1)
         pressure = (factor @ self.vectors) ** 2 @ self.values
         withered = (weights < 1e-5 * weights.max(initial=0)) & (

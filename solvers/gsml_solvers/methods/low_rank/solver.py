@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-
 from gsml_solvers.core.certificate import Certifiable
 from gsml_solvers.core.method import Budget, Method
 from gsml_solvers.core.metric import Iterate
@@ -49,7 +47,7 @@ class LowRank(Method):
 
 def worth_certifying(points: Iterator[tuple[Iterate, float]], budget: Budget) -> Iterator[Iterate]:
     """A certificate costs as much as a round or more, so skip those that would tell little."""
-    shown, skipped = np.inf, 0
+    shown, skipped = 1.0, 0  # the gap at W = 0
     for point, gap in points:
         skipped += 1
         if gap < max(shown / 100, 1.5 * budget.tol) or skipped > 6 or budget.expired():
