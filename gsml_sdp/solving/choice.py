@@ -11,6 +11,7 @@ from gsml_sdp.solving.conic import Conic
 from gsml_sdp.solving.outside import OutsideSolver
 from gsml_solvers.core.certificate import Certifiable
 from gsml_solvers.core.method import Method
+from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.auto.chain import Chain, interior_point_flops
 from gsml_solvers.methods.auto.fallback import Fallback
 from gsml_solvers.methods.closed_form import ClosedForm
@@ -122,8 +123,9 @@ def _best_for(problem: Certifiable, memory_limit: float) -> Solver:
         ColumnGeneration(),
     ]
     if (
-        Chain().refusal(problem) is None
-        and interior_point_flops(problem.count, problem.dimension) < _SMALL
+        isinstance(problem, Problem)
+        and Chain().refusal(problem) is None
+        and interior_point_flops(problem, problem.count) < _SMALL
     ):
         methods.insert(1, InteriorPoint())
     able = [method for method in methods if method.refusal(problem) is None]

@@ -2,14 +2,18 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_limits
 
+from gsml_sdp import Triplets
+from gsml_sdp.models import GSMLModel
 from gsml_solvers.linalg.psd import rough_eigh
+from gsml_solvers.methods.interior_point import solver as interior_point
 from gsml_solvers.methods.low_rank.precision import RunningScatter
 from gsml_solvers.operators.listed import Listed
 from gsml_solvers.threads import product, solver_threads, symmetric_product
+from problems import quiet_solve
 
 
 def random_comparisons(rng, points, features, count):
@@ -71,3 +75,27 @@ def test_rough_eigenvalues_stay_within_the_noise_allowed(size, share):
     noise = 10.0 ** (size + share)
     values, _ = rough_eigh((vectors * spectrum) @ vectors.T, noise)
     assert np.abs(values - spectrum).max() < noise
+
+
+@given(st.integers(1, 11), st.booleans(), st.integers(0, 2**16))
+def test_the_compiled_iteration_takes_the_general_step(features, weighted, seed):
+    rng, compiled, pairs = np.random.default_rng(seed), interior_point.small_step, []
+    options = {"weights": rng.uniform(0.1, 3, 200), "margins": rng.uniform(0.1, 3, 200)}
+    rows = rng.permuted(np.tile(np.arange(40), (200, 1)), axis=1)[:, :3]
+    data = Triplets(rng.standard_normal((40, features)), rows, **(options if weighted else {}))
+
+    def both(*arguments):
+        if quick := compiled(*arguments):  # it leaves the stiffest steps alone
+            pairs.append((quick, interior_point.general_step(*arguments)))
+        return quick
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(interior_point, "small_step", both)
+        result = quiet_solve(GSMLModel(0.1), data, "interior_point", tol=1e-3)
+    assume(result.rank)  # or W = 0 may have been proved before any step
+    assert len(pairs) > result.iterations / 2
+    for (step, lengths), (expected, expected_lengths) in pairs:
+        assert lengths == pytest.approx(expected_lengths, rel=1e-4)
+        for name in ("W", "Z", "primal", "dual"):
+            error = getattr(step, name) - getattr(expected, name)
+            assert np.abs(error).max() <= 1e-4 * np.abs(getattr(expected, name)).max()

@@ -17,6 +17,7 @@ from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.auto.exact_generation import generate_exactly
 from gsml_solvers.methods.interior_point import InteriorPoint
 from gsml_solvers.methods.interior_point.linear_system import factorisation_flops
+from gsml_solvers.methods.interior_point.small import is_small
 from gsml_solvers.methods.low_rank.control import relaxed
 from gsml_solvers.methods.low_rank.minimiser import step_flops
 from gsml_solvers.methods.low_rank.rounds import rounds
@@ -24,19 +25,21 @@ from gsml_solvers.methods.low_rank.solver import LowRank, worth_certifying
 from gsml_solvers.methods.working_set import WorkingSet, first_size, refine
 from gsml_solvers.operators.impostors import ImpostorProblem
 
-_NEAR = 1e-2  # a gap from which the comparisons near the kink can be told
+_NEAR = 5e-2  # a gap from which the comparisons near the kink can be told
 # An interior-point iteration, fitted to timings: Python's share, the passes over vectors of length
 # T, those over T x D arrays, and the factorisation.
 _INTERPRETER, _PER_COMPARISON, _PER_ENTRY, _SLOWER_THAN_A_PRODUCT = 1e7, 4000, 500, 1.5
+_LEFT_IF_SMALL = 0.4  # the share of the first three that the compiled iteration takes
 _ITERATIONS = 15  # of a typical solve
 _PATIENCE = 6  # the most exact finishes' worth of work that a crawl may waste
 
 
-def interior_point_flops(count: int, dimension: int) -> float:
-    """A whole solve, as the flops of a matrix product that takes as long."""
-    passes = count * (_PER_COMPARISON + _PER_ENTRY * dimension)
-    factorisation = _SLOWER_THAN_A_PRODUCT * min(factorisation_flops(count, dimension))
-    return _ITERATIONS * (_INTERPRETER + passes + factorisation)
+def interior_point_flops(problem: Problem, count: int) -> float:
+    """A solve on `count` comparisons, as the flops of a matrix product that takes as long."""
+    passes = _INTERPRETER + count * (_PER_COMPARISON + _PER_ENTRY * problem.dimension)
+    passes *= _LEFT_IF_SMALL if is_small(problem, count) else 1.0
+    factorisation = _SLOWER_THAN_A_PRODUCT * min(factorisation_flops(count, problem.dimension))
+    return _ITERATIONS * (passes + factorisation)
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,7 @@ def _while_cheaper(
             size = min(count, first_size(problem, point)) if can_select else count
             left = spent * math.log(gap / budget.tol) / -math.log(gap)
         # The guess vanishes near the tolerance, where a crawl must still end in a hand-over.
-        if max(left, spent / _PATIENCE) > interior_point_flops(size, dimension):
+        if max(left, spent / _PATIENCE) > interior_point_flops(problem, size):
             subset = problem.subset(slice(size))
             if InteriorPoint().memory(subset) <= budget.memory:
                 return

@@ -10,7 +10,7 @@ from scipy.linalg import cho_solve
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.core.method import Budget
-from gsml_solvers.methods.interior_point.linear_system import _cholesky
+from gsml_solvers.methods.interior_point.linear_system import shifted_cholesky
 
 _MOST_STEPS = 80
 _STEP_SHARE = 0.99  # of the way to the boundary
@@ -51,7 +51,7 @@ def _advance(
     (w, xi, s), (z, r, a) = np.split(primal, cuts), np.split(dual, cuts)
     softness = xi / r + s / a
     scaled = A / np.sqrt(softness)[:, None]
-    factor = _cholesky(scaled.T @ scaled, z / w), False
+    factor = shifted_cholesky(scaled.T @ scaled, z / w), False
     unmet, unpaid, spare = kinks - A @ w - xi + s, 1 - a @ A - z, caps - a - r
 
     def direction(change: Array) -> tuple[Array, Array]:

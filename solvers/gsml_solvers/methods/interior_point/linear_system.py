@@ -17,7 +17,8 @@ from gsml_solvers.methods.interior_point.differences import Differences
 from gsml_solvers.threads import in_parallel
 
 _BLOCK_ENTRIES = 1 << 20  # packed entries held at once
-_STIFF = 1e11  # a comparison that outweighs the identity by more would drown it in the sum
+STIFF = 1e11  # a comparison that outweighs the identity by more would drown it in the sum
+UNREFINED = 1e-4  # a residual this small beside the solution is left
 
 
 def factorisation_flops(count: int, dimension: int) -> tuple[float, float]:
@@ -28,7 +29,7 @@ def factorisation_flops(count: int, dimension: int) -> tuple[float, float]:
 
 
 @cache
-def _triangle(dimension: int) -> tuple[Indices, Indices, Array]:
+def triangle(dimension: int) -> tuple[Indices, Indices, Array]:
     rows, columns = np.triu_indices(dimension)
     return rows, columns, np.where(rows == columns, 1.0, np.sqrt(2))
 
@@ -38,17 +39,17 @@ class LinearSystem:
         """`stiffness` is H, None standing for all ones; `diagonal` is d."""
         self.differences, self.diagonal = differences, diagonal
         self.stiffness = 1.0 if stiffness is None else stiffness
-        self.rows, self.columns, self.packing = _triangle(differences.dimension)
+        self.rows, self.columns, self.packing = triangle(differences.dimension)
         self.softness = 1.0 if stiffness is None else stiffness[self.rows, self.columns] ** -0.5
         by_entries, by_multipliers = factorisation_flops(len(differences), differences.dimension)
         self.in_entries = by_entries <= by_multipliers and not differences.pooled
         if self.in_entries:
             self.cholesky = self._factor_in_entries(by_entries)
         elif stiffness is None and not differences.pooled:
-            self.cholesky = _cholesky(differences.gram(), diagonal)
+            self.cholesky = shifted_cholesky(differences.gram(), diagonal)
         else:
             packed = differences.packed(self.packing * self.softness, np.ones(len(diagonal)))
-            self.cholesky = _cholesky(packed.T @ packed, diagonal)
+            self.cholesky = shifted_cholesky(packed.T @ packed, diagonal)
 
     def _factor_in_entries(self, flops: float) -> Array:
         """Factor I + G'G, where row t of G is A_t / sqrt(d_t).
@@ -56,8 +57,8 @@ class LinearSystem:
         Near the optimum the few comparisons on the hinge's kink dwarf the rest. Those join the
         factor through QR, which does not square their size.
         """
-        scale, weights = self.packing * self.softness, self.diagonal**-0.5
-        stiff = np.flatnonzero(self.differences.lengths() * weights > np.sqrt(_STIFF))
+        scale, weights = self.packing * self.softness, 1 / np.sqrt(self.diagonal)
+        stiff = np.flatnonzero(self.differences.lengths() * weights > np.sqrt(STIFF))
         soft_weights = weights.copy()
         soft_weights[stiff] = 0
         width = max(256, _BLOCK_ENTRIES // len(scale))
@@ -69,7 +70,7 @@ class LinearSystem:
             return reduce(np.add, (block @ block.T for block in blocks))
 
         normal = reduce(np.add, in_parallel(accumulate, len(weights), flops))
-        factor = _cholesky(normal, np.ones(len(scale)))
+        factor = shifted_cholesky(normal, np.ones(len(scale)))
         for start in range(0, len(stiff), width):
             rows = stiff[start : start + width]
             block = self.differences.subset(rows).packed(scale, weights[rows])
@@ -82,7 +83,7 @@ class LinearSystem:
         for _ in range(3 if self.in_entries else 1):
             if self.in_entries:
                 residual = F + scatter - self.stiffness * X
-                if np.abs(residual).max() < 1e-4 * np.abs(X).max():
+                if np.abs(residual).max() < UNREFINED * np.abs(X).max():
                     break
                 change = self._solve_once(residual, np.zeros(len(g)))
             else:
@@ -111,6 +112,6 @@ class LinearSystem:
         return blas.dtrsv(self.cholesky, blas.dtrsv(self.cholesky, right, trans=1))
 
 
-def _cholesky(matrix: Array, added: Array) -> Array:
+def shifted_cholesky(matrix: Array, added: Array) -> Array:
     """The upper factor of matrix + diag(added), nudged if rounding has made it indefinite."""
     return nudged_cholesky(matrix, matrix.diagonal() + added, (0.0, 1e-14, 1e-12, 1e-10, 1e-7))

@@ -17,10 +17,10 @@ from gsml_solvers.linalg.psd import symmetric_part, whiten
 from gsml_solvers.methods.interior_point.differences import Differences
 from gsml_solvers.methods.interior_point.linear_system import factorisation_flops
 from gsml_solvers.methods.interior_point.newton import Newton, Program
-from gsml_solvers.methods.interior_point.state import Direction, State
+from gsml_solvers.methods.interior_point.small import is_small, small_step
+from gsml_solvers.methods.interior_point.state import STEP_SHARE, Direction, State
 from gsml_solvers.methods.needs import CLOSED_FORMS, unmet
 
-_STEP_SHARE = 0.98  # of the way to the boundary
 _FINEST_RETRIED = 1e-8  # short of a finer tolerance, a stall is no surprise
 _ROOM = ((1e-7, 4.0), (1e-5, 1e2), (1e-3, 1e4))  # shares of the cost, and multiples of rounding
 _FIRST_PRODUCT = 3.0  # primal times dual at the start; a hinge loss is of order one
@@ -50,13 +50,14 @@ class InteriorPoint(Method):
         self, problem: Problem, budget: Budget, start: Iterate | None
     ) -> Iterator[Iterate]:
         """A warm start is of no use here: an optimum lies on the boundary."""
-        shown, near = np.inf, 0.0
+        shown, near = 0.0, 0.0
         for iterate, remaining in central_path(problem):
+            shown = shown or remaining  # the start proves no more than W = 0 does
             # A certificate costs most of an iteration, so few are asked for until the end is near.
             due = remaining < shown / (2 if remaining < near else 30)
             if due or iterate.iteration >= budget.max_iter or budget.expired():
                 yield iterate
-                shown, near = remaining, 3 * budget.tol * abs(problem.summed(iterate))
+                shown, near = remaining, 1.5 * budget.tol * abs(problem.summed(iterate))
         yield problem.rescaled(iterate)
         if budget.tol < _FINEST_RETRIED or iterate.multipliers is None:
             return
@@ -99,7 +100,7 @@ def central_path(
     weight = max(1.0, 0.1 * size / dimension)
     floor = form.gram.matrix(dimension) + np.sqrt(program.curvature) * np.eye(dimension)
     state = _starting_state(program, floor, weight)
-    first = state.complementarity(program.barrier)
+    first, small = state.complementarity(program.barrier), is_small(problem, size)
     for iteration in count():
         metric = Factored((state.basis * np.sqrt(state.spectrum)).T)
         remaining = state.complementarity(program.barrier)
@@ -107,7 +108,11 @@ def central_path(
         if not remaining > 1e-30 * first:
             return
         try:
-            state = _advance(program, state, weight)
+            quick = small_step(program, state, weight) if small else None
+            step, lengths = quick or general_step(program, state, weight)
+            if not min(lengths) > 1e-7:
+                return
+            state = state.moved(step, *lengths)
         except np.linalg.LinAlgError:
             return
 
@@ -141,7 +146,10 @@ def _reach(program: Program, basis: Array) -> float:
     return max(1.0, reach)
 
 
-def _advance(program: Program, state: State, weight: float) -> State:
+def general_step(
+    program: Program, state: State, weight: float
+) -> tuple[Direction, tuple[float, float]]:
+    """A direction, and its primal and dual lengths."""
     newton = Newton(program, state)
     # A log det in the objective is a barrier that stays, so only the excess over it must vanish.
     barrier = program.barrier
@@ -161,7 +169,7 @@ def _advance(program: Program, state: State, weight: float) -> State:
     matrix_change = weight * target * identity - squares - crossed
     scalar_change = target - products - trust * predictor.primal * predictor.dual
     step = newton.direction(matrix_change, scalar_change)
-    lengths = _lengths(program, state, step, _STEP_SHARE)
+    lengths = _lengths(program, state, step, STEP_SHARE)
     # An extra solve pays off once the factorisation costs several of them.
     for _ in range(min(3, len(squares) // 12)):
         if min(lengths) > 0.9:
@@ -177,13 +185,11 @@ def _advance(program: Program, state: State, weight: float) -> State:
             matrix_change + (vectors * _recentring(values, weight * target + barrier)) @ vectors.T
         )
         centred = newton.direction(matrix_change, scalar_change)
-        longer = _lengths(program, state, centred, _STEP_SHARE)
+        longer = _lengths(program, state, centred, STEP_SHARE)
         if sum(longer) < 1.01 * sum(lengths):
             break
         step, lengths = centred, longer
-    if not min(lengths) > 1e-7:
-        raise np.linalg.LinAlgError("no step is possible")
-    return state.moved(step, *lengths)
+    return step, lengths
 
 
 def _recentring(products: Array, target: float) -> Array:

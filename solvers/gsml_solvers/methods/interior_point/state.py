@@ -10,6 +10,8 @@ from scipy.linalg import lapack
 from gsml_solvers.arrays import Array
 from gsml_solvers.compiled import jit
 
+STEP_SHARE = 0.98  # of the way to the boundary
+
 
 @dataclass(frozen=True, eq=False)
 class Direction:

@@ -154,20 +154,20 @@ class Lagrangian:
         linear, square = comparisons.along_line(self.embedded, moves)
         if comparisons.signs is not None:
             linear += threshold_change * comparisons.signs
-        margins, departures = self.margins, self.departures
+        margins, departures, (c0, c1, c2, c3) = self.margins, self.departures, cubic.tolist()
 
         def slope_at(step: float) -> float:
             nonlocal margins, departures
             margins, departures, swept = smoothing.along(self.margins, linear, square, step)
             push = self.wall.multiplier(self.threshold + step * threshold_change)
-            unswept = cubic[0] + step * (cubic[1] + step * (cubic[2] + step * cubic[3]))
+            unswept = c0 + step * (c1 + step * (c2 + step * c3))
             return float(unswept - swept - push * threshold_change)
 
         return line_search(slope_at, slope), margins, departures
 
     def _unswept_slope(self, change: Array, pressed: Array, threshold_change: float) -> Array:
         """The slope of the regulariser and the fixed terms: a cubic in the step, constant first."""
-        cubic = 2 * np.array([np.vdot(pressed, self.factor), np.vdot(pressed, change), 0, 0])
+        cubic = np.array([2 * np.vdot(pressed, self.factor), 2 * np.vdot(pressed, change), 0, 0])
         cubic[0] += self.threshold_cost * threshold_change
         if self.quartic:
             cross = self.factor @ change.T

@@ -8,6 +8,7 @@ import numpy as np
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.core.method import Budget
+from gsml_solvers.linalg.psd import is_positive_definite
 from gsml_solvers.methods.low_rank.kronecker import FeatureBasis, Kronecker
 from gsml_solvers.methods.low_rank.lagrangian import Lagrangian
 from gsml_solvers.methods.low_rank.lbfgs import descend
@@ -16,7 +17,7 @@ from gsml_solvers.methods.low_rank.woodbury import Woodbury, woodbury_flops
 
 _STEPS_PER_ROUND = 100
 _STEPS_PER_WOODBURY = 25  # by then other comparisons lie on the kink
-_ROUNDS_PER_BASIS = 3
+_ROUNDS_PER_BASIS = 2
 SHRINKAGE = 0.2  # of the gradient, that a round asks for
 
 
@@ -49,9 +50,7 @@ class Minimiser:
             taken, settled, shrinkage = 0, False, 1.0
             for gradient, shrinkage in islice(descend(lagrangian, precondition), stint):
                 taken += 1
-                settled = (
-                    shrunk * shrinkage <= SHRINKAGE and _least_slack(lagrangian, gradient) >= -pull
-                )
+                settled = shrunk * shrinkage <= SHRINKAGE and _is_above(lagrangian, gradient, pull)
                 if settled or self.budget.expired():
                     break
             steps, shrunk = steps + taken, shrunk * shrinkage
@@ -84,9 +83,12 @@ class Minimiser:
         return Kronecker(self.basis, lagrangian.factor, curvature, lagrangian.quartic)
 
 
-def _least_slack(lagrangian: Lagrangian, gradient: Array) -> float:
-    """The least eigenvalue of Z on the span of the factor's rows, from the gradient 2 F Z."""
+def _is_above(lagrangian: Lagrangian, gradient: Array, pull: float) -> bool:
+    """Whether Z is above -`pull` along the factor's rows, from the gradient 2 F Z."""
     factor = lagrangian.factor
-    lengths = np.linalg.norm(factor, axis=1)
-    within = gradient[:-1].reshape(factor.shape) @ factor.T / np.outer(lengths, lengths)
-    return float(np.linalg.eigvalsh(within + within.T).min(initial=0.0)) / 4
+    if pull == np.inf or not len(factor):
+        return True
+    within = gradient[:-1].reshape(factor.shape) @ factor.T
+    within = within + within.T
+    within.flat[:: len(factor) + 1] += 4 * pull * (factor * factor).sum(axis=1)
+    return is_positive_definite(within)

@@ -58,7 +58,7 @@ class Woodbury:
         in_factor = product(gradient[:-1].reshape(self.shape), self.basis)
         in_threshold = gradient[-1] * self.threshold_softness
         sides = np.einsum("tr,tr->t", product(self.whitened, in_factor.T), self.embedded)
-        moves = sides.reshape(2, -1).sum(axis=0) + self.signs * in_threshold
+        moves = sides[: len(self.signs)] + sides[len(self.signs) :] + self.signs * in_threshold
         shares = blas.dtrsv(self.cholesky, blas.dtrsv(self.cholesky, moves, trans=1))
         in_factor -= product(self.embedded.T * np.concatenate([shares, shares]), self.whitened)
         in_threshold -= self.threshold_softness * (self.signs @ shares)
