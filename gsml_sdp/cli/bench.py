@@ -18,10 +18,9 @@ def bench(
     only: Annotated[
         str | None,
         Option(
-            help="Sections, with commas between: small, grid, solvers, large, scaling, auto, path, "
-            "text, wide, rows, versions, "
-            "lmnn, xing, eigen, stream, knn, family, family-knn, clustering, selection, "
-            "embeddings, tables, regression."
+            help="Sections, with commas between: small, grid, solvers, composed, large, scaling, "
+            "text, wide, rows, versions, auto, path, lmnn, xing, eigen, stream, knn, family, "
+            "family-knn, clustering, selection, embeddings, tables, regression, reading."
         ),
     ] = None,
     out: Annotated[Path, Option(file_okay=False, help="Folder for the report.")] = Path("reports"),
