@@ -1,6 +1,7 @@
 """Small problems, and the check that every answer must pass."""
 
 import warnings
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -40,15 +41,29 @@ def small_triplets(draw):
     return Triplets.random(X, y, draw(st.integers(1, 40)), seed)
 
 
+TIGHT = {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-10, "tol_feas": 1e-10}
+CLARABEL_ATTEMPTS = [
+    TIGHT,
+    TIGHT | {"max_step_fraction": 0.7},  # short steps get it through the exponential cones
+    TIGHT | {"tol_gap_abs": 1e-13, "tol_feas": 1e-12},  # for an optimum of 0
+]
+
+
 def cvxpy_optimum(model, data):
-    """Straight from CVXPY, through none of the toolkit's numerics."""
-    problem = model.formulate(data).problem
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
-        try:
-            return problem.solve("CLARABEL", tol_gap_abs=1e-11, tol_gap_rel=1e-10, tol_feas=1e-10)
-        except SolverError:  # short steps get it through the exponential cones
-            return model.formulate(data).problem.solve("CLARABEL", max_step_fraction=0.7)
+    """Straight from CVXPY, through none of the toolkit's numerics.
+
+    Clarabel ends too high when it stalls, and when the optimum is 0, where only an absolute
+    tolerance holds it. Then the least of several attempts stands.
+    """
+    values = []
+    for options in CLARABEL_ATTEMPTS:
+        problem = model.formulate(data).problem
+        with warnings.catch_warnings(), suppress(SolverError):
+            warnings.simplefilter("ignore", UserWarning)
+            values.append(problem.solve("CLARABEL", **options))
+        if problem.status == "optimal" and abs(problem.value) > 1e-6:
+            return problem.value
+    return min(values)
 
 
 def quiet_solve(*args, **options):

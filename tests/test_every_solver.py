@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gsml_sdp import Status, solve
+from gsml_sdp import Status, Triplets, solve
 from gsml_sdp.catalogue import MODELS, SOLVERS, solvers_by_model
 from gsml_sdp.models import GSMLModel, LinearDRankingModel, LMNNModel, XingModel
-from problems import assert_certified, cvxpy_optimum, quiet_solve, small_triplets, triplets
+from problems import assert_certified, blobs, cvxpy_optimum, quiet_solve, small_triplets, triplets
 
 TABLE = solvers_by_model()
 ROUTES = [(model, solver) for model, able in TABLE.items() for solver in ("auto", *able)]
@@ -59,6 +59,24 @@ def test_bounds_hold_on_generated_problems(solver, data, gamma, choice):
     names = [name for name, able in TABLE.items() if solver in able and "xing" not in name]
     model = MODELS[choice.draw(st.sampled_from(names))](gamma)
     result = quiet_solve(model, data, solver, max_iter=choice.draw(st.sampled_from([1, 7, 200])))
+    assert_certified(result, model, data, cvxpy_optimum(model, data))
+
+
+@pytest.mark.parametrize(
+    ("name", "gamma", "points", "count", "seed", "known"),
+    [
+        ("pairwise-svm", 0.01, blobs(11, 5, seed=4096)[0], 31, 4096, 1.8412764),
+        ("lsml", 20.0, np.round(blobs(6, 2, seed=3)[0] / 2), 8, 3, 0.0),
+    ],
+    ids=["Clarabel stalls", "the optimum is 0"],
+)
+def test_problems_that_clarabel_misses_at_its_first_attempt(
+    name, gamma, points, count, seed, known
+):
+    model = MODELS[name](gamma)
+    data = Triplets.random(points, np.arange(len(points)) % 3, count, seed)
+    result = solve(model, data)
+    assert result.objective == pytest.approx(known, rel=1e-6)
     assert_certified(result, model, data, cvxpy_optimum(model, data))
 
 
