@@ -92,6 +92,7 @@ def test_the_index_lists_them_all_in_order():
     assert [int(name.split("-")[0]) for name in listed] == list(range(1, 11))
 
 
+@pytest.mark.slow
 @each_notebook
 def test_runs_cleanly(path, tmp_path):
     notebook = with_claims(nbformat.read(path, as_version=4), CLAIMS[path.stem])
@@ -151,6 +152,7 @@ def test_private_names_are_noticed(source):
     assert list(private_names(source))
 
 
+@pytest.mark.slow
 def test_a_false_claim_fails_the_run(tmp_path):
     lesson = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("x = 1", id="only")])
     notebook = with_claims(lesson, {"only": "assert x > 2"})

@@ -86,6 +86,7 @@ def test_transform():
 
 @pytest.mark.skipif(sys.platform == "win32", reason="one process cannot send another a SIGINT")
 @pytest.mark.parametrize(("model", "delay"), [("lmnn", 0.0), ("comid", 1.0)])
+@pytest.mark.slow
 def test_a_real_signal(model, delay):
     noise = np.random.default_rng(0).standard_normal((1500, 40))
     pd.DataFrame(noise).add_prefix("x").assign(label=np.arange(1500) % 3).to_csv(

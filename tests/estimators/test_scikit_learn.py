@@ -20,6 +20,7 @@ CHECKED = [SMALLER.get(name) or getattr(estimators, name)() for name in estimato
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("estimator", CHECKED, ids=estimators.__all__)
+@pytest.mark.slow
 def test_check_estimator(estimator):
     estimator_checks.check_estimator(estimator)
 

@@ -43,6 +43,7 @@ def test_missing_data_and_a_broken_peer_are_skipped_by_name():
     assert "No module named 'pylmnn'" in section.findings[1]
 
 
+@pytest.mark.slow
 def test_a_checkout_is_timed_in_a_process_of_its_own():
     data = Triplets.random(*blobs(40, 3), 50, 0)
     job = "solving", 1, (data.X, data.indices, 1.0, 1e-6)

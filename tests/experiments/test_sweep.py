@@ -40,10 +40,12 @@ def test_a_split_depends_on_no_other_split_or_method():
     assert few["gap"].nunique() == 2
 
 
+@pytest.mark.slow
 def test_two_jobs_give_the_serial_figures():
     assert_frame_equal(run(jobs=2), run(), check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_serial_figures(cache, monkeypatch):
     distributed = pytest.importorskip("distributed")
     serial = run()
