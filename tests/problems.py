@@ -45,14 +45,14 @@ TIGHT = {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-10, "tol_feas": 1e-10}
 CLARABEL_ATTEMPTS = [
     TIGHT,
     TIGHT | {"max_step_fraction": 0.7},  # short steps get it through the exponential cones
-    TIGHT | {"tol_gap_abs": 1e-13, "tol_feas": 1e-12},  # for an optimum of 0
+    TIGHT | {"tol_gap_abs": 1e-13, "tol_feas": 1e-12},  # for an optimum near 0
 ]
 
 
 def cvxpy_optimum(model, data):
     """Straight from CVXPY, through none of the toolkit's numerics.
 
-    Clarabel ends too high when it stalls, and when the optimum is 0, where only an absolute
+    Clarabel ends too high when it stalls, and when the optimum is near 0, where only an absolute
     tolerance holds it. Then the least of several attempts stands.
     """
     values = []
@@ -61,7 +61,7 @@ def cvxpy_optimum(model, data):
         with warnings.catch_warnings(), suppress(SolverError):
             warnings.simplefilter("ignore", UserWarning)
             values.append(problem.solve("CLARABEL", **options))
-        if problem.status == "optimal" and abs(problem.value) > 1e-6:
+        if problem.status == "optimal" and abs(problem.value) > 0.1:
             return problem.value
     return min(values)
 

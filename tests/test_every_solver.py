@@ -62,6 +62,14 @@ def test_bounds_hold_on_generated_problems(solver, data, gamma, choice):
     assert_certified(result, model, data, cvxpy_optimum(model, data))
 
 
+@pytest.mark.parametrize("solver", TABLE["gsml"])
+def test_a_single_feature(solver):
+    # Both margins are 3 w, so the objective 2 (1 - 3 w)+ + w is least at w = 1/3.
+    data = Triplets(np.array([[0.0], [1.0], [2.0]]), np.array([[0, 1, 2], [2, 1, 0]]))
+    result = quiet_solve(GSMLModel(1.0), data, solver)
+    assert result.objective == pytest.approx(1 / 3, rel=FIRST_ORDER.get(solver, 1e-5))
+
+
 @pytest.mark.parametrize(
     ("name", "gamma", "points", "count", "seed", "known"),
     [

@@ -19,11 +19,17 @@ def unit_diagonal(matrix: Array) -> tuple[Array, Array]:
     return matrix / np.outer(scale, scale), scale
 
 
+def eigh_in_own_precision(matrix: Array) -> tuple[Array, Array]:
+    """NumPy's `eigh` would work in double precision."""
+    # SciPy 1.13's divide and conquer fails on a single entry.
+    return eigh(matrix, driver="evd" if len(matrix) > 1 else "ev", check_finite=False)
+
+
 def rough_eigh(matrix: Array, noise: float) -> tuple[Array, Array]:
     """`eigh`, in single precision if that pays and errs by less than `noise`."""
     if len(matrix) < 64 or not 0 < SINGLE_EPSILON * (size := np.linalg.norm(matrix)) < noise:
         return np.linalg.eigh(matrix)
-    values, vectors = eigh((matrix / size).astype(np.float32), driver="evd", check_finite=False)
+    values, vectors = eigh_in_own_precision((matrix / size).astype(np.float32))
     return size * values.astype(float), vectors.astype(float)
 
 

@@ -10,9 +10,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.linalg.psd import eigh_in_own_precision
 from gsml_solvers.methods.low_rank.slack import Slack
 from gsml_solvers.operators.listed import Listed
 from gsml_solvers.threads import product, symmetric_product
@@ -38,7 +38,7 @@ class FeatureBasis:
         whitening = slack.vectors / np.sqrt(np.abs(slack.values) + SLACK_SHIFT * slack.unit)
         whitening = whitening.astype(spread.dtype)
         whitened = symmetric_product(whitening.T, product(spread, whitening))
-        spreads, rotation = eigh(whitened, driver="evd", check_finite=False)
+        spreads, rotation = eigh_in_own_precision(whitened)
         return cls(product(whitening, rotation), spreads.clip(0), spread.astype(float))
 
 
