@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from gsml_sdp import Status, Triplets, solve
@@ -57,7 +57,8 @@ def test_a_refusal_gives_the_reason_and_the_solvers_that_can(name, solver):
 @given(data=small_triplets(), gamma=st.sampled_from([0.01, 1.0, 20.0]), choice=st.data())
 def test_bounds_hold_on_generated_problems(solver, data, gamma, choice):
     names = [name for name, able in TABLE.items() if solver in able and "xing" not in name]
-    model = MODELS[choice.draw(st.sampled_from(names))](gamma)
+    model = MODELS[name := choice.draw(st.sampled_from(names))](gamma)
+    assume(name != "itml" or np.any(data.differences()))  # it refuses points that all coincide
     result = quiet_solve(model, data, solver, max_iter=choice.draw(st.sampled_from([1, 7, 200])))
     assert_certified(result, model, data, cvxpy_optimum(model, data))
 

@@ -1,6 +1,7 @@
 """A model that has only its CVXPY program. CVXPY can solve it, and nothing can prove the answer."""
 
 import numpy as np
+from cvxpy.constraints import PSD
 
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Data
@@ -38,7 +39,19 @@ class OwnProgram(Certifiable):
         if self.program.W.shape != (self.dimension,) * 2:
             return Factored(np.reshape(W, self.shape))
         values = np.linalg.eigvalsh(W := symmetric_part(W))
-        return Factored.projected(W) if values[0] >= -_AS_GOOD_AS_PSD * values[-1] else Explicit(W)
+        error = _AS_GOOD_AS_PSD * values[-1] + self._cone_violation(W)
+        return Factored.projected(W) if values[0] >= -error else Explicit(W)
+
+    def _cone_violation(self, W: Array) -> float:
+        """How far W is outside the program's own semidefinite constraints on it."""
+        variable = self.program.W
+        variable.project_and_assign(W)
+        cones = [
+            constraint
+            for constraint in self.program.constraints.values()
+            if isinstance(constraint, PSD) and all(v is variable for v in constraint.variables())
+        ]
+        return max((float(cone.violation()) for cone in cones), default=0.0)
 
     def origin(self) -> Iterate:
         return Iterate(Factored.zero(self.dimension))
