@@ -67,8 +67,35 @@ def test_bounds_hold_for_any_singular_L(data, seed):
     root = rng.integers(-2, 3, size=(rng.integers(dimension), dimension))
     model = GSMLModel(1.0, root.T @ root)
     result, optimum = quiet_solve(model, data), cvxpy_optimum(model, data)
-    assert result.lower_bound - 1e-5 <= optimum <= result.objective + 1e-5
-    assert result.objective <= optimum + 1e-3
+    # Where no W attains the infimum, Clarabel stops a little above it.
+    assert result.lower_bound - 1e-5 <= optimum
+    assert result.objective == pytest.approx(optimum, abs=1e-5 if result.converged else 1e-3)
+
+
+FREE_DIRECTIONS = {  # a seed, and the optimum as Clarabel finds it
+    "ties that no W breaks": (32, 2),
+    "ties, and a paid direction": (304, 1),
+    "gamma_max is zero": (540, 1),
+    "a margin of rounding alone": (2114, 0),
+    "a direction of rounding alone": (2199, 0),
+    "a separator beside a paid direction": (92, 0),
+}
+
+
+@pytest.mark.parametrize("case", FREE_DIRECTIONS)
+def test_free_directions_are_used_without_running_off(case):
+    seed, optimum = FREE_DIRECTIONS[case]
+    rng = np.random.default_rng(seed)
+    X, y = blobs(rng.integers(6, 21), rng.integers(1, 6), rng.choice([0, 1, 5.0]), seed)
+    X = np.round(X / 2) if rng.random() < 0.6 else X
+    data = Triplets.random(X, y, int(rng.integers(1, rng.choice([8, 41]))), seed)
+    root = rng.integers(-2, 3, size=(rng.integers(X.shape[1]), X.shape[1]))
+    model = GSMLModel(1.0, root.T @ root)
+    result = quiet_solve(model, data)
+    assert cvxpy_optimum(model, data) == pytest.approx(optimum, abs=1e-5)
+    assert result.lower_bound <= optimum
+    assert result.objective == pytest.approx(optimum, abs=1e-6)
+    assert result.history[-1].objective >= optimum - 1e-6
 
 
 def test_a_large_offset_costs_no_precision():

@@ -88,6 +88,12 @@ def _result(
     )
 
 
+def objective_at_home(reduction: Reduction, point: Iterate) -> float:
+    """In the user's coordinates, with all rounding counted against it."""
+    original = reduction.original
+    return original.upper_bound(original.feasible(reduction.back(point)))
+
+
 def _carried_back(reduction: Reduction, run: Run, answer: Iterate) -> tuple[Iterate, float]:
     """The point as floating-point numbers in the user's coordinates, and its objective there."""
     original, before = reduction.original, run.best.objective

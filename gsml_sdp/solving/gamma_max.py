@@ -61,9 +61,8 @@ def critical_gamma(reduction: Reduction) -> float:
         scatter = problem.comparisons.scatter(slopes)
     else:
         scatter = problem.total_scatter()  # type: ignore[attr-defined]
-    return (
-        max(_by_formula(parts, scatter) or _by_cvxpy(parts, scatter), 0.0) if scatter.any() else 0.0
-    )
+    limit = _by_formula(parts, scatter) if scatter.any() else 0.0
+    return max(_by_cvxpy(parts, scatter) if limit is None else limit, 0.0)
 
 
 def _homogeneous(parts: Problem) -> bool:

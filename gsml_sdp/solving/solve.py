@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +14,7 @@ from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning, warn
 from gsml_sdp.models import Model
 from gsml_sdp.solving.choice import Solver, choose, is_matrix_free
 from gsml_sdp.solving.conic import Conic
-from gsml_sdp.solving.finishing import finished, rounded_to_rank_one
+from gsml_sdp.solving.finishing import finished, objective_at_home, rounded_to_rank_one
 from gsml_sdp.solving.gamma_max import NoGammaMax, critical_gamma
 from gsml_sdp.solving.preparation import point_of, prepare
 from gsml_sdp.solving.progress import Reporter, reporter
@@ -23,6 +24,7 @@ from gsml_solvers.core.method import Budget
 from gsml_solvers.core.metric import Iterate
 from gsml_solvers.core.result import Result, Status
 from gsml_solvers.presolve import Reduction
+from gsml_solvers.presolve.singular import may_run_off
 from gsml_solvers.threads import solver_threads
 
 _ADVICE = {
@@ -120,6 +122,7 @@ def solve_reduced(
         start,
         method.verbatim,
         method.own_points_only and not start,
+        partial(objective_at_home, working) if may_run_off(problem) else None,
     )
     with reporter(options.progress, method.name, budget) as report:
         for share in _SHARES_OF_TOL:

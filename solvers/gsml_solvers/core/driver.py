@@ -17,7 +17,8 @@ _FAR, _FURTHER = 1e6, 1e12  # lengths, in steps, at which a ray is tested
 class Run:
     """The best primal point and the best multipliers so far, often from different iterations.
 
-    If `verbatim`, the primal point is instead the last one that had an objective.
+    If `verbatim`, the primal point is instead the last one that had an objective. If there is a
+    `judge`, a better point must also be better by it: a huge W can seem so through rounding alone.
     """
 
     def __init__(
@@ -29,10 +30,11 @@ class Run:
         start: Iterate | None = None,
         verbatim: bool = False,
         own_points_only: bool = False,
+        judge: Callable[[Iterate], float] | None = None,
     ) -> None:
         self.problem, self.iterates, self.budget, self.started = problem, iterates, budget, started
         self.status, self.history = Status.STALLED, list[Record]()
-        self.verbatim, self._least = verbatim, np.inf
+        self.verbatim, self._least, self._judge = verbatim, np.inf, judge
         with np.errstate(all="ignore"):
             self.best = (
                 certify(problem, next(iterates)) if verbatim else _first_certificate(problem, start)
@@ -66,8 +68,7 @@ class Run:
         self.status = status
 
     def _absorb(self, new: Certificate, latest: Iterate | None = None) -> None:
-        to_beat = np.inf if self.verbatim else self.best.objective
-        primal = new if new.objective < to_beat else self.best
+        primal = new if self._replaces_best(new) else self.best
         dual = new if new.lower_bound > self.best.lower_bound else self.best
         if dual.lower_bound == -np.inf and primal is not self.best:
             _check_bounded(self.problem, self.best.iterate, new.iterate)
@@ -81,6 +82,13 @@ class Run:
         bounds, seconds = (self._least, dual.lower_bound), time.perf_counter() - self.started
         self.history.append(
             Record(new.iterate.iteration, seconds, *bounds, relative_gap(*bounds)).having(own)
+        )
+
+    def _replaces_best(self, new: Certificate) -> bool:
+        if self.verbatim or self.best.objective == np.inf:
+            return new.objective < np.inf
+        return new.objective < self.best.objective and (
+            self._judge is None or self._judge(new.iterate) < self._judge(self.best.iterate)
         )
 
     def _verdict(self, tol: float) -> Status | None:

@@ -11,6 +11,7 @@ from itertools import islice
 import numpy as np
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.core.certificate import Certifiable
 from gsml_solvers.core.gram import Entries, Gram
 from gsml_solvers.core.loss import Losses
 from gsml_solvers.core.metric import Factored, Iterate
@@ -23,7 +24,7 @@ from gsml_solvers.presolve.whitening import varying
 
 # The whitened coordinates carry the rounding of the change that made them.
 _NO_DIFFERENCE = 1e-12
-_CLEARLY_POSITIVE = 1e-9  # a margin, beside the largest
+_CLEARLY_POSITIVE = 1e-9  # a margin, beside the largest and beside the mean distance
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,13 @@ def _unpenalised(problem: Problem) -> Array | None:
         return None
     free = np.diag(problem.cost) == 0
     return np.eye(len(free))[:, free] if problem.cone.factored and free.any() else None
+
+
+def may_run_off(problem: Certifiable) -> bool:
+    """Whether W can grow without end along these directions, and the objective not rise."""
+    if not isinstance(problem, Problem) or problem.matrix_free:
+        return False
+    return problem.anchor is None and _unpenalised(problem) is not None
 
 
 def use_free_directions(problem: Problem) -> Reduced:
@@ -113,7 +121,11 @@ def _anchor_or_separator(problem: Problem, null: Array) -> tuple[Array | None, F
     At most one exists. With a reward on tr W in place of the penalty, the dual constraint asks for
     the first, by a margin of that reward; if the second exists, W runs off along it.
     """
-    on_null = problem.comparisons.mapped(null)
+    # Whitening would blow up a direction in which they differ by rounding alone.
+    seen = varying(problem.comparisons, null, sides=(0, 1), rounding=_NO_DIFFERENCE)[0]
+    if not seen.size:
+        return None, None
+    on_null = problem.comparisons.mapped(seen)
     whitening = whiten(on_null.spread())[0]
     if not whitening.size:
         return None, None
@@ -128,8 +140,9 @@ def _anchor_or_separator(problem: Problem, null: Array) -> tuple[Array | None, F
                 if is_positive_definite(-whitened.scatter(multipliers) - reward / 2 * identity):
                     return multipliers * min(1.0, np.min(problem.loss.weights)), None
                 margins = rewarded.margins(iterate)
-                if margins.min() > _CLEARLY_POSITIVE * margins.max() > 0:
-                    factor = iterate.metric.factor @ (null @ whitening).T
+                distance = np.sum(iterate.metric.factor**2) / len(margins)  # as they are whitened
+                if margins.min() > _CLEARLY_POSITIVE * max(margins.max(), distance):
+                    factor = iterate.metric.factor @ (seen @ whitening).T
                     return None, Factored(factor).scaled(1 / margins.min())
     return None, None
 
