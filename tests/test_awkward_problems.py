@@ -79,6 +79,8 @@ FREE_DIRECTIONS = {  # a seed, and the optimum as Clarabel finds it
     "a margin of rounding alone": (2114, 0),
     "a direction of rounding alone": (2199, 0),
     "a separator beside a paid direction": (92, 0),
+    "a free direction within two constant columns": (1993, 0),
+    "a singular scatter in the free directions": (26449, 3),
 }
 
 

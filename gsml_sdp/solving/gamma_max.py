@@ -12,6 +12,7 @@ from gsml_sdp.models import Model
 from gsml_sdp.solving.preparation import prepare
 from gsml_solvers.core.duality import loss_minorant
 from gsml_solvers.core.problem import Problem
+from gsml_solvers.linalg.accurate import SUSPECT
 from gsml_solvers.linalg.psd import top_eigenvalue
 from gsml_solvers.presolve import Reduction
 from gsml_solvers.problems.matrix_free import MatrixFreeProblem
@@ -88,7 +89,7 @@ def _by_formula(parts: Problem, scatter: Array) -> float | None:
     if not (paid := np.diag(cost) > 0).all():
         # The best use of the unpenalised directions leaves a Schur complement.
         free, cross = scatter[~paid][:, ~paid], scatter[paid][:, ~paid]
-        if top_eigenvalue(free) >= 0:
+        if top_eigenvalue(free) >= -SUSPECT * np.abs(free).max():
             return np.inf
         scatter = scatter[paid][:, paid] - cross @ np.linalg.solve(free, cross.T)
     return top_eigenvalue(scatter, cost[paid][:, paid]) if paid.any() else -1.0

@@ -41,6 +41,7 @@ def whiten_penalty(problem: Problem) -> Reduced:
     if null.size:
         paid, null = _with_faint(gram, comparisons, paid, _with_unit_terms(null, units))
         null = _apart(gram, paid, _orthonormal(null, column_sizes(comparisons.points)))
+        null = _without_leaks(null, units, column_sizes(comparisons.points) > 0)
         null, idle = varying(comparisons, null, sides=(0, 1))
         faint, null = _split(root, _with_unit_terms(null, units), 2 * ROUNDING)
         paid, null = _decorrelated(comparisons, np.hstack([paid, faint]), null)
@@ -111,6 +112,14 @@ def _orthonormal(basis: Array, sizes: Array) -> Array:
     _, lengths, turn = np.linalg.svd(basis[:, mixed] * units, full_matrices=False)
     turned = accurate_product(basis[:, mixed] * units, turn.T / lengths) / units
     return np.hstack([turned, basis[:, ~mixed]])
+
+
+def _without_leaks(null: Array, units: Array, live: Array) -> Array:
+    """A direction within the constant columns, but for rounding, is put exactly within them.
+    Scaled by the points, that rounding would be all of it."""
+    terms = np.abs(null) * units[:, None]
+    leaky = terms[live].sum(axis=0) < ROUNDING * terms[~live].sum(axis=0)
+    return np.where(np.outer(live & (units > 0), leaky), 0.0, null)
 
 
 def _with_faint(gram: Gram, comparisons: Listed, paid: Array, null: Array) -> tuple[Array, Array]:
