@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gsml_solvers.arrays import Array
+from gsml_solvers.arrays import Array, Mask
 from gsml_solvers.core.gram import Entries, Gram
 from gsml_solvers.core.penalty import Form
 from gsml_solvers.core.problem import Problem
@@ -114,7 +114,7 @@ def _orthonormal(basis: Array, sizes: Array) -> Array:
     return np.hstack([turned, basis[:, ~mixed]])
 
 
-def _without_leaks(null: Array, units: Array, live: Array) -> Array:
+def _without_leaks(null: Array, units: Array, live: Mask) -> Array:
     """A direction within the constant columns, but for rounding, is put exactly within them.
     Scaled by the points, that rounding would be all of it."""
     terms = np.abs(null) * units[:, None]
