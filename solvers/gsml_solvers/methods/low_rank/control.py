@@ -13,7 +13,7 @@ from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.low_rank.slack import Slack
 
 FIRST_STIFFNESS = 0.3  # a band a few margins wide
-_STIFFER = 3.0  # a round's change; more leaves the last round's minimiser a poor start
+STIFFER = 3.0  # a round's change; more leaves the last round's minimiser a poor start
 _SEPARATED = 0.1  # with no multiplier above this share of its cap, no comparison is violated
 _NARROWEST = 30.0  # a band under 1/30 of a margin for a typical multiplier is too hard to minimise
 _PATIENCE = 40  # rounds without progress before giving up
@@ -139,9 +139,9 @@ def adapted(
     if lagging and gap.mismatch > gap.infeasibility * (
         3.0 if not settled else 1.0 if growing else 0.2
     ):
-        return _STIFFER * stiffness
+        return STIFFER * stiffness
     if not settled and not growing and gap.mismatch < 0.3 * gap.infeasibility:
-        return stiffness / _STIFFER
+        return stiffness / STIFFER
     return stiffness
 
 

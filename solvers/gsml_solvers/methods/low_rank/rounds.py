@@ -11,6 +11,7 @@ from gsml_solvers.core.metric import Factored, Iterate
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.low_rank.control import (
     FIRST_STIFFNESS,
+    STIFFER,
     Aim,
     GapEstimate,
     Progress,
@@ -27,6 +28,7 @@ from gsml_solvers.methods.low_rank.smoothing import Smoothing, Wall
 from gsml_solvers.methods.low_rank.span import minimise_ending_in_span, span_pays
 
 _NOISE = 0.01  # the share of the gap that rounding in the dual slack may make up
+_SETBACK = 2.0  # a rise of the gap after which an unfinished round is repeated
 ROUGH_ROUNDS = 8  # in which the rank may still be far too low
 
 
@@ -41,7 +43,7 @@ def rounds(
     scatter = slack.scatter if smoothing.centre.any() else np.zeros_like(slack.scatter)
     running = RunningScatter(problem.comparisons, points, smoothing.centre, scatter)
     gap, spent, progress = GapEstimate(1.0, 1.0, 1.0), 0, Progress()
-    minimiser, aim = Minimiser(budget), Aim(problem)
+    minimiser, aim, repeating = Minimiser(budget), Aim(problem), False
     for number in count():
         factor = slack.pruned(point.metric.factor)
         if growing := len(wanted := slack.wanted(factor)) > 0:
@@ -75,6 +77,7 @@ def rounds(
         point = replace(point, metric=point.metric.principal(), iteration=spent)
 
         factor, noise = point.metric.factor, _NOISE * min(1.0, gap.total) * slack.unit
+        before = scatter, slack, gap
         scatter = running.moved_to(multipliers, noise)
         slack = Slack.at(aim.problem, factor, scatter, noise)
         earlier, gap = gap, aim.judged(GapEstimate.at(aim.problem, point, slack))
@@ -85,6 +88,12 @@ def rounds(
 
         if progress.stalled(gap.total) or spent >= budget.max_iter:
             return
+        # A round cut off in mid-descent has a better W, but multipliers that would undo several.
+        repeating = not (repeating or settled or growing) and gap.total > _SETBACK * earlier.total
+        if repeating:
+            scatter, slack, gap = before
+            smoothing = replace(smoothing, stiffness=smoothing.stiffness / STIFFER)
+            continue
         smoothing = Smoothing(problem.loss, stiffness, multipliers)
         if revised := aim.revised(point, gap, budget.tol):
             aim, slack = revised, Slack.at(revised.problem, factor, scatter, noise)
