@@ -81,6 +81,7 @@ FREE_DIRECTIONS = {  # a seed, and the optimum as Clarabel finds it
     "a separator beside a paid direction": (92, 0),
     "a free direction within two constant columns": (1993, 0),
     "a singular scatter in the free directions": (26449, 3),
+    "a direction that only satisfied comparisons see": (13045, 1),
 }
 
 
@@ -98,6 +99,15 @@ def test_free_directions_are_used_without_running_off(case):
     assert result.lower_bound <= optimum
     assert result.objective == pytest.approx(optimum, abs=1e-6)
     assert result.history[-1].objective >= optimum - 1e-6
+
+
+def test_a_direction_that_is_free_only_once_another_is_used():
+    # Axis 2 meets the first comparison, and then axis 1 the second. None helps the third.
+    points = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 0, 2], [0, 0, 0.0]])
+    data = Triplets(points, [[0, 1, 2], [0, 5, 1], [0, 4, 3]])
+    result = solve(GSMLModel(1.0, np.zeros((3, 3))), data)
+    assert result.converged
+    assert result.lower_bound <= 1 <= result.objective
 
 
 def test_a_large_offset_costs_no_precision():

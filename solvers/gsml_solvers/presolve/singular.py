@@ -78,14 +78,14 @@ def use_free_directions(problem: Problem) -> Reduced:
     comparisons, paid = problem.comparisons, np.eye(len(null))[:, ~null.any(axis=1)]
     null, costless = varying(comparisons, null, sides=(0,), rounding=_NO_DIFFERENCE)
     gains = comparisons.margins(Factored(costless.T))
-    kept, free = gains <= (10 * _NO_DIFFERENCE) ** 2 * gains.max(initial=0.0), costless.T
+    kept, free = gains <= (10 * _NO_DIFFERENCE) ** 2 * gains.max(initial=1.0), costless.T
     basis = np.hstack([paid, null])
     cobasis = np.linalg.inv(np.hstack([basis, costless]))
     if null.size and kept.any():
         separating = _anchor_or_separator(problem.subset(kept), null)[1]
         if separating is not None:
             free, kept[:] = _enough(problem, separating, costless.T), False
-    if kept.all():
+    if kept.all() and not costless.size:
         return None
     if not kept.any():
         basis, null = paid, null[:, :0]
@@ -94,12 +94,14 @@ def use_free_directions(problem: Problem) -> Reduced:
     if not basis.size:
         basis = np.zeros((len(basis), 1))
     rest = problem.subset(kept)
-    return (
-        replace(rest, comparisons=rest.comparisons.mapped(basis), penalty=penalty),
-        FreeDirections(problem.subset(~kept), Factored(free)),
-        Selection(kept),
-        Coordinates(basis, cobasis[: basis.shape[1]]),
-    )
+    rest = replace(rest, comparisons=rest.comparisons.mapped(basis), penalty=penalty)
+    steps: list[Step] = [Selection(kept), Coordinates(basis, cobasis[: basis.shape[1]])]
+    if not kept.all():
+        steps.insert(0, FreeDirections(problem.subset(~kept), Factored(free)))
+    # With those comparisons gone, more directions may be free, or seen by no comparison at all.
+    further = use_free_directions(rest) or (rest,)
+    steps += further[1:]
+    return further[0], *steps
 
 
 def anchor_multipliers(problem: Problem) -> Reduced:
