@@ -200,6 +200,6 @@ def test_rounding_is_noticed_and_functions_keep_their_digits():
     assert float(softplus(Fraction(-200))) == pytest.approx(math.exp(-200), rel=1e-15, abs=0)
 
 
-@pytest.mark.parametrize("seed", [1110, 1231, 1586, 4493])
+@pytest.mark.parametrize("seed", [1110, 1231, 1586, 4493, 16761])
 def test_seeds_on_which_rounding_is_hardest(seed):
     assert not examine(seed).false

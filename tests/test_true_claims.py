@@ -37,7 +37,7 @@ from gsml_sdp.parts import GroupSparse
 from gsml_solvers.core import certificate
 from gsml_solvers.core.metric import Explicit, Iterate
 from gsml_solvers.core.penalty import Penalty
-from gsml_solvers.linalg.accurate import accurate_product, without_offsets
+from gsml_solvers.linalg.accurate import accurate_embedding, accurate_product, without_offsets
 from gsml_solvers.operators.impostors import ImpostorProblem
 from gsml_solvers.operators.listed import Listed
 from problems import assert_certified, blobs, cvxpy_optimum, numerical_form, quiet_solve, triplets
@@ -46,19 +46,20 @@ WINE = triplets("wine")
 OPTIMUM = 7.13979
 
 
-def nearly_dependent(k):
+def nearly_dependent(k, constant=0):
     X, y = blobs(40, 3)
     X = np.round(4 * X)
-    changed = np.column_stack([X[:, :2], X[:, 0] + X[:, 1] + X[:, 2] * 2.0**-k])
+    changed = np.column_stack([X[:, :2], X[:, 0] + X[:, 1] + constant + X[:, 2] * 2.0**-k])
     return (Triplets.random(points, y, 100, 0) for points in (X, changed))
 
 
+@pytest.mark.parametrize("constant", [0, 11])
 @pytest.mark.parametrize("k", [8, 16, 24, 30, 36, 39])
 @pytest.mark.parametrize(
     "model", [LMNNModel(1.0), XingModel(0.0), XingModel(0.0, form="root"), RCAModel(0.0)], ids=repr
 )
-def test_an_exact_change_of_coordinates_keeps_the_optimum(model, k):
-    plain, changed = nearly_dependent(k)
+def test_an_exact_change_of_coordinates_keeps_the_optimum(model, k, constant):
+    plain, changed = nearly_dependent(k, constant)
     ratio = 2.0 ** (-2 * k / 3) if isinstance(model, RCAModel) else 1.0  # its volume changes
     exact, result = solve(model, plain, tol=1e-8), quiet_solve(model, changed)
     assert result.lower_bound <= ratio * exact.objective * (1 + 1e-10)
@@ -96,6 +97,21 @@ def test_products_keep_the_digits_that_cancel(seed, k):
     assert accurate_product(left, right)[:, 0] == pytest.approx(
         exact, abs=1e-13 * np.abs(exact).max()
     )
+
+
+@given(st.integers(0, 10**6), st.integers(0, 40))
+def test_embeddings_keep_the_differences_beside_a_constant(seed, k):
+    rng = np.random.default_rng(seed)
+    points = rng.standard_normal((5, 3))
+    points[:, 2] = points[:, 0] + points[:, 1] + 5 + points[:, 2] * 2.0**-k
+    basis = rng.uniform(1, 2) * np.array([[1.0], [1.0], [-1.0]])
+    exact = [
+        sum(Fraction(a) * Fraction(b) for a, b in zip(row, basis[:, 0], strict=True))
+        for row in points
+    ]
+    differences = np.array([float(value - exact[0]) for value in exact])
+    embedded = accurate_embedding(points, basis)[:, 0]
+    assert embedded - embedded[0] == pytest.approx(differences, abs=1e-13 * np.ptp(differences))
 
 
 @given(st.lists(st.floats(-1e60, 1e60), min_size=2, max_size=4))

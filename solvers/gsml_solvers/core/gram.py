@@ -16,6 +16,7 @@ from gsml_solvers.arrays import Array, Indices
 from gsml_solvers.core.metric import Factored
 from gsml_solvers.linalg.accurate import (
     MOST_CANCELLED,
+    accurate_embedding,
     accurate_product,
     column_sizes,
     without_offsets,
@@ -48,10 +49,10 @@ class Term(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """L = R'R, where `combine` makes the rows of R, block by block, as sums of the `points`."""
+    """L = R'R, where `combine` makes R, block by block, from differences of `points`."""
 
     points: Array
-    combine: Callable[[Array], Iterator[Array]] = lambda points: iter([points])
+    combine: Callable[[Array], Iterator[Array]]
 
     @classmethod
     def of_differences(cls, X: Array, pairs: Indices, weights: Array | None = None) -> Rows:
@@ -75,12 +76,12 @@ class Rows:
         return replace(self, points=move(self.points))
 
     def within(self, basis: Array | None) -> Array:
-        points = self.points if basis is None else accurate_product(self.points, basis)
+        points = self.points if basis is None else accurate_embedding(self.points, basis)
         zero = np.zeros((points.shape[1],) * 2)
         return sum((rows.T @ rows for rows in self.combine(points)), zero)
 
     def along(self, basis: Array) -> float:
-        embedded = accurate_product(self.points, basis)
+        embedded = accurate_embedding(self.points, basis)
         error, total = 2 * EPSILON * column_sizes(embedded), 0.0
         for rows in self.combine(embedded):
             total += np.vdot(rows, rows) + 2 * np.sum(np.abs(rows) @ error)

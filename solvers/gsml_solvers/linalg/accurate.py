@@ -40,6 +40,20 @@ def accurate_product(left: Array, right: Array) -> Array:
     return plain
 
 
+def accurate_embedding(points: Array, basis: Array) -> Array:
+    """`points @ basis` up to a translation, with each column accurate beside its own spread.
+
+    Where a column is a sum of others plus a constant, that constant would drown the differences.
+    """
+    embedded = accurate_product(points, basis)
+    low, high = embedded.min(axis=0, initial=np.inf), embedded.max(axis=0, initial=-np.inf)
+    far = np.maximum(low, -high) > MOST_CANCELLED * (high - low)
+    if len(points) and far.any():
+        lifted = np.column_stack([points, np.ones(len(points))])
+        embedded[:, far] = accurate_product(lifted, np.vstack([basis[:, far], -low[far]]))
+    return embedded
+
+
 def _in_slices(left: Array, right: Array) -> Array:
     """Ozaki's scheme: slices so short that BLAS multiplies them without rounding."""
     bits = (51 - len(right).bit_length()) // 2

@@ -15,7 +15,7 @@ from gsml_solvers.core.certificate import Certifiable
 from gsml_solvers.core.duality import rounding
 from gsml_solvers.core.metric import Factored, Iterate, Metric
 from gsml_solvers.core.problem import Problem
-from gsml_solvers.linalg.accurate import accurate_product
+from gsml_solvers.linalg.accurate import accurate_embedding
 from gsml_solvers.linalg.psd import EPSILON
 from gsml_solvers.operators.boxes import Boxes
 from gsml_solvers.operators.listed import Listed
@@ -81,7 +81,7 @@ class ImpostorProblem(Certifiable):
     def upper_bound(self, iterate: Iterate) -> float:
         if not iterate.metric.rank:
             return float(self.count)
-        embedded = accurate_product(self.points, iterate.metric.factor.T)
+        embedded = accurate_embedding(self.points, iterate.metric.factor.T)
         radius = np.linalg.norm(embedded[self.targets[:, 0]] - embedded[self.targets[:, 1]], axis=1)
         # Asking for a margin wider by the rounding is the same as shrinking the metric.
         wider = 1 + 16 * EPSILON * np.linalg.norm(embedded, axis=1).max() * (1 + radius.max())

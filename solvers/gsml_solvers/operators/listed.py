@@ -11,7 +11,7 @@ import numpy as np
 
 from gsml_solvers.arrays import Array, Indices, Mask
 from gsml_solvers.core.metric import Explicit, Metric, Shifted
-from gsml_solvers.linalg.accurate import accurate_product, column_sizes, without_offsets
+from gsml_solvers.linalg.accurate import accurate_embedding, column_sizes, without_offsets
 from gsml_solvers.linalg.psd import EPSILON
 from gsml_solvers.operators.sweeps import sweep_distances, sweep_forces, sweep_line, sweep_loads
 from gsml_solvers.threads import in_parallel, product, symmetric_product
@@ -127,7 +127,7 @@ class Listed:
 
     def _checked_embedding(self, factor: Array) -> tuple[Array, Array]:
         """points @ factor', and the rounding in each of its columns."""
-        embedded = accurate_product(self.points, factor.T)
+        embedded = accurate_embedding(self.points, factor.T)
         return embedded, EPSILON * column_sizes(embedded)
 
     def term_sizes(self, weights: Array, negligible: float = 0.0) -> Array:
@@ -233,7 +233,7 @@ class Listed:
 
     def mapped(self, basis: Array) -> Self:
         """The same comparisons in the coordinates points @ basis."""
-        return replace(self, points=accurate_product(self.points, basis))
+        return replace(self, points=accurate_embedding(self.points, basis))
 
     def subset(self, rows: Indices | Mask | slice) -> Self:
         signs = None if self.signs is None else self.signs[rows]

@@ -7,7 +7,7 @@ from scipy.linalg import qr
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.core.problem import Problem
-from gsml_solvers.linalg.accurate import accurate_product
+from gsml_solvers.linalg.accurate import accurate_embedding
 from gsml_solvers.linalg.psd import EPSILON, triangular_root, unit_diagonal
 from gsml_solvers.presolve.reduction import Coordinates, Reduced
 
@@ -46,7 +46,7 @@ def to_span_with_penalty(problem: Problem) -> Reduced:
     distinct = list({row.tobytes(): row for part in points for row in part + 0.0}.values())
     if 2 * len(distinct) > problem.dimension or (basis := _span_of(np.array(distinct))) is None:
         return None
-    images = accurate_product(np.array(distinct), basis)
+    images = accurate_embedding(np.array(distinct), basis)
     places = {row.tobytes(): place for place, row in enumerate(distinct)}
 
     def moved(part: Array) -> Array:

@@ -8,7 +8,13 @@ from gsml_solvers.arrays import Array, Mask
 from gsml_solvers.core.gram import Entries, Gram
 from gsml_solvers.core.penalty import Form
 from gsml_solvers.core.problem import Problem
-from gsml_solvers.linalg.accurate import ROUNDING, SUSPECT, accurate_product, column_sizes
+from gsml_solvers.linalg.accurate import (
+    ROUNDING,
+    SUSPECT,
+    accurate_embedding,
+    accurate_product,
+    column_sizes,
+)
 from gsml_solvers.linalg.psd import triangular_root
 from gsml_solvers.operators.listed import Listed
 from gsml_solvers.presolve.reduction import Coordinates, Reduced
@@ -66,7 +72,7 @@ def whiten_penalty(problem: Problem) -> Reduced:
         np.hstack([paid, null]),
         np.hstack([np.pad(polish, ((0, null.shape[1]), (0, 0))), unpaid]),
     )
-    basis, points = rough @ change, accurate_product(comparisons.points, rough) @ change
+    basis, points = rough @ change, accurate_embedding(comparisons.points, rough) @ change
     sizes = np.maximum(units, column_sizes(comparisons.points))
     whole = np.hstack([basis, idle]) * (sizes := np.where(sizes > 0, sizes, 1.0))[:, None]
     lengths = np.linalg.norm(whole, axis=0)
@@ -95,7 +101,7 @@ def _split(root: Array, basis: Array, least: float) -> tuple[Array, Array]:
 def _along_the_points(comparisons: Listed, paid: Array) -> Array:
     """Whitening may mix small features into large ones, where the product's rounding would drown
     them. A rotation, which leaves L whitened, makes them coordinates of their own again."""
-    axes = principal_axes(accurate_product(comparisons.points, paid)) if paid.size else None
+    axes = principal_axes(accurate_embedding(comparisons.points, paid)) if paid.size else None
     return paid if axes is None else paid @ axes
 
 
@@ -130,8 +136,8 @@ def _with_faint(gram: Gram, comparisons: Listed, paid: Array, null: Array) -> tu
     null = _apart(gram, paid, _apart(gram, paid, null))
     values, vectors = np.linalg.eigh(gram.within(null))
     null = null @ vectors
-    widest = np.ptp(accurate_product(comparisons.points, paid), axis=0).max(initial=0.0)
-    widths = np.ptp(accurate_product(comparisons.points, null), axis=0)
+    widest = np.ptp(accurate_embedding(comparisons.points, paid), axis=0).max(initial=0.0)
+    widths = np.ptp(accurate_embedding(comparisons.points, null), axis=0)
     faint = (values > SUSPECT**2) & (values * widest**2 >= _AS_GOOD_AS_FREE * widths**2)
     return np.hstack([paid, null[:, faint] / np.sqrt(values[faint])]), null[:, ~faint]
 
@@ -140,7 +146,7 @@ def _decorrelated(comparisons: Listed, paid: Array, null: Array) -> tuple[Array,
     """Any mixture of `null` is as free, so whiten it by the points and take it out of `paid`."""
     if not null.size:
         return paid, null
-    points = accurate_product(comparisons.points, np.hstack([null, paid]))
+    points = accurate_embedding(comparisons.points, np.hstack([null, paid]))
     root, count = triangular_root(points - points.mean(axis=0)), null.shape[1]
     null = null @ np.linalg.inv(root[:count, :count])
     return paid - null @ root[:count, count:], null
@@ -163,7 +169,7 @@ def varying(
     keys = np.unique([ends[2 * side] * count + ends[2 * side + 1] for side in sides])
     first, second = np.divmod(keys, count)
     basis = _with_unit_terms(basis, column_sizes(comparisons.points))
-    embedded = accurate_product(comparisons.points, basis)
+    embedded = accurate_embedding(comparisons.points, basis)
     triangle = np.linalg.qr(embedded[first] - embedded[second], mode="r")
     _, lengths, directions = np.linalg.svd(triangle)
     seen = int(np.sum(lengths > rounding * max(np.sqrt(len(keys)), lengths.max(initial=0.0))))
