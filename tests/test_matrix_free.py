@@ -22,7 +22,6 @@ from gsml_sdp.models import (
 from gsml_solvers.linalg.lanczos import ceilings
 from gsml_solvers.methods.low_rank import span
 from gsml_solvers.operators import sparse as operator
-from gsml_solvers.presolve import rotation
 from problems import documents
 
 
@@ -166,7 +165,7 @@ def test_an_L_made_of_points_is_solved_in_their_span(model, monkeypatch):
             wide, peak = peak_of(lambda: solve(model, data, tol=1e-5, memory_limit=0.1))  # noqa: B023
             assert peak < 3e7  # one D x D matrix takes 7e7
         else:
-            monkeypatch.setattr(rotation, "_NARROW", 0)
+            monkeypatch.setattr("gsml_solvers.presolve.span._NARROW", 0)
             wide = solve(model, make(np.pad(X, ((0, 0), (0, 50)))), tol=1e-5)
         assert wide.converged
         assert wide.objective == pytest.approx(narrow.objective, rel=2e-5)

@@ -67,6 +67,31 @@ def test_an_exact_change_of_coordinates_keeps_the_optimum(model, k, constant):
     assert result.converged or k > 30
 
 
+def widened(data, seed=0):
+    """The same points in 223 features of many units, by an exact change of coordinates."""
+    rng = np.random.default_rng(seed)
+    change = np.hstack([np.eye(3), rng.integers(-1, 2, (3, 220))])
+    return Triplets(data.X @ change * 2.0 ** rng.integers(-20, 20, 223), data.indices)
+
+
+@pytest.mark.parametrize("constant", [0, 11])
+@pytest.mark.parametrize("k", [0, 16, 30])
+@pytest.mark.parametrize("model", [LMNNModel(1.0), XingModel(0.0)], ids=repr)
+def test_wide_points_of_low_rank_keep_the_optimum(model, k, constant):
+    plain, changed = nearly_dependent(k, constant)
+    exact, result = solve(model, plain, tol=1e-8), solve(model, widened(changed))
+    assert result.converged
+    assert result.lower_bound <= exact.objective * (1 + 1e-10)
+    assert result.objective >= exact.lower_bound * (1 - 1e-10)
+
+
+def test_a_warm_start_survives_the_choice_of_features():
+    data = widened(next(nearly_dependent(0)))
+    cold = solve(LMNNModel(1.0), data)
+    warm = quiet_solve(LMNNModel(1.0), data, solver="subgradient", max_iter=1, warm_start=cold.W)
+    assert warm.objective == pytest.approx(cold.objective, rel=1e-6)
+
+
 def test_where_precision_runs_out_the_warning_says_so():
     with pytest.warns(ConvergenceWarning, match="Precision ran out"):
         solve(LMNNModel(1.0), list(nearly_dependent(42))[1])

@@ -9,13 +9,9 @@ from gsml_solvers.core.problem import Problem
 from gsml_solvers.operators.impostors import ImpostorProblem
 from gsml_solvers.presolve.plain import centre, drop_weightless, scale_homogeneous
 from gsml_solvers.presolve.reduction import Reduction, Step
-from gsml_solvers.presolve.rotation import (
-    to_principal_axes,
-    to_span,
-    to_span_with_penalty,
-    working_dimension,
-)
+from gsml_solvers.presolve.rotation import to_principal_axes
 from gsml_solvers.presolve.singular import anchor_multipliers, use_free_directions
+from gsml_solvers.presolve.span import to_span, to_span_with_penalty, working_dimension
 from gsml_solvers.presolve.whitening import whiten_penalty
 
 __all__ = ["Reduction", "matrix_bytes", "presolve", "working_bytes"]

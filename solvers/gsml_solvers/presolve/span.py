@@ -1,0 +1,115 @@
+"""Fewer features for wide data: W need not leave the span of the points.
+
+No rank is estimated, so a feature on a tiny scale is never mistaken for rounding.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import lu, solve_triangular
+
+from gsml_solvers.arrays import Array
+from gsml_solvers.core.problem import Problem
+from gsml_solvers.linalg.accurate import accurate_embedding
+from gsml_solvers.presolve.reduction import Coordinates, Reduced
+from gsml_solvers.presolve.rotation import rotated, rotates
+
+_NARROW = 200  # features, up to which whitening is cheap in the user's own coordinates
+
+
+def to_span(problem: Problem) -> Reduced:
+    """Drop the directions outside the span of the points, if there are any for a plain reason."""
+    if not (rotates(problem) and _zero_is_best(problem)):
+        return None
+    basis = _span_of(problem.comparisons.points)
+    return None if basis is None else rotated(problem, basis)
+
+
+def to_span_with_penalty(problem: Problem) -> Reduced:
+    """The same for an L that is made of points too, before whitening forms its D x D factor."""
+    if (points := _spanning_points(problem)) is None or not problem.form.gram.terms:
+        return None
+    # Each distinct point is moved once, so that its copies stay equal.
+    distinct = list({row.tobytes(): row for part in points for row in part + 0.0}.values())
+    form = problem.form * (1 / problem.gamma)
+    has_no_units = problem.cone.factored and not (form.gram.ridge or form.curved)
+    reduce = _by_choice if has_no_units else _by_rotation
+    if 2 * len(distinct) > problem.dimension or (reduced := reduce(np.array(distinct))) is None:
+        return None
+    images, coordinates = reduced
+    places = {row.tobytes(): place for place, row in enumerate(distinct)}
+
+    def moved(part: Array) -> Array:
+        return images[[places[row.tobytes()] for row in part + 0.0]]
+
+    terms = tuple((weight, term.moved(moved)) for weight, term in form.gram.terms)
+    penalty = replace(form, gram=replace(form.gram, terms=terms))
+    comparisons = replace(problem.comparisons, points=moved(points[0]))
+    return replace(problem, comparisons=comparisons, penalty=penalty), coordinates
+
+
+def working_dimension(problem: Problem) -> int:
+    """The number of features that the two reductions above leave, roughly."""
+    points = _spanning_points(problem)
+    spanned = problem.dimension if points is None else max(map(len, points))
+    worthwhile = (2 if problem.form.gram.terms else 1) * spanned <= problem.dimension
+    return spanned if worthwhile else problem.dimension
+
+
+def _zero_is_best(problem: Problem) -> bool:
+    form = problem.form
+    return not form.barrier and (problem.cone.definite or not form.gram.ridge)
+
+
+def _spanning_points(problem: Problem) -> list[Array] | None:
+    """Those of the comparisons and of L, if features are many and W is zero off their span."""
+    form, plain = problem.form, not problem.other_terms and problem.limits is None
+    if not (plain and problem.cone.rotates and form.linear is None and _zero_is_best(problem)):
+        return None
+    points = [problem.comparisons.points, *(term.spanning for _, term in form.gram.terms)]
+    known = [part for part in points if part is not None]
+    return known if len(known) == len(points) and problem.dimension > _NARROW else None
+
+
+def _span_of(points: Array) -> Array | None:
+    (count, dimension), widths = points.shape, np.ptp(points, axis=0)
+    varying = np.flatnonzero(widths)
+    if not len(varying) or len(varying) == dimension <= count:
+        return None
+    basis = np.zeros((dimension, min(count, len(varying))))
+    if len(varying) <= count:
+        basis[varying, np.arange(len(varying))] = 1
+    else:
+        # Householder QR keeps small features accurate if the large ones come first.
+        varying = varying[np.argsort(-widths[varying], kind="stable")]
+        basis[varying] = np.linalg.qr(points[:, varying].T)[0]
+    return basis
+
+
+def _by_rotation(points: Array) -> tuple[Array, Coordinates] | None:
+    if (basis := _span_of(points)) is None:
+        return None
+    return accurate_embedding(points, basis), Coordinates(basis, basis.T)
+
+
+def _by_choice(points: Array) -> tuple[Array, Coordinates] | None:
+    """Keep some features, of which all the others are combinations.
+
+    If the points are of low rank, a rotation leaves columns of pure rounding, and with no ridge to
+    price them they pass for features. A choice rounds nothing.
+    """
+    widths = np.ptp(points, axis=0)
+    if not len(varying := np.flatnonzero(widths)):
+        return None
+    widths = widths[varying, None]
+    features = (points[1:, varying] - points[0, varying]).T / widths
+    places, lower, _ = lu(features, p_indices=True)
+    count = lower.shape[1]
+    chosen = np.argsort(places)[:count]
+    mixtures = solve_triangular(lower[:count], lower[places].T, lower=True, trans="T")
+    # For the sake of new points, the way back spreads W over all the features again.
+    span = np.linalg.qr(features)[0]
+    basis, cobasis = np.zeros((points.shape[1], count)), np.zeros((count, points.shape[1]))
+    basis[varying] = span @ (span[chosen] * widths[chosen]).T / widths
+    cobasis[:, varying] = mixtures * widths.T / widths[chosen]
+    return points[:, varying[chosen]], Coordinates(basis, cobasis)
