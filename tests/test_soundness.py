@@ -200,6 +200,12 @@ def test_rounding_is_noticed_and_functions_keep_their_digits():
     assert float(softplus(Fraction(-200))) == pytest.approx(math.exp(-200), rel=1e-15, abs=0)
 
 
-@pytest.mark.parametrize("seed", [1110, 1231, 1586, 4493, 16761])
+@pytest.mark.parametrize("seed", [1110, 1231, 1586, 4493])
 def test_seeds_on_which_rounding_is_hardest(seed):
     assert not examine(seed).false
+
+
+def test_an_ill_conditioned_L_on_wide_points_is_certified():
+    outcome = examine(16761)
+    assert outcome.certified
+    assert not outcome.failures

@@ -115,7 +115,10 @@ class Entries:
         # The second product may cancel as much as the first, so the first's rounding is kept.
         image = accurate_product(self.L, basis)
         lost = accurate_product(np.hstack([self.L, -np.eye(len(basis))]), np.vstack([basis, image]))
-        within = symmetric_part(accurate_product(basis.T, image) + basis.T @ lost)
+        within = accurate_product(basis.T, image) + basis.T @ lost
+        # Each column is accurate beside its own size, so of two mirrored entries one is the better.
+        sizes = column_sizes(within)
+        within = symmetric_part(np.where(sizes <= sizes[:, None], within, within.T))
         return within - np.diag(self._doubt(basis))
 
     def along(self, basis: Array) -> float:
