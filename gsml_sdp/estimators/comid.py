@@ -179,7 +179,7 @@ class COMID(MetricLearner):
         lengths, regrets : array
             Up to `n_points` numbers of pairs, spaced on a log scale, and the regret after each.
         """
-        from gsml_sdp.stopping import solve_or_stop
+        from gsml_sdp.solving.stopping import solve_or_stop
 
         _, labels, losses = self._recorded()
         if len(set(labels)) < 2:

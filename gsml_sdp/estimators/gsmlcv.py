@@ -114,7 +114,7 @@ class GSMLCV(CrossValidating):
 def _path(triplets: Relative, ratios: Array, solves: Solves, chosen: int = 0) -> Any:
     """The results at these shares of `gamma_max`. The `chosen` one becomes the best."""
     from gsml_sdp.models import GSMLModel
-    from gsml_sdp.stopping import solve_path, stop_if_interrupted
+    from gsml_sdp.solving.stopping import solve_path, stop_if_interrupted
 
     gammas = ratios * solves.gamma_max(GSMLModel(), triplets)
     stages.stage("solving along the path")

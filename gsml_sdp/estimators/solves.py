@@ -44,7 +44,7 @@ class Solves:
 
     def solve(self, model: Model, data: Any, *, rough: bool = False, **more: Any) -> Solved:
         """A rough solve is only a step on the way, so it gives no warning."""
-        from gsml_sdp.stopping import solve, stop_if_interrupted
+        from gsml_sdp.solving.stopping import solve, stop_if_interrupted
 
         options = (self.rough_options if rough else self.options) | more
         unsaid = [ConvergenceWarning] * rough + [ZeroMetricWarning] * (rough or not self.own_gamma)
@@ -77,7 +77,7 @@ def load_solvers() -> None:
     A loaded model needs neither, so this package imports what uses them only inside functions.
     """
     with uninterrupted(), one_at_a_time:
-        import_module("gsml_sdp.stopping")
+        import_module("gsml_sdp.solving.stopping")
         import_module("gsml_sdp.comparisons.scan")
 
 

@@ -17,7 +17,7 @@ from gsml_sdp.parts.losses import LOSSES
 from gsml_sdp.plots.figures import new_figure
 from gsml_sdp.result import Result
 from gsml_sdp.solving.choice import Solver
-from gsml_sdp.stopping import solve_or_stop
+from gsml_sdp.solving.stopping import solve_or_stop
 from gsml_sdp.synthetic import four_classes
 from gsml_solvers.linalg.rank_one import rank_one_update
 from gsml_solvers.methods.mirror_descent import MirrorDescent, Stream

@@ -43,7 +43,7 @@ def _pictures(estimator: Any, X: Array, y: Any) -> dict[str, Callable[..., Axes]
     import pandas as pd
 
     from gsml_sdp.models import GSMLModel
-    from gsml_sdp.stopping import path_or_stop
+    from gsml_sdp.solving.stopping import path_or_stop
 
     if estimator._continuous and y is not None:  # a colour for each fifth of the rows
         y = pd.qcut(y, 5, duplicates="drop").astype(str)

@@ -15,7 +15,7 @@ from gsml_sdp.comparisons import Triplets
 from gsml_sdp.cvxpy_calls import solve_quietly
 from gsml_sdp.errors import ConvergenceWarning, ZeroMetricWarning, quietly
 from gsml_sdp.result import Result
-from gsml_sdp.stopping import solve_or_stop
+from gsml_sdp.solving.stopping import solve_or_stop
 from gsml_sdp.theory.check import TOLERANCE, ModelAtGamma, Side, close
 
 Penalty = Callable[[cp.Expression], cp.Expression]

@@ -9,7 +9,7 @@ from gsml_sdp.models import Model
 from gsml_sdp.solving.choice import Solver, choose
 from gsml_sdp.solving.preparation import prepare
 from gsml_sdp.solving.solve import Options
-from gsml_sdp.stopping import compare_or_stop
+from gsml_sdp.solving.stopping import compare_or_stop
 from gsml_sdp.validation.sweeps.cache import Figures
 from gsml_solvers.core.history import relative_gap
 

@@ -12,7 +12,7 @@ from gsml_sdp.datasets import scale_features
 from gsml_sdp.errors import ConvergenceWarning, quietly
 from gsml_sdp.result import Result
 from gsml_sdp.solving.catalogue import MODELS
-from gsml_sdp.stopping import path_or_stop
+from gsml_sdp.solving.stopping import path_or_stop
 
 # From the name on the command line to the name in the report.
 METHODS = {
