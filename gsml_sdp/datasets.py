@@ -230,19 +230,14 @@ def _from_scikit_learn(name: str) -> Table:
 
 def _from_folder(name: str, path: Path) -> Table:
     import pandas as pd
+    from sklearn.utils import check_X_y
 
-    # The form is fixed, so nothing is guessed and pandas can parse it at full speed.
+    # The form is fixed, so nothing is guessed and it is parsed at full speed.
     with naming(path), reading_as("a header, numeric features and a last column 'label'"):
-        frame = pd.read_csv(path, low_memory=False)
-        if frame.columns[-1] != "label":
-            raise ValueError(f"the last column is {frame.columns[-1]!r}")
-        if frame.iloc[:, :-1].empty or not frame.index.equals(pd.RangeIndex(len(frame))):
-            raise ValueError("the rows are absent or do not match the header")
+        frame = pd.read_csv(path, engine="pyarrow")
         labels = frame.pop("label")
-        X = frame.to_numpy(dtype=np.float64)
-        if labels.isna().any() or not np.isfinite(X).all():
-            raise ValueError("a cell is missing or infinite")
-    return _table(name, X, labels.tolist(), frame.columns, f"from {path}")
+        X, y = check_X_y(frame, labels, dtype=np.float64)
+    return _table(name, X, y.tolist(), frame.columns, f"from {path}")
 
 
 def _from_openml(name: str) -> Table:
@@ -262,8 +257,7 @@ def _from_openml(name: str) -> Table:
         ) from error
     origin = f"from OpenML (data set {data_id})"
     if count := _ROWS_PER_CLASS.get(name):
-        by_class = [np.flatnonzero(y == c)[:count] for c in np.unique(y)]
-        subset = np.sort(np.concatenate(by_class))
+        subset = bunch.target.groupby(y).cumcount() < count
         X, y = X[subset], y[subset]
         origin += f", the first {count} rows of each class"
     return _table(name, X, y, bunch.feature_names, origin)

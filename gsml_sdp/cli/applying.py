@@ -1,12 +1,9 @@
 """The commands that apply a saved model to a file: transform, predict and neighbours."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 from gsml_sdp.cli import options
@@ -17,57 +14,43 @@ if TYPE_CHECKING:
 
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".npz", ".npy", ".parquet", ".json", ".arff", ".tsv")
 
-Model = Annotated[Path, Argument(metavar="MODEL", help="A file that `gsml fit` wrote.")]
-NewRows = Annotated[Path, Argument(metavar="FILE", help="A table with the model's columns.")]
-Output = Annotated[
-    Path | None, Option("--output", "-o", help="The CSV file to write; default standard output.")
-]
-Gaps = Annotated[
-    str | None, Option(help="A missing number gets the training median, or its row a blank.")
-]
 
-
-def transform(
-    context: typer.Context,
-    model: Model,
-    data: NewRows,
-    output: Output = None,
-    missing: Gaps = None,
+def _files(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A file that `gsml fit` wrote.")],
+    data: Annotated[Path, Argument(metavar="FILE", help="A table with the model's columns.")],
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="The CSV file to write; default standard output."),
+    ] = None,
+    missing: Annotated[
+        str | None, Option(help="A missing number gets the training median, or its row a blank.")
+    ] = None,
     as_json: options.Json = False,
-    header: options.Header = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    transpose: options.Transpose = False,
 ) -> None:
+    """What the three commands read and write."""
+
+
+@options.including(_files, options.layout)
+def transform(**given: Any) -> None:
     """Write each row's coordinates under a saved model, then the columns that it did not use."""
     from gsml_sdp.checks import dense
 
-    estimator, features = _load(context.params, needs_rows=False)
+    estimator, features = _load(**given, needs_rows=False)
     points = dense(estimator.metric_.transform(features.X[features.complete]), "a CSV file")
     answers = dict(zip(estimator.get_feature_names_out(), points.T, strict=True))
-    _write(context.params, estimator, features, answers)
+    _write(given, estimator, features, answers)
 
 
+@options.including(_files, options.layout)
 def predict(
-    context: typer.Context,
-    model: Model,
-    data: NewRows,
     count: Annotated[
         int | None,
         Option("--count", "-k", min=1, help="Neighbours that vote: 3, or 10 for a mean."),
     ] = None,
-    output: Output = None,
-    missing: Gaps = None,
-    as_json: options.Json = False,
-    header: options.Header = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    transpose: options.Transpose = False,
+    **given: Any,
 ) -> None:
     """Write each row's prediction from its nearest training rows, then its unused columns."""
-    estimator, features = _load(context.params)
+    estimator, features = _load(**given)
     metric, points = estimator.metric_, features.X[features.complete]
     if metric.rows.continuous:
         answers = {"prediction": metric.predict(points, count)}
@@ -75,29 +58,20 @@ def predict(
         shares = metric.vote(points, count)
         winners = metric.rows.classes[shares.argmax(axis=1)]
         answers = {"prediction": winners, "vote": shares.max(axis=1).round(4)}
-    _write(context.params, estimator, features, answers)
+    _write(given, estimator, features, answers)
 
 
+@options.including(_files, options.layout)
 def neighbours(
-    context: typer.Context,
-    model: Model,
-    data: NewRows,
     count: Annotated[int, Option("--count", "-k", min=1, help="Neighbours of each row.")] = 5,
-    output: Output = None,
-    missing: Gaps = None,
-    as_json: options.Json = False,
-    header: options.Header = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    transpose: options.Transpose = False,
+    **given: Any,
 ) -> None:
     """List each row's nearest training rows, one a line, with their labels and IDs."""
     import numpy as np
 
     from gsml_sdp.io.limits import check_shape
 
-    estimator, features = _load(context.params)
+    estimator, features = _load(**given)
     rows = estimator.metric_.rows
     if count > rows.points.shape[0]:
         note(f"The model holds only {(count := rows.points.shape[0])} rows.")
@@ -109,39 +83,41 @@ def neighbours(
     answers |= {
         f"neighbour_{name}": c[places.ravel()] for name, c in known.items() if c is not None
     }
-    _write(context.params, estimator, features, answers)
+    _write(given, estimator, features, answers)
 
 
-def _load(given: dict[str, Any], needs_rows: bool = True) -> tuple[Any, Features]:
+def _load(
+    model: Path,
+    data: Path,
+    output: Path | None,
+    missing: str | None,
+    as_json: bool,
+    needs_rows: bool = True,
+    **layout: Any,
+) -> tuple[Any, "Features"]:
     """Check the command's arguments, load its model and read its file."""
     from gsml_sdp import io, load_model
     from gsml_sdp.estimators.frames import column_names
 
-    output = given["output"] and Path(given["output"])
-    if output is None and given["as_json"]:
+    if output is None and as_json:
         raise ValueError("--json takes standard output, so name a file for the table with -o")
     if output and output.suffix.lower() in _OTHER_FORMATS:
         raise ValueError(f"the output is CSV, which {output} would misname; end it in .csv")
-    check_target(output, given["model"], given["data"])
-    estimator = load_model(given["model"])
+    check_target(output, model, data)
+    estimator = load_model(model)
     if needs_rows:
         estimator.metric_.held_rows()
     coding = estimator.metric_.coding
-    reading = {
-        name: given[name] for name in ("header", "decimal", "encoding", "sheet", "transpose")
-    }
     # Without the training medians, a filled row's answer would depend on the rest of its file.
-    reading["missing"] = given["missing"] or ("median" if coding else "blank")
-    features = io.read_features(
-        given["data"], coding or column_names(estimator), sparse=True, **reading
-    )
+    layout["missing"] = missing or ("median" if coding else "blank")
+    features = io.read_features(data, coding or column_names(estimator), sparse=True, **layout)
     note(*features.notes)
     if not features.complete.any():
-        raise ValueError(f"{given['data']}: every row has a missing cell; try --missing median")
+        raise ValueError(f"{data}: every row has a missing cell; try --missing median")
     return estimator, features
 
 
-def _write(given: dict[str, Any], estimator: Any, features: Features, cells: Any) -> None:
+def _write(given: dict[str, Any], estimator: Any, features: "Features", cells: Any) -> None:
     """Write every row's answers, then its unused columns. Each complete row has equally many."""
     import numpy as np
     import pandas as pd

@@ -1,7 +1,7 @@
 """`gsml compare`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -10,20 +10,15 @@ from gsml_sdp.cli import options, sweeping
 from gsml_sdp.cli.streams import check_target, note, print_json, split_list
 
 
+@options.including(sweeping.problem, options.columns, options.layout)
 def compare(
-    context: typer.Context,
-    data: options.DataName = "wine",
     model: Annotated[
         str,
         Option(help="Such as gsml, lmnn, xing or log-det. A wrong name lists them all."),
     ] = "gsml",
-    gamma: options.Gamma = 10.0,
-    triplets: options.TripletCount = 200,
     solvers: Annotated[
         str | None, Option(help="Names, with commas between; default all that take the model.")
     ] = None,
-    scale: options.Scale = "zscore",
-    seed: options.Seed = 0,
     tol: Annotated[float, Option(help="The certified gap at which a solver stops.")] = 1e-6,
     max_iter: sweeping.MaxIter = None,
     time_limit: Annotated[float, Option(help="Seconds for each solver.")] = 20.0,
@@ -33,18 +28,7 @@ def compare(
         str, Option(help="Draw against seconds, iteration or passes.")
     ] = "seconds",
     as_json: options.Json = False,
-    data_dir: options.DataDir = None,
-    label: options.Label = None,
-    drop: options.Drop = None,
-    keep: options.Keep = None,
-    missing: options.Missing = "median",
-    header: options.Header = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    categorical: options.Categorical = None,
-    labels: options.Labels = None,
-    transpose: options.Transpose = False,
+    **given: Any,
 ) -> None:
     """Solve one problem with exact and iterative solvers, and check that they agree."""
     import gsml_sdp
@@ -55,8 +39,8 @@ def compare(
     checks.one_of("--plot-axis", plot_axis, ("seconds", "iteration", "passes"))
     names = split_list((solvers or "").lower())
     model = match_name(model, list(MODELS))
-    chosen = MODELS[model](gamma)
-    drawn, asked, words = sweeping.one_problem(context)
+    chosen = MODELS[model](given["gamma"])
+    drawn, asked, words = sweeping.problem(**given)
     comparison = gsml_sdp.compare(
         chosen,
         drawn,

@@ -1,9 +1,9 @@
 """The held-out score of `gsml fit`, and what it loses when the distance ignores each column."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
@@ -79,7 +79,6 @@ def _columns_to_test(table: Table, shares: dict[str, float] | None) -> list[str]
     """Every column; of many, those with the largest shares of the metric. None if sparse."""
     if table.coding is None or (shares is None and len(table.columns) > _MOST_COLUMNS):
         return []
-    totals = Counter[str]()
-    for feature, column in zip(table.feature_names, table.coding.sources, strict=True):
-        totals[column] += (shares or {}).get(feature, 0)  # type: ignore[assignment]
-    return [column for column, _ in totals.most_common(_MOST_COLUMNS)]
+    each = pd.Series(shares, list(table.feature_names), dtype=float)
+    totals = each.groupby(np.array(table.coding.sources), sort=False).sum()
+    return totals.sort_values(ascending=False, kind="stable").index[:_MOST_COLUMNS].tolist()

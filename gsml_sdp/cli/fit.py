@@ -15,6 +15,7 @@ _TUPLES = "Learning from comparisons in place of classes"
 _SCORE = "The held-out score, by which --model auto also chooses"
 
 
+@options.including(options.columns, options.layout)
 def fit(
     context: typer.Context,
     data: Annotated[str, Argument(metavar="FILE", help="A table, or a named set such as wine.")],
@@ -93,18 +94,7 @@ def fit(
         str | None,
         Option(help="The column of IDs or names that gives the rows.", rich_help_panel=_TUPLES),
     ] = None,
-    data_dir: options.DataDir = None,
-    label: options.Label = None,
-    drop: options.Drop = None,
-    keep: options.Keep = None,
-    missing: options.Missing = "median",
-    header: options.Header = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    categorical: options.Categorical = None,
-    labels: options.Labels = None,
-    transpose: options.Transpose = False,
+    **reading: Any,
 ) -> None:
     """Learn a distance from a table, say how good it is, and save it."""
     from gsml_sdp import save_model
@@ -113,7 +103,7 @@ def fit(
     from gsml_sdp.stages import announced
 
     for path in (output, plot):
-        check_target(path, data, triplets, pairs, labels)
+        check_target(path, data, triplets, pairs, reading["labels"])
     tuples = triplets or pairs
     mistakes = {
         "give --triplets or --pairs, not both": triplets and pairs,
@@ -133,10 +123,9 @@ def fit(
 
     continuous = None if target in (None, "auto") else target == "continuous"
     table = read_data(
-        data, context, labelled=not tuples, continuous=continuous, sparse=not plot, group=group
+        data, labelled=not tuples, continuous=continuous, sparse=not plot, group=group, **reading
     )
     table = fitting.with_coding(table)
-    note(*table.notes)
     estimator = fitting.make_estimator(context.params, table)
     given, more_notes = fitting.supervision(table, context.params)
     note(*more_notes)
@@ -148,10 +137,10 @@ def fit(
         evaluation.fit_on(estimator, given)
     estimator.feature_names_in_ = table.feature_names
 
-    with drafts() as draft_of:
+    with drafts(output, plot) as draft_of:
         if output is not None:
             saved = fitting.for_the_file(estimator, table, given)
-            save_model(saved, draft_of(output), keep_rows=keep_rows)
+            save_model(saved, draft_of[output], keep_rows=keep_rows)
             if keep_rows:
                 note(f"{output} holds the training data; share it as you would {data}.")
         summary: dict[str, Any] = {"data": data, "output": output, "held_out": None}
@@ -168,4 +157,4 @@ def fit(
             from gsml_sdp.plots.overview import check_overview_target, save_overview
 
             check_overview_target(plot)
-            save_overview(estimator, table.X, table.y, draft_of(plot))
+            save_overview(estimator, table.X, table.y, draft_of[plot])

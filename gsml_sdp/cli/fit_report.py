@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import numpy as np
+import pandas as pd
 
 from gsml_sdp.estimators import AutoMetric
 from gsml_sdp.estimators.columns import moments
@@ -42,14 +42,8 @@ def _shares(estimator: Any, table: Table) -> dict[str, float] | None:
     if estimator.kernel is not None or not estimator.rank_:
         return None
     weights = ((estimator.components_ * moments(table.X)[1]) ** 2).sum(axis=0)
-    order = np.argsort(-weights, kind="stable")
-    return dict(
-        zip(
-            np.array(table.feature_names)[order].tolist(),
-            weights[order] / weights.sum(),
-            strict=True,
-        )
-    )
+    shares = pd.Series(weights / weights.sum(), list(table.feature_names))
+    return shares.sort_values(ascending=False, kind="stable").to_dict()
 
 
 def as_text(summary: dict[str, Any]) -> str:

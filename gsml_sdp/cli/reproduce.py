@@ -1,8 +1,5 @@
 """`gsml reproduce`."""
 
-from __future__ import annotations
-
-import os
 import shlex
 from collections.abc import Collection
 from pathlib import Path
@@ -22,6 +19,7 @@ _OUT = Path("reports")
 _SPLITS, _QUICK_SPLITS = 10, 3
 
 
+@options.including(sweeping.workers)
 def reproduce(
     out: Annotated[Path, Option(help="Folder for the reports.")] = _OUT,
     only: Annotated[
@@ -40,12 +38,9 @@ def reproduce(
     methods: Annotated[
         str | None, Option(help="Some of gsml, sml, xing-root, xing, lmnn, euclidean; default all.")
     ] = None,
-    jobs: sweeping.Jobs = 1,
-    scheduler: sweeping.Scheduler = None,
-    cache: sweeping.UseCache = True,
-    cache_dir: sweeping.CacheDir = None,
     data_dir: options.DataDir = None,
     as_json: options.Json = False,
+    **workers: Any,
 ) -> None:
     """Repeat the papers' experiments, and write reports that set them beside the papers."""
     from gsml_sdp.cli.drafts import drafts
@@ -56,36 +51,24 @@ def reproduce(
     from gsml_sdp.experiments.paper.summary import Summary
     from gsml_sdp.experiments.paper.sweep import sweep
     from gsml_sdp.experiments.poster import write_poster
-    from gsml_sdp.validation.sweeps.running import check_workers
 
     pages = _chosen("--only", only, _PAGES) or (_PAGES[:1] if quick else _PAGES)
     usual_sets = [name for name in PAPER_SETS if name in BUILT_IN or not quick]
     names = _chosen("--sets", sets, CREDITS) or usual_sets
     chosen_methods = _chosen("--methods", methods, METHODS) or list(METHODS)
-    check_workers(jobs, scheduler)
     sweeping.make_folder(out)
     if set(pages) != {"poster"}:
-        data_dir = data_dir or (Path(named) if (named := os.environ.get("GSML_DATA_DIR")) else None)
-        tables, folder = _load(names, data_dir), sweeping.cache_folder(cache, cache_dir)
+        running, tables = sweeping.workers(**workers), _load(names, data_dir)
         skipped = [name for name in names if name not in tables]
-    running: dict[str, Any] = {"jobs": jobs, "scheduler": scheduler}
     where = {"--data-dir": data_dir and "DATA"}
 
     figures: dict[str, Any] = {}
-    with drafts() as draft_of:
-        draft = sweeping.make_folder(draft_of(out))
+    with drafts(out) as draft_of:
+        draft = sweeping.make_folder(draft_of[out])
         if "table1" in pages:
             protocol, count = Protocol(), splits or (_QUICK_SPLITS if quick else _SPLITS)
             with sweeping.progress_bar("table1") as progress:
-                cells = sweep(
-                    tables,
-                    chosen_methods,
-                    count,
-                    protocol,
-                    cache=folder,
-                    progress=progress,
-                    **running,
-                )
+                cells = sweep(tables, chosen_methods, count, protocol, progress=progress, **running)
             settings = {"--quick": quick, "--splits": splits, "--sets": sets, "--methods": methods}
             command, summary = _command("table1", out, settings | where), Summary(cells)
             figures["table1"] = write_report(summary, protocol, skipped, draft, command)
@@ -95,7 +78,7 @@ def reproduce(
             command = _command("agreement", out, {"--quick": quick, "--sets": sets} | where)
             with sweeping.progress_bar("agreement") as progress:
                 figures["agreement"] = write_agreement(
-                    draft, command, tables, skipped, cache=folder, progress=progress, **running
+                    draft, command, tables, skipped, progress=progress, **running
                 )
         if "poster" in pages:
             note("Making the poster page.")
@@ -111,7 +94,7 @@ def _chosen(option: str, text: str | None, known: Collection[str]) -> list[str]:
     return names
 
 
-def _load(names: list[str], data_dir: Path | None) -> dict[str, Table]:
+def _load(names: list[str], data_dir: Path | None) -> dict[str, "Table"]:
     """The sets that can be had. A mistyped folder is an error, not a reason to skip them."""
     from gsml_sdp.datasets import DatasetUnavailable, load_dataset
 
@@ -130,16 +113,15 @@ def _load(names: list[str], data_dir: Path | None) -> dict[str, Table]:
 
 def _command(page: str, out: Path, settings: dict[str, Any]) -> str:
     """The command that makes this page anywhere: no local path, nor options that only add speed."""
+    elsewhere = "OUT" if out.is_absolute() or ".." in out.parts else out.as_posix()
     words = ["gsml", "reproduce", "--only", page]
-    for option, value in settings.items():
+    for option, value in (settings | {"--out": out != _OUT and elsewhere}).items():
         if value:
             words += [option] if value is True else [option, str(value)]
-    if out != _OUT:
-        words += ["--out", "OUT" if out.is_absolute() or ".." in out.parts else out.as_posix()]
     return shlex.join(words)
 
 
-def _print_summary(summary: Summary, figures: dict[str, Any]) -> None:
+def _print_summary(summary: "Summary", figures: dict[str, Any]) -> None:
     from gsml_sdp.experiments.paper.report import accuracy_rows, claim_rows, shortfall
     from gsml_sdp.io.display import text_table
 

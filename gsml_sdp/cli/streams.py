@@ -3,39 +3,24 @@
 from __future__ import annotations
 
 import json
-import math
 import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import typer
-
 if TYPE_CHECKING:
     from gsml_sdp.io import Table
 
-_READING_OPTIONS = (
-    "label",
-    "labels",
-    "missing",
-    "header",
-    "decimal",
-    "encoding",
-    "sheet",
-    "transpose",
-    "data_dir",
-)
 
-
-def read_data(source: str, context: typer.Context, **overrides: Any) -> Table:
-    """Load a file or a named set, with whichever reading options the command has."""
+def read_data(source: str, **reading: Any) -> Table:
+    """Load a file or a named set, and tell how it was read."""
     from gsml_sdp.datasets import load_data
 
-    given = context.params
-    options = {name: given[name] for name in _READING_OPTIONS if name in given}
     for name in ("drop", "keep", "categorical"):
-        options[name] = [part for value in given.get(name) or () for part in split_list(value)]
-    return load_data(source, **options | overrides)
+        reading[name] = split_list(",".join(reading[name] or ()))
+    table = load_data(source, **reading)
+    note(*table.notes)
+    return table
 
 
 def split_list(text: str) -> list[str]:
@@ -59,17 +44,10 @@ def note(*lines: str) -> None:
 
 
 def print_json(content: dict[str, Any]) -> None:
-    print(json.dumps(_plain(content), indent=2, allow_nan=False))
+    """JSON has no infinity and no NaN, so they become null."""
+    plain = json.loads(json.dumps(content, default=_plain), parse_constant=lambda _: None)
+    print(json.dumps(plain, indent=2))
 
 
 def _plain(value: Any) -> Any:
-    """JSON has no NumPy types, and no infinity: that becomes null."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, Path):
-        return str(value)
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return str(value) if isinstance(value, Path) else value.tolist()

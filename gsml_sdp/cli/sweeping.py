@@ -6,21 +6,59 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, cast
 
-from typer import Context, Option
+from typer import Argument, Option
 
+from gsml_sdp.cli import options
 from gsml_sdp.cli.streams import note, read_data, split_list
 
-Jobs = Annotated[int, Option(help="Processes to use; -1 for one a core.")]
-Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Run the cells on this Dask cluster.")
-]
-UseCache = Annotated[bool, Option(help="Keep finished cells, to resume from.")]
-CacheDir = Annotated[
-    Path | None, Option(help="Folder for those cells; default ~/.cache/gsml-sdp/cells.")
-]
 MaxIter = Annotated[
     str | None, Option(help="The most iterations: one number, or one for each solver.")
 ]
+
+
+def problem(
+    data: Annotated[
+        str, Argument(metavar="[DATA]", help="A file, or iris, wine, breast, digits or balance.")
+    ] = "wine",
+    scale: Annotated[
+        str, Option(help="Scaling of the features: zscore, minmax or none.")
+    ] = "zscore",
+    gamma: Annotated[float, Option(help="Weight of the regulariser.")] = 10.0,
+    triplets: options.TripletCount = 200,
+    seed: options.Seed = 0,
+    **reading: Any,
+) -> tuple[Any, dict[str, Any], str]:
+    """The triplets that these options ask for, and their description as values and in words."""
+    from gsml_sdp import Triplets
+    from gsml_sdp.datasets import scale_features
+
+    table = read_data(data, **reading)
+    n, d = table.X.shape
+    return (
+        Triplets.random(scale_features(table.X, scale), cast(Any, table.y), triplets, seed),
+        {"data": data, "scale": scale, "gamma": gamma, "triplets": triplets, "seed": seed}
+        | {"n_samples": n, "n_features": d},
+        f"{data}: {n} points, {d} features ({scale}), {triplets} triplets, gamma = {gamma:g}",
+    )
+
+
+def workers(
+    jobs: Annotated[int, Option(help="Processes to use; -1 for one a core.")] = 1,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run the cells on this Dask cluster.")
+    ] = None,
+    cache: Annotated[bool, Option(help="Keep finished cells, to resume from.")] = True,
+    cache_dir: Annotated[
+        Path | None, Option(help="Folder for those cells; default ~/.cache/gsml-sdp/cells.")
+    ] = None,
+) -> dict[str, Any]:
+    """The arguments that tell a sweep where to run, and where to keep its cells."""
+    from gsml_sdp.validation.sweeps.cache import default_folder
+    from gsml_sdp.validation.sweeps.running import check_workers
+
+    check_workers(jobs, scheduler)
+    folder = make_folder(cache_dir or default_folder()) if cache else None
+    return {"jobs": jobs, "scheduler": scheduler, "cache": folder}
 
 
 def numbers(option: str, text: str, kind: Callable[[str], Any]) -> list[Any]:
@@ -39,24 +77,6 @@ def by_solver(option: str, text: str | None, kind: Callable[[str], Any], solvers
     return values[0] if len(values) == 1 else dict(zip(solvers, values, strict=True))
 
 
-def one_problem(context: Context) -> tuple[Any, dict[str, Any], str]:
-    """The triplets that a command's options ask for, and their description as values and words."""
-    from gsml_sdp import Triplets
-    from gsml_sdp.datasets import scale_features
-
-    asked = {key: context.params[key] for key in ("data", "scale", "gamma", "triplets", "seed")}
-    table = read_data(asked["data"], context)
-    note(*table.notes)
-    X = scale_features(table.X, asked["scale"])
-    asked |= {"n_samples": X.shape[0], "n_features": X.shape[1]}
-    words = (
-        "{data}: {n_samples} points, {n_features} features ({scale}), {triplets} triplets, "
-        "gamma = {gamma:g}"
-    )
-    drawn = Triplets.random(X, cast(Any, table.y), asked["triplets"], asked["seed"])
-    return drawn, asked, words.format(**asked)
-
-
 def make_folder(folder: Path) -> Path:
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -65,12 +85,6 @@ def make_folder(folder: Path) -> Path:
     if not os.access(folder, os.W_OK):
         raise OSError(f"cannot write in the folder {folder}")
     return folder
-
-
-def cache_folder(wanted: bool, folder: Path | None) -> Path | None:
-    from gsml_sdp.validation.sweeps.cache import default_folder
-
-    return make_folder(folder or default_folder()) if wanted else None
 
 
 @contextmanager

@@ -14,8 +14,8 @@ from gsml_sdp.cli.streams import note, print_json, read_data, split_list
 _USUAL_SETS = ("iris", "wine")
 
 
+@options.including(sweeping.workers, options.columns, options.layout)
 def validate(
-    context: typer.Context,
     data: Annotated[
         list[str] | None,
         Argument(metavar="[DATA]...", help="Files or named sets; default iris and wine."),
@@ -43,32 +43,16 @@ def validate(
         str, Option(help="Rows of the summary: some of solver, model, gamma, data, scaling, seed.")
     ] = "solver",
     out: Annotated[Path | None, Option(help="Folder for the tables and the profile.")] = None,
-    jobs: sweeping.Jobs = 1,
-    scheduler: sweeping.Scheduler = None,
-    cache: sweeping.UseCache = True,
-    cache_dir: sweeping.CacheDir = None,
     as_json: options.Json = False,
-    data_dir: options.DataDir = None,
-    label: options.Label = None,
-    drop: options.Drop = None,
-    keep: options.Keep = None,
-    missing: options.Missing = "median",
-    header: options.Header = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    categorical: options.Categorical = None,
-    labels: options.Labels = None,
-    transpose: options.Transpose = False,
+    **given: Any,
 ) -> None:
     """Hold solvers against the exact optimum, over many models and data sets."""
     import gsml_sdp
     from gsml_sdp.validation.outcome import grouping
 
-    keys, named_solvers, tables = grouping(split_list(by)), _things(solvers), {}
-    for source in data or _USUAL_SETS:
-        tables[source] = read_data(source, context)
-        note(*tables[source].notes)
+    running = sweeping.workers(*map(given.pop, ("jobs", "scheduler", "cache", "cache_dir")))
+    keys, named_solvers = grouping(split_list(by)), _things(solvers)
+    tables = {source: read_data(source, **given) for source in data or _USUAL_SETS}
     if out is not None:
         sweeping.make_folder(out)
     with sweeping.progress_bar("validate") as progress:
@@ -86,10 +70,8 @@ def validate(
             time_limit=time_limit,
             memory_limit=memory_limit,
             exact_time_limit=exact_time_limit,
-            jobs=jobs,
-            scheduler=scheduler,
-            cache=sweeping.cache_folder(cache, cache_dir),
             progress=progress,
+            **running,
         )
     if as_json:
         print_json(validation.to_dict(keys))
@@ -118,12 +100,10 @@ def _things(text: str) -> dict[str, Any]:
 
 
 def _own(file: str, name: str) -> Any:
-    if not (path := Path(file)).is_file():
-        raise ValueError(f"{file}: no such file")
-    sys.path.append(str(path.absolute().parent))  # for the modules beside it
+    sys.path.append(str(Path(file).absolute().parent))  # for the modules beside it
     try:
         # Under a name that cannot be imported, its code is sent whole to the workers.
-        defined = runpy.run_path(file, run_name=f"<{path.stem}>")
+        defined = runpy.run_path(file, run_name=f"<{Path(file).stem}>")
     except Exception as error:
         raise ValueError(f"{file} could not be run: {type(error).__name__}: {error}") from error
     if name not in defined:

@@ -1,7 +1,8 @@
 """What every list of comparisons has: points, rows of indices, and a weight and margin a row."""
 
+from collections.abc import Sized
 from copy import copy
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,10 +11,24 @@ from scipy.sparse import issparse
 from gsml_sdp import checks
 from gsml_sdp.checks import Array, Indices, Points
 
-Kind = TypeVar("Kind")
+
+class Comparisons(Sized):
+    """Comparisons among the points `X`, listed or not."""
+
+    X: Points
+
+    def __repr__(self) -> str:
+        size = f"{len(self)} on {self.X.shape[0]} points with {self.X.shape[1]} features"
+        return f"{type(self).__name__}({size})"
+
+    def _on(self, X: ArrayLike) -> Self:
+        """The same comparisons, of the same points in other coordinates."""
+        moved = copy(self)
+        moved.X = checks.points(X)
+        return moved
 
 
-class Listing:
+class Listing(Comparisons):
     """`weights` multiply each comparison's loss, and `margins` say by how much it should hold.
 
     Both are (T,), and one by default.
@@ -31,7 +46,7 @@ class Listing:
         weights: ArrayLike | None = None,
         margins: ArrayLike | None = None,
     ) -> None:
-        self.X: Points = checks.points(X)
+        self.X = checks.points(X)
         self.indices: Indices = checks.row_indices(indices, self.width, self.X.shape[0])
         if weights is not None:
             self._weights = checks.weights(weights, len(self))
@@ -40,10 +55,6 @@ class Listing:
 
     def __len__(self) -> int:
         return len(self.indices)
-
-    def __repr__(self) -> str:
-        size = f"{len(self)} on {self.X.shape[0]} points with {self.X.shape[1]} features"
-        return f"{type(self).__name__}({size})"
 
     @property
     def weights(self) -> Array:
@@ -66,13 +77,3 @@ class Listing:
         """Between the points in two columns of `indices`, as a dense array."""
         rows = self.X[self.indices[:, first]] - self.X[self.indices[:, second]]
         return rows.toarray() if issparse(rows) else rows
-
-    def _on(self, X: ArrayLike) -> Self:
-        """The same comparisons, of the same points in other coordinates."""
-        return on_points(self, X)
-
-
-def on_points(data: Kind, X: ArrayLike) -> Kind:
-    moved = copy(data)
-    vars(moved).update(X=checks.points(X))
-    return moved

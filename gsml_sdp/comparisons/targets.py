@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gsml_sdp import checks
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import samplers
 
@@ -12,17 +13,11 @@ _TIED = 1e-9  # of y's span, so that a change of its units changes no triplet
 
 def target_values(y: ArrayLike, n_points: int) -> Array:
     """y as finite numbers (N,) that can order some triplet."""
-    try:
-        if np.asarray(y).dtype.kind in "cmM":
-            raise TypeError(f"it has the type {np.asarray(y).dtype}")
-        values = np.array(y, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"a continuous y must hold real numbers: {error}") from None
-    if values.shape not in ((n_points,), (n_points, 1)):
-        raise ValueError(f"y must have one value for each of {n_points} points, not {values.shape}")
-    values = values.ravel()
-    if not (finite := np.isfinite(values)).all():
-        raise ValueError(f"y must be finite, but has NaN or infinity at row {finite.argmin()}")
+    given = np.asarray(y)
+    if given.dtype.kind in "mM":
+        raise ValueError(f"a continuous y must hold real numbers, not {given.dtype} values")
+    column = given[:, 0] if given.shape[1:] == (1,) else given
+    values = checks.one_each("a continuous y", column, n_points)
     if n_points < 3:
         raise ValueError(f"a continuous y needs three samples or more, not {n_points} sample(s)")
     if not np.ptp(values):

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gsml_sdp import checks
-from gsml_sdp.checks import Indices, Points
+from gsml_sdp.checks import Indices
 from gsml_sdp.comparisons import samplers, targets
+from gsml_sdp.comparisons.base import Comparisons
 from gsml_sdp.comparisons.pairs import Pairs
 from gsml_sdp.comparisons.quadruplets import Relative
 
@@ -179,7 +180,7 @@ class Triplets(Relative):
         return AllImpostors(X, y, n_targets)
 
 
-class AllImpostors:
+class AllImpostors(Comparisons):
     """Every triplet of a target pair (i, j) and a point k of another class, held implicitly.
 
     Parameters
@@ -196,7 +197,7 @@ class AllImpostors:
     """
 
     def __init__(self, X: ArrayLike, y: ArrayLike, n_targets: int = 3) -> None:
-        self.X: Points = checks.points(X)
+        self.X = checks.points(X)
         self.classes: Indices = samplers.class_codes(y, self.X.shape[0])
         n_targets = checks.positive_integer("n_targets", n_targets)
         self.targets: Indices = samplers.target_pairs(self.X, self.classes, n_targets)
@@ -204,11 +205,6 @@ class AllImpostors:
     def __len__(self) -> int:
         others = self.X.shape[0] - np.bincount(self.classes)
         return int(others[self.classes[self.targets[:, 0]]].sum())
-
-    def __repr__(self) -> str:
-        return (
-            f"AllImpostors({len(self)} on {self.X.shape[0]} points with {self.X.shape[1]} features)"
-        )
 
     def to_triplets(self) -> Triplets:
         """The same triplets, listed."""

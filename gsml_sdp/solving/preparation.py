@@ -12,7 +12,6 @@ from scipy.sparse import issparse
 
 from gsml_sdp import checks
 from gsml_sdp.comparisons import Data
-from gsml_sdp.comparisons.base import on_points
 from gsml_sdp.models import Formulation, Model
 from gsml_sdp.models.instance import Instance, Room
 from gsml_sdp.programs.program import Unread
@@ -64,9 +63,7 @@ def prepare(model: Model | cp.Problem, data: Any, room: Room = _USUAL_ROOM) -> P
     if model._needs_matrices:
         room.check(work, matrix_bytes(features), _WHAT_SCALES)
     if issparse(data.X) and not model._takes_sparse:
-        data = on_points(
-            data, checks.dense(data.X, f"{name} needs dense points", room.memory_limit)
-        )
+        data = data._on(checks.dense(data.X, f"{name} needs dense points", room.memory_limit))
     # The certificate belongs to the parts, and would say nothing true of another program.
     if not model._is_its_parts:
         if not isinstance(program := model.formulate(data), Formulation):

@@ -47,7 +47,7 @@ def test_fit_at_any_moment_before_its_last_step(model):
 
 
 def test_fit_in_its_last_step_finishes_it_and_says_so(capsys):
-    with ctrl_c_at("_copied"):
+    with ctrl_c_at("_publish"):
         assert main(["fit", "t.csv", "--model", "rca", "-o", "m"]) == 130
     assert load_model("m").rank_ == 3
     assert "Wrote m.\nerror: interrupted" in capsys.readouterr().err

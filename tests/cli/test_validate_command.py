@@ -64,7 +64,7 @@ def test_a_missed_accuracy_is_a_failure_whose_files_are_still_written(accuracy, 
     [
         (["--solvers", "own.py"], "own.py:NAME"),
         (["--solvers", "own.py:absent"], "defines no 'absent'"),
-        (["--solvers", "absent.py:f"], "no such file"),
+        (["--solvers", "absent.py:f"], "No such file"),
         (["--solvers", "broken.py:f"], "SyntaxError"),
         (["--seeds", "1.5"], "--seeds takes whole numbers"),
         (["--accuracy", "1,2,3"], "each of 2 solvers"),
