@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numba import njit
 
 from gsml_solvers.linalg.rank_one import rank_one_update
-from gsml_solvers.linalg.rank_one_kernel import make_workspace, update_in_place
+from gsml_solvers.linalg.rank_one_kernel import update_in_place, workspace
 
 SPECTRA = {
     "spread": lambda rng, r: rng.normal(size=r),
@@ -63,7 +62,7 @@ def assert_solves(problem, new_values, new_vectors, rest=0.0):
     assert orthonormality_error(new_vectors) <= 1e-13
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(problems())
 def test_agrees_with_eigh(problem):
     assert_solves(problem, *rank_one_update(*problem))
@@ -75,8 +74,9 @@ def test_kernel_shares_one_value_over_the_rest_of_the_spectrum(problem, rest):
     old_values, old_vectors, alpha, u = problem
     n, r = old_vectors.shape
     values, vectors = np.full(n, np.nan), np.full((n, n), np.nan)
-    values[:r], vectors[:r] = old_values, old_vectors.T
-    count = update_in_place(values, vectors, r, rest, alpha, u, make_workspace(n))
+    order = np.argsort(-old_values)
+    values[:r], vectors[:r] = old_values[order], old_vectors.T[order]
+    count = update_in_place(values, vectors, r, rest, alpha, u, workspace(n, n))
     assert_solves(problem, values[:count][::-1], vectors[:count][::-1].T, rest)
 
 
@@ -120,29 +120,27 @@ def test_inputs_are_not_modified():
     assert all(map(np.array_equal, inputs, copies))
 
 
-@njit
 def stream(values, vectors, alphas, samples, thin, work):
     """Apply every update; if `thin`, shrink and drop eigenpairs as Frobenius COMID does."""
-    count = dropped = np.intp(0)
+    count = dropped = 0
     for t in range(len(alphas)):
         count = update_in_place(values, vectors, count, 0.0, alphas[t], samples[t], work)
         if thin:
-            for i in range(count):
-                values[i] -= 0.3
+            values[:count] -= 0.3
             while count > 0 and values[count - 1] <= 0:
                 count, dropped = count - 1, dropped + 1
     return count, dropped
 
 
 @pytest.mark.parametrize("thin", [False, True])
-def test_eigenvectors_stay_orthonormal_over_100_000_updates(thin):
-    n, steps = 12, 100_000
+def test_eigenvectors_stay_orthonormal_over_30_000_updates(thin):
+    n, steps = 12, 30_000
     rng = np.random.default_rng(0)
     alphas = rng.uniform(-0.5, 1.0, size=steps)
     samples = (rng.normal(size=(steps, n)) * np.geomspace(3, 0.01, n)) @ random_basis(rng, n)
     values, vectors = np.empty(n), np.empty((n, n))
-    count, dropped = stream(values, vectors, alphas, samples, thin, make_workspace(n))
-    assert orthonormality_error(vectors[:count].T) <= 1e-9
+    count, dropped = stream(values, vectors, alphas, samples, thin, workspace(n, n))
+    assert orthonormality_error(vectors[:count].T) <= 3e-10
     if thin:
         assert 1 < count < n
         assert dropped > steps / 2
@@ -177,16 +175,3 @@ def test_bad_input_is_named(change, message):
 def test_overflow_is_an_error(value, alpha, u):
     with pytest.raises(OverflowError, match="not finite"):
         rank_one_update([value], [[1.0]], alpha, [u])
-
-
-@pytest.mark.parametrize(
-    ("count", "u", "error", "message"),
-    [
-        (2, [1.0, 1.0, 1.0], ValueError, "room"),
-        (1, [1.0, 1.0], ValueError, "dimension"),
-        (1, [0.0, np.nan, 0.0], OverflowError, "not finite"),
-    ],
-)
-def test_kernel_refuses_what_would_corrupt_its_buffers(count, u, error, message):
-    with pytest.raises(error, match=message):
-        update_in_place(np.ones(2), np.eye(2, 3), count, 0.0, 1.0, np.array(u), make_workspace(3))

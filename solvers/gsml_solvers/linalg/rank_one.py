@@ -2,9 +2,10 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import norm
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.linalg.rank_one_kernel import make_workspace, update_in_place
+from gsml_solvers.linalg.rank_one_kernel import update_in_place, workspace
 
 # Loose enough for eigenvectors that were computed in single precision.
 _ORTHONORMAL_TOLERANCE = 1e-5
@@ -67,9 +68,12 @@ def rank_one_update(
 
     capacity = min(count + 1, n)
     values, vectors = np.empty(capacity), np.empty((capacity, n))
-    values[:count], vectors[:count] = old_values[::-1], old_vectors.T[::-1]
-    work = make_workspace(n, capacity)
-    count = update_in_place(values, vectors, count, 0.0, alpha, u.copy(), work)
+    ascending = (old_values[:-1] <= old_values[1:]).all()
+    order = slice(None, None, -1) if ascending else np.argsort(-old_values)  # a view is quicker
+    values[:count], vectors[:count] = old_values[order], old_vectors.T[order]
+    length = float(norm(u, check_finite=False)) or 1.0  # SciPy's squares nothing that overflows
+    weight, work = alpha * length * length, workspace(n, capacity)
+    count = update_in_place(values, vectors, count, 0.0, weight, u / length, work)
     if not np.isfinite(values[:count]).all():
         raise OverflowError("an updated eigenvalue is not finite")
     return values[:count][::-1].copy(), vectors[:count][::-1].copy().T

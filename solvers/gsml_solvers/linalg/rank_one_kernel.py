@@ -5,230 +5,132 @@ buffer, and one value `rest` shared by every direction orthogonal to them.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from gsml_solvers.arrays import Array, Indices
 from gsml_solvers.compiled import jit
 from gsml_solvers.linalg.psd import EPSILON
-from gsml_solvers.linalg.secular import ROOT_STATE, solve_secular
+from gsml_solvers.linalg.secular import ROOT, solve_secular
+from gsml_solvers.linalg.short_vectors import dot, write_multiple
 
 # Deflation may change the matrix by this much, relative to its norm.
 _NEGLIGIBLE = 4.0 * EPSILON
-_MAX_PROJECTIONS = 4
+_MOST_PROJECTIONS = 4
 
 _compiled = jit(error_model="numpy", fastmath=False)
 
 
-class Workspace(NamedTuple):
-    """Scratch memory for `update_in_place`. It carries nothing from one call to the next."""
-
-    direction: Array
-    z: Array
-    moving_values: Array
-    moving_z: Array
-    fixed_values: Array
-    order: Indices
-    roots: np.ndarray
-    rotation: Array
-    basis: Array
-
-
-def make_workspace(n: int, capacity: int | None = None) -> Workspace:
-    """Allocate scratch for up to `capacity` (by default n) eigenpairs of an n x n matrix."""
-    capacity = n if capacity is None else capacity
-    return Workspace(
-        direction=np.empty(n),
-        z=np.empty(capacity),
-        moving_values=np.empty(capacity),
-        moving_z=np.empty(capacity),
-        fixed_values=np.empty(capacity),
-        order=np.empty(capacity, dtype=np.intp),
-        roots=np.empty(capacity, dtype=ROOT_STATE),
-        rotation=np.empty(capacity * capacity),
-        basis=np.empty((capacity, n)),
-    )
+def workspace(n: int, capacity: int) -> tuple[np.ndarray, ...]:
+    """Scratch for `update_in_place`. On 16 features, allocating it anew would add a quarter."""
+    lines, basis, square = np.empty((4, n + 1)), np.empty((capacity, n)), np.empty(capacity**2)
+    return lines, basis, square, np.empty(capacity, ROOT), np.empty(capacity, np.intp)
 
 
 @_compiled
 def update_in_place(
-    values: Array, vectors: Array, count: int, rest: float, alpha: float, u: Array, work: Workspace
+    values: Array, vectors: Array, count: int, rest: float, alpha: float, u: Array, work: tuple
 ) -> int:
     """Add `alpha u u'` to `V' diag(values) V + rest (I - V'V)`, where `V = vectors[:count]`.
 
     `values` (capacity,) and `vectors` (capacity, n) are C-contiguous, with room for
-    `min(count + 1, n)` pairs. The values are finite and in any order, and V's rows orthonormal.
-    Returns the new count, one more if u leaves V's span. The pairs then **descend**, so lowering
-    the count drops the smallest. Nothing is allocated.
+    `min(count + 1, n)` pairs. The values descend, V's rows are orthonormal, and u'u is finite.
+    Returns the new count, one more if u leaves V's span. The values still descend, so lowering
+    the count drops the smallest.
     """
-    n = len(u)
-    room = min(len(values), len(vectors), len(work.z))
-    if vectors.shape[1] != n or len(work.direction) != n:
-        raise ValueError("u, the eigenvectors and the workspace differ in dimension")
-    if not 0 <= count <= n or room < min(count + 1, n):
-        raise ValueError("count must be in [0, n], with room for min(count + 1, n) eigenpairs")
-
-    length = _normalise(u, work.direction)
+    length = math.sqrt(dot(u, u))
     weight = alpha * length * length
-    scale = max(abs(weight), abs(rest) if count < n else 0.0)
-    for i in range(count):
-        scale = max(scale, abs(values[i]))
+    scale = max(abs(weight), abs(rest) if count < len(u) else 0.0)
+    for value in values[:count]:
+        scale = max(scale, abs(value))
     if not (math.isfinite(weight) and math.isfinite(scale)):
         raise OverflowError("alpha u u' or an eigenvalue is not finite")
-    strength = abs(weight) / scale if weight != 0.0 else 0.0
+    if weight == 0.0:
+        return count
+    strength = abs(weight) / scale
 
-    outside = _project(vectors, count, work.direction, work.z, work.moving_z)
-    if strength * outside > _NEGLIGIBLE:
-        for c in range(n):
-            vectors[count, c] = work.direction[c] / outside
-        values[count], work.z[count] = rest, outside
+    lines, basis, square, roots, places = work
+    direction, z = lines[0, : len(u)], lines[1, : count + 1]
+    write_multiple(1.0 / length, u, direction)
+    z[count] = _project(vectors[:count], direction, z[:count])
+    if strength * z[count] > _NEGLIGIBLE:
+        values[count] = rest
+        write_multiple(1.0 / z[count], direction, vectors[count])
         count += 1
+    _sort(values[:count], vectors, z)
 
-    order = work.order[:count]
-    _order_descending(values, order)
-    for i in range(count):
-        if strength * abs(work.z[i]) <= _NEGLIGIBLE:
-            work.z[i] = 0.0
-    _deflate_repeated(values, vectors, work.z, order, _NEGLIGIBLE * scale, work.direction)
-
-    # The pairs that move fill the basis from its front, and the fixed ones from its back.
-    moving, fixed, amplitude = 0, count, math.sqrt(strength)
-    for i in order:
-        if work.z[i] != 0.0:
-            work.moving_values[moving] = values[i] / scale
-            work.moving_z[moving] = amplitude * work.z[i]
-            _copy_row(vectors, i, work.basis, moving)
-            moving += 1
-        else:
-            fixed -= 1
-            work.fixed_values[fixed] = values[i]
-            _copy_row(vectors, i, work.basis, fixed)
-
-    if moving > 0:
-        poles, z = work.moving_values[:moving], work.moving_z[:moving]
-        rotation = work.rotation[: moving * moving].reshape(moving, moving)
-        solve_secular(poles, z, math.copysign(1.0, weight), work.roots, rotation)
-        np.dot(rotation, work.basis[:moving], vectors[:moving])
-        for i in range(moving):
-            values[i] = scale * poles[i]
-    _merge_fixed(values, vectors, moving, work.fixed_values[moving:count], work.basis[moving:count])
+    k = _deflate(values, vectors, z[:count], _NEGLIGIBLE / strength, _NEGLIGIBLE * scale, places)
+    poles, couplings, rotation = lines[2, :k], lines[3, :k], square[: k * k].reshape(k, k)
+    for row, i in enumerate(places[:k]):
+        poles[row], couplings[row] = values[i] / scale, math.sqrt(strength) * z[i]
+        write_multiple(1.0, vectors[i], basis[row])
+    if k > 0:
+        solve_secular(poles, couplings, math.copysign(1.0, weight), roots[:k], rotation)
+    for row, i in enumerate(places[:k]):
+        values[i] = scale * poles[row]
+    if k == count:  # as usual, and then no row need be copied
+        np.dot(rotation, basis[:k], vectors[:k])
+    else:
+        vectors[places[:k]] = rotation @ basis[:k]
+    _sort(values[:count], vectors, z)
     return count
 
 
 @_compiled
-def _copy_row(source: Array, row: int, target: Array, target_row: int) -> None:
-    for c in range(source.shape[1]):
-        target[target_row, c] = source[row, c]
-
-
-@jit(fastmath={"reassoc", "contract"})
-def _norm(x: Array) -> float:
-    total = 0.0
-    for c in range(len(x)):
-        total += x[c] * x[c]
-    return math.sqrt(total)
-
-
-@_compiled
-def _normalise(u: Array, direction: Array) -> float:
-    """Return u's length and write its direction, squaring nothing that could overflow."""
-    peak = 0.0
-    for c in range(len(u)):
-        peak = max(peak, abs(u[c]))
-    for c in range(len(u)):
-        direction[c] = u[c] / peak if peak > 0.0 else u[c]
-    length = _norm(direction)
-    if length > 0.0:
-        for c in range(len(u)):
-            direction[c] /= length
-    return peak * length
-
-
-@_compiled
-def _project(vectors: Array, count: int, direction: Array, z: Array, overlap: Array) -> float:
+def _project(vectors: Array, direction: Array, z: Array) -> float:
     """Write `z = V direction`, leave in `direction` the part outside V, and return its length."""
-    if count == 0:
-        return _norm(direction)
-    if count == len(direction):
-        np.dot(vectors[:count], direction, z[:count])
+    if len(vectors) == len(direction):
+        np.dot(vectors, direction, z)
         return 0.0
-    for i in range(count):
-        z[i] = 0.0
     # Project at least twice, or each new row would amplify the old rows' loss of orthogonality.
-    previous = math.inf
-    for done in range(_MAX_PROJECTIONS):
-        np.dot(vectors[:count], direction, overlap[:count])
-        for i in range(count):
-            component = overlap[i]
-            z[i] += component
+    z[:], previous = 0.0, math.inf
+    for _ in range(_MOST_PROJECTIONS):
+        for i in range(len(vectors)):
+            overlap = dot(vectors[i], direction)
+            z[i] += overlap
             for c in range(len(direction)):
-                direction[c] -= component * vectors[i, c]
-        outside = _norm(direction)
-        if done > 0 and outside >= 0.5 * previous:
+                direction[c] -= overlap * vectors[i, c]
+        outside = math.sqrt(dot(direction, direction))
+        if outside >= 0.5 * previous:
             return outside
         previous = outside
     return 0.0
 
 
 @_compiled
-def _order_descending(values: Array, order: Indices) -> None:
-    """Sort by insertion, which takes linear time on the previous update's output."""
-    for i in range(len(order)):
-        place = i
-        while place > 0 and values[order[place - 1]] < values[i]:
-            order[place] = order[place - 1]
-            place -= 1
-        order[place] = i
+def _deflate(
+    values: Array, vectors: Array, z: Array, least_z: float, least_gap: float, places: Indices
+) -> int:
+    """Count the pairs that the update moves, those with a component in z, and write their `places`.
 
-
-@_compiled
-def _deflate_repeated(
-    values: Array, vectors: Array, z: Array, order: Indices, tolerance: float, scratch: Array
-) -> None:
-    """Reflect each repeated eigenvalue's eigenvectors so that only one has a component in z.
-
-    This is step 2 of the poster's update, with the reflector `s = z + sign(z_1) |z| e_1`.
+    The eigenvectors of a repeated eigenvalue are rotated so that only the first has one. This is
+    step 2 of the poster's update, with its reflection taken as rotations of two at a time.
     """
-    stop = 0
-    while stop < len(order):
-        start, first = stop, order[stop]
-        stop += 1
-        if z[first] == 0.0:
+    moving = 0
+    for i in range(len(z)):
+        if abs(z[i]) <= least_z:
             continue
-        others = 0.0
-        while stop < len(order) and values[first] - values[order[stop]] <= tolerance:
-            others += z[order[stop]] ** 2
-            stop += 1
-        if others == 0.0:
-            continue
-        length = math.copysign(math.sqrt(z[first] ** 2 + others), z[first])
-        z[first] += length
-        half_square = length * z[first]  # s's / 2
-        for c in range(len(scratch)):
-            scratch[c] = 0.0
-        for i in order[start:stop]:
-            share = z[i] / half_square
-            for c in range(len(scratch)):
-                scratch[c] += share * vectors[i, c]
-        for i in order[start:stop]:
-            component, z[i] = z[i], 0.0
-            for c in range(len(scratch)):
-                vectors[i, c] -= component * scratch[c]
-        z[first] = -length
+        if moving == 0 or values[places[moving - 1]] - values[i] > least_gap:
+            places[moving] = i
+            moving += 1
+        else:
+            first = places[moving - 1]
+            length = math.hypot(z[first], z[i])
+            cosine, sine = z[first] / length, z[i] / length
+            z[first] = length
+            for c in range(vectors.shape[1]):
+                x, y = vectors[first, c], vectors[i, c]
+                vectors[first, c], vectors[i, c] = cosine * x + sine * y, cosine * y - sine * x
+    return moving
 
 
 @_compiled
-def _merge_fixed(
-    values: Array, vectors: Array, moved: int, fixed_values: Array, fixed_vectors: Array
-) -> None:
-    """Merge the fixed pairs, which ascend, into the `moved` descending pairs in the buffers."""
-    place = moved + len(fixed_values)
-    for i in range(len(fixed_values)):
-        while moved > 0 and values[moved - 1] < fixed_values[i]:
-            moved, place = moved - 1, place - 1
-            values[place] = values[moved]
-            _copy_row(vectors, moved, vectors, place)
-        place -= 1
-        values[place] = fixed_values[i]
-        _copy_row(fixed_vectors, i, vectors, place)
+def _sort(values: Array, vectors: Array, z: Array) -> None:
+    """Into descending order, by insertion: an update leaves few pairs out of place."""
+    for i in range(len(values)):
+        while i > 0 and values[i - 1] < values[i]:
+            values[i - 1], values[i] = values[i], values[i - 1]
+            z[i - 1], z[i] = z[i], z[i - 1]
+            for c in range(vectors.shape[1]):
+                vectors[i - 1, c], vectors[i, c] = vectors[i, c], vectors[i - 1, c]
+            i -= 1

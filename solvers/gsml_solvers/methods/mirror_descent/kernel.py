@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from gsml_solvers.arrays import Array, Indices
-from gsml_solvers.compiled import FAST_MATH, jit
-from gsml_solvers.linalg.rank_one_kernel import Workspace, update_in_place
+from gsml_solvers.linalg.rank_one_kernel import update_in_place
+from gsml_solvers.linalg.short_vectors import dot
 from gsml_solvers.methods.first_order.divergences import (
     BURG,
     FROBENIUS,
@@ -68,7 +68,7 @@ def sweep(
     offsets: Array,
     rates: Array,
     adaptive: bool,
-    work: Workspace,
+    work: tuple,
 ) -> tuple[Array, Array]:
     """Step on each triplet in turn. Returns the regularised losses met, and the multipliers used.
 
@@ -79,12 +79,20 @@ def sweep(
     losses, multipliers = np.empty(len(triplets)), np.zeros(len(triplets))
     near, far, values = np.empty(dimension), np.empty(dimension), np.empty(dimension)
     for t in range(len(triplets)):
-        near_near, far_far, near_far = _differences(points, triplets[t], far_anchors[t], near, far)
+        for c in range(dimension):
+            near[c] = points[triplets[t, 0], c] - points[triplets[t, 1], c]
+            far[c] = points[far_anchors[t], c] - points[triplets[t, 2], c]
+        near_near, far_far, near_far = dot(near, near), dot(far, far), dot(near, far)
         if adaptive:
             _learn_unit(state, max(near_near, far_far))
         rest, trace, square = _spectrum(state, images, values)
-        d_near, d_far, d_both = _excess(values, rest, vectors, state.count, near, far)
-        d_near, d_far = max(d_near + rest * near_near, 0.0), max(d_far + rest * far_far, 0.0)
+        d_near, d_far, d_both = rest * near_near, rest * far_far, rest * near_far
+        for i in range(state.count):
+            along_near, along_far = dot(vectors[i], near), dot(vectors[i], far)
+            d_near += (values[i] - rest) * along_near * along_near
+            d_far += (values[i] - rest) * along_far * along_far
+            d_both += (values[i] - rest) * along_near * along_far
+        d_near, d_far = max(d_near, 0.0), max(d_far, 0.0)
         margin = d_far - d_near + signs[t] * (state.threshold + state.offset) + offsets[t]
         loss, multiplier = _loss_and_multiplier(state.loss, margin)
         multiplier *= weights[t]
@@ -92,7 +100,7 @@ def sweep(
 
         unit, threshold = abs(signs[t]) * state.unit, abs(signs[t]) * state.threshold
         sides = response(divergence, near_near, d_near) + response(divergence, far_far, d_far)
-        overlap = response(divergence, near_far, d_both + rest * near_far)
+        overlap = response(divergence, near_far, d_both)
         gain = max(sides - 2.0 * overlap, 1e-3 * sides) + response(divergence, unit, threshold)
         step = rates[t]
         if adaptive:
@@ -106,11 +114,14 @@ def sweep(
             multipliers[t] = move / step
             if not adaptive:
                 state.noise += multipliers[t] ** 2 * gain
-            for weight, u, length in ((-move, near, near_near), (move, far, far_far)):
-                if length > 0.0 and weight != 0.0:
-                    state.count = update_in_place(
-                        images, vectors, state.count, state.rest, weight, u, work
-                    )
+            if near_near > 0.0:
+                state.count = update_in_place(
+                    images, vectors, state.count, state.rest, -move, near, work
+                )
+            if far_far > 0.0:
+                state.count = update_in_place(
+                    images, vectors, state.count, state.rest, move, far, work
+                )
             if signs[t] != 0.0:
                 rise = signs[t] * move * state.unit**divergence
                 state.threshold = moved_threshold(divergence, state.threshold, rise)
@@ -227,35 +238,3 @@ def _spectrum(state: Any, images: Array, values: Array) -> tuple[float, float, f
         trace += values[i]
         square += values[i] * values[i]
     return rest, trace, square
-
-
-@jit(fastmath=FAST_MATH)
-def _differences(
-    points: Array, triplet: Indices, far_anchor: int, near: Array, far: Array
-) -> tuple[float, float, float]:
-    """Write u = x_ij and v = x_ik. Returns u'u, v'v and u'v."""
-    near_near = far_far = near_far = 0.0
-    for c in range(len(near)):
-        near[c] = points[triplet[0], c] - points[triplet[1], c]
-        far[c] = points[far_anchor, c] - points[triplet[2], c]
-        near_near += near[c] * near[c]
-        far_far += far[c] * far[c]
-        near_far += near[c] * far[c]
-    return near_near, far_far, near_far
-
-
-@jit(fastmath=FAST_MATH)
-def _excess(
-    values: Array, rest: float, vectors: Array, count: int, near: Array, far: Array
-) -> tuple[float, float, float]:
-    """u'Eu, v'Ev and u'Ev for E = M - rest I."""
-    near_near = far_far = near_far = 0.0
-    for i in range(count):
-        along_near = along_far = 0.0
-        for c in range(len(near)):
-            along_near += vectors[i, c] * near[c]
-            along_far += vectors[i, c] * far[c]
-        near_near += (values[i] - rest) * along_near * along_near
-        far_far += (values[i] - rest) * along_far * along_far
-        near_far += (values[i] - rest) * along_near * along_far
-    return near_near, far_far, near_far

@@ -6,7 +6,7 @@ import numpy as np
 
 from gsml_solvers.arrays import Array, chunks
 from gsml_solvers.core.metric import Factored, Iterate, Metric
-from gsml_solvers.linalg.rank_one_kernel import make_workspace
+from gsml_solvers.linalg.rank_one_kernel import workspace
 from gsml_solvers.methods.first_order.divergences import FROBENIUS, from_mirror, to_mirror
 from gsml_solvers.methods.mirror_descent.kernel import (
     LOSS_CODES,
@@ -77,7 +77,7 @@ class Learner:
         signs = np.zeros(len(rates)) if comparisons.signs is None else comparisons.signs
         each = (np.full(len(rates), part, dtype=float) for part in (weights, offsets))
         data = comparisons.points, comparisons.triplets, comparisons.ends()[2], signs, *each
-        work = make_workspace(len(self.images))
+        work = workspace(*self.vectors.shape)
         return sweep(self._states, self.images, self.vectors, *data, rates, adaptive, work)
 
     def natural_step(self, noise: float, linear: float, quadratic: float = 0.0) -> float:
