@@ -39,10 +39,8 @@ def _libraries() -> ThreadpoolController:
 class _Takeover:
     """What concurrent solvers share, since BLAS's limit belongs to the process."""
 
-    solvers: int = 0
-    holds_blas: bool = False
     threads: int = 1
-    pool: ThreadPoolExecutor | None = None
+    pool: ThreadPoolExecutor | None = None  # threads started for each call would gain much less
 
 
 _takeover = _Takeover()
@@ -54,8 +52,7 @@ def solver_threads() -> Iterator[None]:
     undo = ExitStack()
     try:
         with one_at_a_time:
-            undo.enter_context(_sharing_the_pool())
-            if not _takeover.holds_blas:
+            if _takeover.pool is None:
                 undo.enter_context(_holding_blas())
         yield
     finally:
@@ -64,32 +61,19 @@ def solver_threads() -> Iterator[None]:
 
 
 @contextmanager
-def _sharing_the_pool() -> Iterator[None]:
-    """One pool while any solver runs: threads started for each call gain much less."""
-    pool = _takeover.pool = _takeover.pool or ThreadPoolExecutor(max(1, _cores() - 1))
-    _takeover.solvers += 1
-    try:
-        yield
-    finally:
-        _takeover.solvers -= 1
-        if not _takeover.solvers:
-            _takeover.pool = None
-            pool.shutdown()
-
-
-@contextmanager
 def _holding_blas() -> Iterator[None]:
     """The thread that limits BLAS restores it, as threadpoolctl would ignore any other.
 
-    Solvers that outlast this one leave the splitting to BLAS.
+    Solvers that outlast this one leave the splitting to BLAS. They may have work in the pool, so
+    it is not shut down: its threads end once nothing refers to it.
     """
-    allowed = _allowed_threads()
-    with _libraries().limit(limits=1, user_api="blas"):
-        try:
-            _takeover.holds_blas, _takeover.threads = True, allowed
+    try:
+        _takeover.threads = _allowed_threads()
+        _takeover.pool = ThreadPoolExecutor(max(1, _cores() - 1))
+        with _libraries().limit(limits=1, user_api="blas"):
             yield
-        finally:
-            _takeover.holds_blas, _takeover.threads = False, 1
+    finally:
+        _takeover.threads, _takeover.pool = 1, None
 
 
 def _allowed_threads() -> int:
@@ -111,13 +95,12 @@ def _cores() -> int:
 
 def in_parallel(task: Callable[[slice], Part], count: int, work: float) -> list[Part]:
     """Run `task` on slices that cover range(count), one a thread. `work` is the total in flops."""
-    threads = int(min(_takeover.threads, count, work / _WORK_PER_THREAD))
-    if threads <= 1:
+    pool, threads = _takeover.pool, int(min(_takeover.threads, count, work / _WORK_PER_THREAD))
+    if pool is None or threads <= 1:
         return [task(slice(0, count))]
     edges = [count * part // threads for part in range(threads + 1)]
     first, *others = (slice(*ends) for ends in pairwise(edges))
-    assert _takeover.pool is not None
-    pending = [(rows, _takeover.pool.submit(task, rows)) for rows in others]
+    pending = [(rows, pool.submit(task, rows)) for rows in others]
     # A part that no worker has begun is done here, so a busy pool cannot cause a deadlock.
     return [task(first), *(task(rows) if job.cancel() else job.result() for rows, job in pending)]
 
