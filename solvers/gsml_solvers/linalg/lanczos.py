@@ -12,9 +12,11 @@ statement holds for every k at once. See van Dorsselaer, Hochstenbach and van de
 method"; the term for rounding is added here.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from scipy.linalg import eigvalsh_tridiagonal, lapack
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.compiled import jit
@@ -23,6 +25,8 @@ from gsml_solvers.linalg.psd import EPSILON
 RISK = 1e-14  # that any of one run's ceilings is wrong
 _STARTS = 8  # all must be unlucky, so each needs few steps; the sweeps take eight at once
 _STEPS_PER_CHECK = 10
+# The candidates for a ceiling lie this far above the estimate, in units of the rounding error.
+_EXCESSES = np.append(np.geomspace(1, 1e18, 1 << 14), np.inf)
 
 
 def ceilings(
@@ -45,23 +49,38 @@ def ceilings(
             previous, current = current, following
             diagonals.append(diagonal)
             links.append(link)
-        a, b = np.array(diagonals).T.copy(), np.array(links).T.copy()
+        a, b = np.transpose(diagonals), np.transpose(links)
         scale = float(np.abs(a).max() + 2 * b.max())
         if not np.isfinite(scale):
             return
         error = rounding + 8 * EPSILON * scale  # the recurrence rounds too
-        runs = list(zip(a, b, strict=True))
-        yield (
-            max(_least_excluded(*run, scale, error, np.inf) for run in runs),
-            max(_least_excluded(*run, scale, error, unlikely) for run in runs),
-        )
+        estimate, ceiling = _estimate_and_ceiling(a, b, error, unlikely)
+        yield estimate, ceiling + 8 * EPSILON * scale
+
+
+def _estimate_and_ceiling(a: Array, b: Array, error: float, unlikely: float) -> tuple[float, float]:
+    """T's top eigenvalue, and about the least t that puts the right side below `unlikely`.
+
+    `a` and `b` have a row for each run. Their matrices T are handled as the blocks of one.
+    """
+    step = np.tile(np.arange(a.shape[1]), len(a))
+    diagonal, beside = a.ravel(), (b.ravel() * (step < step[-1]))[:-1]
+
+    def is_ceiling(t: float) -> bool:
+        *_, y, indefinite = lapack.dptsv(t - diagonal, -beside, (step == 0).astype(float))
+        y = y.reshape(a.shape)
+        return not indefinite and (b[:, -1] * y[:, -1] + error * y.sum(axis=1) < unlikely).all()
+
+    (top,) = eigvalsh_tridiagonal(diagonal, beside, "i", (a.size - 1, a.size - 1))
+    candidates = top + error * _EXCESSES
+    return top, candidates[bisect_left(candidates, True, hi=len(candidates) - 1, key=is_ceiling)]
 
 
 @jit()
 def _orthogonalise(
     following: Array, current: Array, previous: Array, link: Array
 ) -> tuple[Array, Array]:
-    """One step of the three-term recurrence for each column, in place."""
+    """One step of the three-term recurrence for each column, in three passes and in place."""
     diagonal, squares = np.zeros(_STARTS), np.zeros(_STARTS)
     for row in range(len(following)):
         for run in range(_STARTS):
@@ -78,31 +97,3 @@ def _orthogonalise(
         for run in range(_STARTS):
             following[row, run] *= inverse[run]
     return diagonal, lengths
-
-
-@jit()
-def _least_excluded(a: Array, b: Array, scale: float, error: float, overlap: float) -> float:
-    """The least t from which an eigenvector's overlap with the start is below `overlap`."""
-    low, high = -scale, 2 * scale
-    while not _overlap_at(high, a, b, error) < overlap and high < np.inf:
-        high *= 4
-    for _ in range(60):
-        middle = (low + high) / 2
-        low, high = (low, middle) if _overlap_at(middle, a, b, error) < overlap else (middle, high)
-    return high + 8 * EPSILON * scale
-
-
-@jit()
-def _overlap_at(t: float, a: Array, b: Array, error: float) -> float:
-    """The right side of the inequality; inf unless tI - T is positive definite."""
-    pivots = t - a
-    for j in range(len(a) - 1, -1, -1):
-        if j < len(a) - 1:
-            pivots[j] -= b[j] ** 2 / pivots[j + 1]
-        if not pivots[j] > 0:
-            return np.inf
-    carried, total = 1.0, 0.0
-    for j in range(len(a)):
-        total += carried / pivots[j]
-        carried *= b[j] / pivots[j]
-    return carried + error * total

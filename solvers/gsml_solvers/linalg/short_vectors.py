@@ -1,4 +1,4 @@
-"""For compiled loops on short vectors, where BLAS and Numba's array expressions start too slowly."""
+"""For compiled loops on short vectors, where BLAS and array expressions take long to start."""
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.compiled import FAST_MATH, jit
