@@ -12,6 +12,7 @@ from gsml_sdp.cli.options import ESTIMATORS
 from gsml_sdp.comparisons import Pairs, Triplets
 from gsml_sdp.estimators.inputs import Labelled, Supervision
 from gsml_sdp.estimators.labels import check_not_a_quantity
+from gsml_sdp.estimators.settings import check_settings
 from gsml_sdp.estimators.space import Space
 from gsml_sdp.io import Coding, Table, read_pairs, read_triplets
 from gsml_sdp.solving.catalogue import match_name
@@ -32,7 +33,7 @@ def make_estimator(given: dict[str, Any], table: Table) -> Any:
         settings |= {"scoring": given["scoring"], "new_classes": given["new_classes"]}
     scale = None if given["scale"] == "none" else given["scale"]
     estimator.set_params(scale=scale, center=given["center"] or "auto", **settings)
-    estimator._check_settings()
+    check_settings(estimator)
     return estimator
 
 

@@ -1,54 +1,38 @@
-"""The one base of all estimators: `fit`, and what can be asked of the fitted metric."""
+"""The one base of all estimators: their settings, and scikit-learn's methods."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
-from gsml_sdp import checks, stages
+from gsml_sdp import checks
 from gsml_sdp.checks import Array, Points
-from gsml_sdp.comparisons.pairs import pair_labels
-from gsml_sdp.errors import ZeroMetricWarning, warn
+from gsml_sdp.comparisons import Pairs
 from gsml_sdp.estimators import frames, labels, released
-from gsml_sdp.estimators.columns import squared_lengths, total_variance
-from gsml_sdp.estimators.inputs import (
-    Reader,
-    Supervision,
-    labels_of_pairs,
-    read_weights,
-)
+from gsml_sdp.estimators.columns import side_lengths
+from gsml_sdp.estimators.fitting import Fit, fitted
+from gsml_sdp.estimators.inputs import Reader, Supervision, read_weights, with_points
 from gsml_sdp.estimators.learned_metric import LearnedMetric
-from gsml_sdp.estimators.solves import (
-    Solved,
-    Solves,
-    by_spread,
-    keeps_every_direction,
-    load_solvers,
-    plain_factor,
-)
-from gsml_sdp.estimators.space import Distance, Space
-from gsml_sdp.estimators.thresholds import best_threshold, checked_calibration
-from gsml_sdp.estimators.training import Training
+from gsml_sdp.estimators.solves import Solved, by_spread, keeps_every_direction
+from gsml_sdp.estimators.space import Distance
+from gsml_sdp.estimators.thresholds import best_threshold
 from gsml_sdp.kernels import Kernel
-from gsml_solvers.core.interrupts import uninterrupted
 from gsml_solvers.threads import one_at_a_time
-
-_COPIES, _MATRICES = 3, 10  # of the points, and of a square matrix, that a fit holds at once
-_WIDE = 2048  # features, beyond which the Euclidean distance is not held as a matrix
 
 
 def _of_metric(name: str) -> property:
     return property(lambda self: getattr(self.metric_, name))
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(repr=False, eq=False, kw_only=True)
 class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """The settings and methods that all estimators share.
 
@@ -106,7 +90,6 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         The problem, in the scaled coordinates, and its certified result.
     """
 
-    _: KW_ONLY
     n_components: int | None = None
     kernel: Kernel | None = None
     kernel_params: dict[str, Any] | None = None
@@ -166,7 +149,7 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         -------
         self
         """
-        return self._fit(X, y, calibration_params, sample_weight)
+        return fitted(self, X, y, calibration_params, sample_weight)
 
     def transform(self, X: ArrayLike) -> Points:
         """Map points to where the Euclidean distance is the learned one.
@@ -221,8 +204,7 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         array (n, classes)
             In the order of `classes_`.
         """
-        points = Reader(self).points(X)
-        return self.metric_.vote(points)
+        return self.metric_.vote(Reader(self).points(X))
 
     @available_if(lambda self: not self._continuous)
     def decision_function(self, X: Any) -> Array:
@@ -240,7 +222,7 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             For points, `predict_proba`, or with two classes the second's lead.
         """
         if (distances := self._distances(X)) is None:
-            shares = self.metric_.vote(Reader(self).points(X))
+            shares = self.predict_proba(X)
             return shares[:, 1] - shares[:, 0] if shares.shape[1] == 2 else shares
         return -distances[0] if len(distances) == 1 else distances[1] - distances[0]
 
@@ -261,8 +243,7 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         distances, indices : array (n, n_neighbors)
             Nearest first. The indices are positions in the X that was fitted.
         """
-        points = Reader(self).points(X)
-        distances, places = self.metric_.kneighbors(points, n_neighbors)
+        distances, places = self.metric_.kneighbors(Reader(self).points(X), n_neighbors)
         numbers = self.metric_.held_rows().numbers
         places = places if numbers is None else numbers[places] - 1
         return (distances, places) if return_distance else places
@@ -279,7 +260,7 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         y : array (n,), optional
             The right answers, as for `fit`.
         sample_weight : array (n,), optional
-            How much each answer counts.
+            How much each answer counts. It multiplies the weights that the tuples hold.
 
         Returns
         -------
@@ -287,24 +268,13 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             For points, accuracy, or R^2 for a continuous target. For pairs, ROC AUC. For other
             tuples, the share that are in the order that y gives.
         """
-        distances = self._distances(X)
-        answers = self.predict(X) if distances is None else distances[0]
-        weights = read_weights(sample_weight, len(answers))
+        if (tuples := Reader(self).comparisons(X, y, sample_weight)) is None:
+            return self._score_of_points(self.predict(X), y, sample_weight)
+        if not isinstance(tuples, Pairs):
+            return float(np.average(self.predict(tuples) > 0, weights=tuples.weights))
+        scores = self.pair_score(tuples)
         with one_at_a_time:
-            if distances is None:
-                truth, known = labels.read_labels(y, len(answers), self.unlabelled)
-                if self._continuous:
-                    return float(r2_score(truth, answers[known], sample_weight=weights[known]))
-                right, weights = answers[known].astype(object) == truth, weights[known]
-            elif len(distances) == 1:
-                truth = pair_labels(labels_of_pairs(X, y), len(answers))
-                return float(roc_auc_score(truth, -answers, sample_weight=weights))
-            else:
-                lead = distances[1] - distances[0]
-                right = np.where(labels.in_order(y, len(lead)), lead, -lead) > 0
-        if not weights.any():
-            raise ValueError("there is no labelled point to score")
-        return float(np.average(right, weights=weights))
+            return float(roc_auc_score(tuples.labels, scores, sample_weight=tuples.weights))
 
     def pair_distance(self, pairs: Any) -> Array:
         """Give the learned distance within each pair.
@@ -338,7 +308,6 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def get_mahalanobis_matrix(self) -> Array:
         """Give the M with d(x, z)^2 = (x - z)' M (x - z); with a kernel, on its coordinates."""
-        check_is_fitted(self)
         side = self.components_.shape[1]
         size = 0 if issparse(self.components_) else 8.0 * side**2
         advice = "use components_, the C with M = C'C"
@@ -347,7 +316,6 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def get_metric(self) -> Distance:
         """Give a function `metric(u, v, squared=False)` that later fits leave alone."""
-        check_is_fitted(self)
         return Distance(self.metric_.space, self.components_.copy())
 
     def get_support(self, indices: bool = False) -> NDArray[Any]:
@@ -362,7 +330,6 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         -------
         array
         """
-        check_is_fitted(self)
         if self.metric_.space.kernel_map:
             raise ValueError("a kernel mixes all the features, so none is selected")
         used = abs(self.components_).sum(axis=0) > 0
@@ -380,9 +347,8 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         -------
         self
         """
-        check_is_fitted(self)
         threshold = checks.real_number("threshold", threshold)
-        self.metric_: LearnedMetric = replace(self.metric_, threshold=threshold)
+        self.metric_ = replace(self.metric_, threshold=threshold)
         return self
 
     def calibrate_threshold(
@@ -398,7 +364,7 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         Parameters
         ----------
         pairs_valid, y_valid
-            Pairs and their labels.
+            Pairs and their labels. Those of a `Pairs` count by their weights.
         strategy : {"accuracy", "f_beta", "max_tpr", "max_tnr"}
             What to maximise: a score, or the true positive or true negative rate.
         min_rate : float
@@ -410,9 +376,15 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         -------
         self
         """
-        distances = self.pair_distance(pairs_valid)
-        truth = pair_labels(labels_of_pairs(pairs_valid, y_valid), len(distances))
-        return self.set_threshold(best_threshold(distances, truth, strategy, min_rate, beta))
+        pairs: Any = Reader(self).comparisons(pairs_valid, y_valid)
+        distances = self.pair_distance(pairs)  # which refuses anything but pairs
+        cut = best_threshold(distances, pairs.labels, pairs.weights, strategy, min_rate, beta)
+        return self.set_threshold(cut)
+
+    @cached_property
+    def metric_(self) -> LearnedMetric:
+        """All that `transform` and `predict` use. `fit` sets it."""
+        raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -445,132 +417,36 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(released.upgraded(state))
 
-    def _learn(self, given: Supervision, space: Space, solves: Solves) -> Solved:
-        """The one method that an estimator adds: pose its problem on `given`, and solve it."""
+    def _learn(self, fit: Fit) -> Solved:
+        """The one method that an estimator adds: pose its problem on `fit.given`, and solve it."""
         raise NotImplementedError
-
-    def _fit(
-        self, X: Any, y: Any, calibration: Any, weights: Any = None, groups: Any = None
-    ) -> Self:
-        with uninterrupted():  # a fit that fails must not leave half of an older one
-            for name in [name for name in vars(self) if name.endswith("_")]:
-                delattr(self, name)
-        self._check_settings()
-        calibration = checked_calibration(calibration)
-        with stages.time_limited(self.time_limit), stages.announced(0.0 if self.verbose else None):
-            stages.stage("scaling")
-            training = Training(self, X, y, weights, groups)
-            self._table = training.n_rows, groups  # as a user's splitter is to see it
-            solves = Solves(self._options, self._own_gamma is not None)
-            try:
-                solved = self._learn(training.given, training.space, solves)
-                self._keep(self._unless_zero(solved, solves), training, calibration)
-            except KeyboardInterrupt:
-                if solves.best and not self.__sklearn_is_fitted__():
-                    self._keep(solves.best, training, calibration)
-                raise
-        return self
-
-    def _unless_zero(self, solved: Solved, solves: Solves) -> Solved:
-        """Unless the user's own gamma asks for W = 0, fall back on Euclid, with its true gap."""
-        from gsml_sdp.solving.certify import certify
-
-        model, data, result, factor = solved
-        if result.rank or solves.own_gamma or factor is not None:
-            return solved
-        late = result.status == "time_limit"
-        cause = "in the time allowed" if late else "on these data (a kernel may help)"
-        message = f"{type(self).__name__} found no metric that does better than W = 0 {cause}"
-        warn(f"{message}, so it keeps the Euclidean distance", ZeroMetricWarning, stacklevel=4)
-        if data.X.shape[1] > _WIDE:
-            return solved._replace(factor=plain_factor(data.X, self.n_components))
-        if late:  # a certificate would overrun the limit further
-            factor = plain_factor(data.X, self.n_components)
-            return solved._replace(factor=factor if self.n_components else factor.toarray())
-        model, W = self._euclidean(model, data, 1 / total_variance(data.X))
-        with uninterrupted():
-            kept = certify(model, data, W, result.multipliers, result.threshold, tol=self.tol)
-        return Solved(model, data, kept)
 
     def _euclidean(self, model: Any, data: Any, size: float) -> tuple[Any, Array]:
         """A model that admits W = size I, and that W as its variable."""
         return model, size * np.eye(data.X.shape[1])
 
     def _factor(self, solved: Solved, given: Supervision) -> Points:
+        """The solved metric, in the order in which `n_components` is to cut it."""
         if self.n_components and keeps_every_direction(solved.model):
-            return by_spread(solved.result.components, given)
+            return by_spread(solved.result.components, with_points(given, solved.data.X))
         return solved.result.components
 
-    def _keep(self, solved: Solved, training: Training, calibration: dict[str, Any]) -> None:
-        with uninterrupted():
-            self.model_, self.data_, self.result_, factor = solved
-            self.n_iter_ = max(self.result_.iterations, 1)
-            self.__dict__.setdefault("gamma_", self.model_.gamma)  # unless `_learn` has its own
-            factor = self._factor(solved, training.given) if factor is None else factor
-            self.metric_ = training.metric(factor, calibration)
-
     def _distances(self, X: Any) -> Array | None:
-        """(1, n) within pairs, or (2, n) for the near and far sides; None if X holds points."""
+        """The `side_lengths` of tuples; None if X holds points."""
         if (tuples := Reader(self).tuples(X)) is None:
             return None
-        points, columns = self.metric_.place(tuples[0]), tuples[1].T
-        sides = {2: [(0, 1)], 3: [(0, 1), (0, 2)], 4: [(0, 1), (2, 3)]}[len(columns)]
-        return np.sqrt([squared_lengths(points, columns[a], columns[b]) for a, b in sides])
+        return side_lengths(self.metric_.place(tuples[0]), tuples[1])
 
-    def _check_settings(self) -> None:
-        load_solvers()
-        checks.positive_number("tol", self.tol)
-        checks.one_of("target", self.target, self._targets)
-        if self.scale is not None:
-            checks.one_of("scale (unless None)", self.scale, ("auto", "zscore", "minmax"))
-        if self.center != "auto":
-            checks.boolean("center (unless 'auto')", self.center)
-        if self.kernel is None and self.kernel_params:
-            raise ValueError("kernel_params is given, but kernel is None")
-        for name in ("n_components", "n_landmarks", "max_iter"):
-            if getattr(self, name) is not None:
-                checks.positive_integer(name, getattr(self, name))
-        for name in ("time_limit", "time_budget", "memory_limit"):
-            if getattr(self, name, None) not in (None, np.inf):
-                checks.positive_number(name, getattr(self, name))
-        if self._own_gamma is not None:
-            checks.positive_number("gamma", self._own_gamma, zero_allowed=True)
-
-    def _check_room(self, X: Any) -> None:
-        """Before X is copied. The solve checks again, once it knows its problem."""
-        count, width = X.shape
-        size = 12.0 * X.nnz if issparse(X) and self._keeps_sparse else 8.0 * count * width
-        side = {"features": width, "span": min(count, width), None: 0}[self._matrices]
-        if self.kernel is not None:
-            side = min(count, self.n_landmarks or count)
-            size += 8.0 * count * side
-        work = f"{type(self).__name__} on {count:,} x {width:,} points"
-        size = _COPIES * size + 8.0 * _MATRICES * side**2
-        checks.fits(work, size, self.memory_limit, "use fewer rows or features")
-
-    @property
-    def _keeps_sparse(self) -> bool:
-        return self._matrices is None and self.kernel is None
+    def _score_of_points(self, predicted: NDArray[Any], y: Any, sample_weight: Any) -> float:
+        truth, known = labels.read_labels(y, len(predicted), self.unlabelled)
+        predicted, weights = predicted[known], read_weights(sample_weight, len(known))[known]
+        if not weights.any():
+            raise ValueError("there is no labelled point to score")
+        if not self._continuous:
+            return float(np.average(predicted.astype(object) == truth, weights=weights))
+        with one_at_a_time:
+            return float(r2_score(truth, predicted, sample_weight=weights))
 
     @property
     def _continuous(self) -> bool:
         return self.target == "continuous"
-
-    @property
-    def _own_gamma(self) -> Any:
-        """The user's gamma, or None if it is to come from the data."""
-        gamma = getattr(self, "gamma", "auto")
-        if gamma is None or (isinstance(gamma, str) and gamma != "auto"):
-            raise ValueError(f"gamma must be 'auto' or a number, not {gamma!r}")
-        return None if isinstance(gamma, str) else gamma
-
-    def _gamma(self, model: Any, data: Any, share: float, solves: Solves) -> Any:
-        """`model` at the user's gamma, or at this share of its `gamma_max`."""
-        own = self._own_gamma
-        return replace(model, gamma=share * solves.gamma_max(model, data) if own is None else own)
-
-    @property
-    def _options(self) -> dict[str, Any]:
-        names = ("solver", "tol", "max_iter", "time_limit", "memory_limit")
-        progress = bool(self.verbose) or stages.progress()
-        return {name: getattr(self, name) for name in names} | {"progress": progress}

@@ -44,6 +44,12 @@ def squared_lengths(X: Points, first: Indices, second: Indices) -> Array:
     return np.concatenate([row_norms(X[first[p]] - X[second[p]], squared=True) for p in parts])
 
 
+def side_lengths(X: Points, indices: Indices) -> Array:
+    """The distances (1, n) within pairs, or (2, n) of other tuples' near and far sides."""
+    sides = {2: [(0, 1)], 3: [(0, 1), (0, 2)], 4: [(0, 1), (2, 3)]}[indices.shape[1]]
+    return np.sqrt([squared_lengths(X, indices[:, a], indices[:, b]) for a, b in sides])
+
+
 def hashes(X: Points) -> np.ndarray:
     """A number for each row, the same for copies and almost surely for no other rows.
 

@@ -12,15 +12,15 @@ from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import Pairs
 from gsml_sdp.errors import ZeroMetricWarning, warn
 from gsml_sdp.estimators.base import MetricLearner
+from gsml_sdp.estimators.fitting import Fit, space_for
 from gsml_sdp.estimators.inputs import Labelled, Reader, Supervision, rows_of, with_points
 from gsml_sdp.estimators.labels import own_pair_labels
 from gsml_sdp.estimators.learned_metric import LearnedMetric
-from gsml_sdp.estimators.mining import Miner
 from gsml_sdp.estimators.rows import Rows
-from gsml_sdp.estimators.solves import Solved, Solves
+from gsml_sdp.estimators.settings import check_settings
+from gsml_sdp.estimators.solves import Solved, load_solvers
 from gsml_sdp.estimators.space import Space
 from gsml_sdp.estimators.stream import STREAM_SETTINGS, PairStream, latest
-from gsml_sdp.estimators.training import space_for
 from gsml_solvers.core.interrupts import uninterrupted
 
 _SHARE = 0.01  # of the weight at which the trace takes over
@@ -105,7 +105,8 @@ class COMID(MetricLearner):
         -------
         self
         """
-        self._check_settings()
+        check_settings(self)
+        load_solvers()
         reader = Reader(self, reset=not self.__sklearn_is_fitted__())
         batch, points = reader.supervision(X, y)
         plain = isinstance(batch, Labelled) or ((batch.weights == 1) & (batch.margins == 1)).all()
@@ -190,20 +191,20 @@ class COMID(MetricLearner):
         best = [solve_or_stop(*self.batch_problem(count), tol=1e-4).lower_bound for count in counts]
         return counts, np.cumsum(losses)[counts - 1] - best
 
-    def _learn(self, given: Supervision, space: Space, solves: Solves) -> Solved:
+    def _learn(self, fit: Fit) -> Solved:
         from gsml_sdp.models import PairMarginModel
         from gsml_sdp.numerics import MirrorDescent, PrimalDual
 
         self.__dict__.pop("_online", None)
-        self._examples = latest(given) if isinstance(given, Labelled) else None
-        pairs = Miner(self.random_state).pairs(given, self.n_pairs)
-        model = self._gamma(PairMarginModel(loss=self.loss), pairs, _SHARE, solves)
+        self._examples = latest(fit.given) if isinstance(fit.given, Labelled) else None
+        pairs = fit.miner.pairs(fit.given, self.n_pairs)
+        model = fit.solves.with_gamma(PairMarginModel(loss=self.loss), pairs, _SHARE)
         solver = self.solver
         if solver == "primal_dual":
             solver = PrimalDual(self.divergence)
         elif solver == "comid":
             solver = MirrorDescent(self.divergence, self.step_size, self._seed())
-        return solves.solve(model, pairs, solver=solver)
+        return fit.solves.solve(model, pairs, solver=solver)
 
     def _take(self, batch: Supervision, points: Array, reader: Reader) -> Space:
         """Step on the batch, in the coordinates that are returned."""
@@ -241,9 +242,8 @@ class COMID(MetricLearner):
 
     def _start(self, points: Array) -> PairStream:
         rho = _SHARE * points.var(axis=0).mean() if self.rho == "auto" else self.rho
-        rho = checks.positive_number("rho (unless 'auto')", rho, zero_allowed=True)
         self._stream_settings = {name: getattr(self, name) for name in STREAM_SETTINGS}
-        return PairStream(points.shape[1], self._stream_settings, rho, self._seed())
+        return PairStream(points.shape[1], self._stream_settings, float(rho), self._seed())
 
     def _continue_from_fit(self) -> None:
         if not hasattr(self, "data_"):

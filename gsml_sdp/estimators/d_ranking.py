@@ -3,10 +3,8 @@
 from dataclasses import KW_ONLY, dataclass
 
 from gsml_sdp.estimators.base import MetricLearner
-from gsml_sdp.estimators.inputs import Supervision
-from gsml_sdp.estimators.mining import Miner
-from gsml_sdp.estimators.solves import Solved, Solves
-from gsml_sdp.estimators.space import Space
+from gsml_sdp.estimators.fitting import Fit
+from gsml_sdp.estimators.solves import Solved
 
 
 @dataclass(repr=False, eq=False)
@@ -38,8 +36,8 @@ class DRanking(MetricLearner):
     n_neighbors: int = 3
     n_impostors: int = 10
 
-    def _learn(self, given: Supervision, space: Space, solves: Solves) -> Solved:
+    def _learn(self, fit: Fit) -> Solved:
         from gsml_sdp.models import DRankingModel
 
-        triplets = Miner(self.random_state, self.n_neighbors, self.n_impostors).triplets(given)
-        return solves.solve(self._gamma(DRankingModel(), triplets, 0.003, solves), triplets)
+        triplets = fit.miner.triplets(fit.given)
+        return fit.solves.solve(fit.solves.with_gamma(DRankingModel(), triplets, 0.003), triplets)

@@ -9,9 +9,9 @@ import numpy as np
 from gsml_sdp import checks
 from gsml_sdp.comparisons import Relative
 from gsml_sdp.estimators.base import MetricLearner
-from gsml_sdp.estimators.inputs import Labelled, Supervision
-from gsml_sdp.estimators.mining import ANCHORS, SHARE, Miner, random_triplets
-from gsml_sdp.estimators.solves import Solved, Solves
+from gsml_sdp.estimators.fitting import Fit
+from gsml_sdp.estimators.mining import ANCHORS, SHARE
+from gsml_sdp.estimators.solves import Solved
 from gsml_sdp.estimators.space import Space
 
 _SELECTING_SHARE = 0.1  # of gamma_max; far below it, every feature is worth its penalty
@@ -82,32 +82,27 @@ class GSML(MetricLearner):
             return "features"
         return None if (self.penalty, self.cone) == ("trace", "psd") else "span"
 
-    def _learn(self, given: Supervision, space: Space, solves: Solves) -> Solved:
+    def _learn(self, fit: Fit) -> Solved:
         from gsml_sdp.models import GSMLModel
         from gsml_sdp.parts import GroupSparse
 
-        miner = Miner(self.random_state, self.n_neighbors, self.n_impostors, self.n_rounds)
-        model = self._model(space)
-        selects = self.cone == "diagonal" or isinstance(
-            getattr(model, "penalty", None), GroupSparse
-        )
+        given, miner, solves, model = fit.given, fit.miner, fit.solves, self._model(fit.space)
+        penalty = getattr(model, "penalty", None)
+        selects = self.cone == "diagonal" or isinstance(penalty, GroupSparse)
 
         def model_for(triplets: Relative) -> Any:
             with suppress(ValueError):  # it has no gamma_max; any other fault shows in the solve
-                return self._gamma(model, triplets, _SELECTING_SHARE if selects else SHARE, solves)
-            gamma = self._gamma(GSMLModel(), triplets, SHARE, solves).gamma
-            return replace(model, gamma=gamma)
+                return solves.with_gamma(model, triplets, _SELECTING_SHARE if selects else SHARE)
+            return replace(model, gamma=solves.with_gamma(GSMLModel(), triplets, SHARE).gamma)
 
-        if selects and isinstance(given, Labelled):
-            # Neighbours are near in the useless features too, which then look useful.
-            count = min(len(given.y), ANCHORS) * self.n_neighbors * self.n_impostors
-            given = random_triplets(given, count, self.random_state)
-        if self.n_rounds == 1 or not isinstance(given, Labelled):
+        if selects:  # neighbours are near in the useless features too, which then look useful
+            anchors = min(given.X.shape[0], ANCHORS)
+            given = miner.random(given, anchors * self.n_neighbors * self.n_impostors)
+        if not miner.has_rounds(given):
             triplets = miner.triplets(given)
             return solves.solve(model_for(triplets), triplets)
-        triplets, rough = miner.rounds(given, solves, model_for)
-        model = rough.model if triplets is rough.data else model_for(triplets)
-        return solves.solve(model, triplets, warm_start=rough.result)
+        rough = miner.rounds(given, solves, model_for)
+        return solves.solve(rough.model, rough.data, warm_start=rough.result)
 
     def _model(self, space: Space) -> Any:
         """The model that the settings name, with gamma = 1, on the coordinates of `space`."""
@@ -124,9 +119,5 @@ class GSML(MetricLearner):
         if isinstance(penalty, str):
             kind = _PENALTIES[checks.one_of("penalty (unless a Penalty)", penalty, _PENALTIES)]
             penalty = getattr(parts, kind)() if L is None else parts.Trace(L)
-        if np.ndim(floor):
-            floor = space.converted("floor", floor)
-        elif floor is not None:
-            floor = checks.positive_number("floor", floor, zero_allowed=True) or None
-        cone = checks.one_of("cone", self.cone, ("psd", "diagonal", "diagonally_dominant"))
-        return models.MetricModel(1.0, self.loss, penalty, cone, floor)
+        floor = space.converted("floor", floor) if np.ndim(floor) else floor
+        return models.MetricModel(1.0, self.loss, penalty, self.cone, floor)

@@ -1,6 +1,6 @@
 """GSML with gamma chosen by cross-validation along the warm-started path."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from itertools import takewhile
 from numbers import Integral
 from typing import Any
@@ -11,12 +11,12 @@ from gsml_sdp import checks, stages
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Relative
 from gsml_sdp.errors import ConvergenceWarning, quietly, warn
-from gsml_sdp.estimators.held_out import HeldOut, users_folds
-from gsml_sdp.estimators.inputs import Labelled, Supervision
+from gsml_sdp.estimators.fitting import Fit
+from gsml_sdp.estimators.held_out import HeldOut
+from gsml_sdp.estimators.inputs import Supervision
 from gsml_sdp.estimators.mining import SHARE, Miner
 from gsml_sdp.estimators.signatures import CrossValidating
 from gsml_sdp.estimators.solves import Solved, Solves
-from gsml_sdp.estimators.space import Space
 from gsml_solvers.core.interrupts import uninterrupted
 
 
@@ -59,24 +59,15 @@ class GSMLCV(CrossValidating):
     """
 
     gamma_ratios: Any = 8
-    _: KW_ONLY
-    cv: Any = 5
-    n_neighbors: int = 3
-    n_impostors: int = 10
-    n_rounds: int = 3
 
-    _matrices = None
-
-    def _learn(self, given: Supervision, space: Space, solves: Solves) -> Solved:
-        ratios, scores = self._ratios(), []
-        held = HeldOut(
-            given, users_folds(self.cv, given, *self._table), random_state=self.random_state
-        )
-        triplets = self._mined(given, solves)
+    def _learn(self, fit: Fit) -> Solved:
+        given, solves, ratios, scores = fit.given, fit.solves, self._ratios(), []
+        held = HeldOut(given, fit.folds(self.cv), random_state=self.random_state)
+        triplets = _mined(fit.miner, given, solves)
         apart = Solves(solves.rough_options)  # so that Ctrl-C never leaves a fold's metric
         with stages.time_limited(stages.left() * 2 / 3), quietly(ConvergenceWarning):
             for fold in takewhile(lambda _: not stages.expired(), held.folds):
-                path = _path(self._mined(fold.training(given), apart), ratios, apart)
+                path = _path(_mined(fit.miner, fold.training(given), apart), ratios, apart)
                 if not stages.expired():
                     scores.append([held.score(fold, given.X @ r.components.T) for r in path])
         self.cv_scores_ = np.reshape(scores, (-1, len(ratios)))
@@ -104,11 +95,9 @@ class GSMLCV(CrossValidating):
             raise ValueError("gamma_ratios must be a count, or numbers between 0 and 1")
         return ratios
 
-    def _mined(self, given: Supervision, solves: Solves) -> Relative:
-        miner = Miner(self.random_state, self.n_neighbors, self.n_impostors, self.n_rounds)
-        if self.n_rounds == 1 or not isinstance(given, Labelled):
-            return miner.triplets(given)
-        return miner.rounds(given, solves)[0]
+
+def _mined(miner: Miner, given: Supervision, solves: Solves) -> Relative:
+    return miner.rounds(given, solves).data if miner.has_rounds(given) else miner.triplets(given)
 
 
 def _path(triplets: Relative, ratios: Array, solves: Solves, chosen: int = 0) -> Any:

@@ -14,7 +14,7 @@ from sklearn.utils import check_random_state
 from gsml_sdp import checks
 from gsml_sdp.checks import Array, Indices, Points
 from gsml_sdp.comparisons import Pairs
-from gsml_sdp.estimators.columns import extremes, hashes, squared_lengths
+from gsml_sdp.estimators.columns import extremes, hashes, side_lengths
 from gsml_sdp.estimators.inputs import Labelled, Supervision, rows_of
 from gsml_sdp.estimators.rows import Rows
 from gsml_sdp.scores import by_query
@@ -67,7 +67,7 @@ class HeldOut:
             checks.one_of("scoring (unless None)", self.scoring, SCORINGS)
             if (self.scoring == "r2") != continuous or not (labelled or self.scoring == "accuracy"):
                 raise ValueError(f"scoring={self.scoring!r} does not suit this target")
-        if checks.boolean("new_classes", self.new_classes):
+        if self.new_classes:
             if continuous or not labelled or self.given.groups is not None:
                 raise ValueError("new_classes needs classes to hold out, and takes no groups")
             if not isinstance(self.cv, Integral):
@@ -212,11 +212,10 @@ class HeldOut:
 
     def _tuple_marks(self, marked: Indices, points: Points) -> Any:
         """Whether a triplet is in order; for a pair, its influence on the ROC AUC."""
-        given, indices = self.given, self.given.indices[marked].T
-        lengths = squared_lengths(points, *indices[:2])
+        given, lengths = self.given, side_lengths(points, self.given.indices[marked])
         if not isinstance(given, Pairs):
-            return lengths < squared_lengths(points, *indices[given._far])
-        places, similar = np.unique(lengths, return_inverse=True)[1], given.labels[marked] > 0
+            return lengths[0] < lengths[1]
+        places, similar = np.unique(lengths[0], return_inverse=True)[1], given.labels[marked] > 0
         near, far = (np.bincount(places, given.weights[marked] * k) for k in (similar, ~similar))
         # DeLong's: each kind of pair adds its own variance to the AUC's.
         auc, share = near @ (1 - _below(far)) / near.sum(), near.sum() / (near + far).sum()

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.utils.class_weight import compute_sample_weight
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from gsml_sdp import checks
 from gsml_sdp.checks import Array, Indices, Points
@@ -16,6 +16,8 @@ from gsml_sdp.comparisons.samplers import class_codes
 from gsml_sdp.comparisons.targets import ranges_of, target_values
 from gsml_sdp.estimators import frames, labels
 from gsml_solvers.threads import one_at_a_time
+
+_COPIES, _MATRICES = 3, 10  # of the points, and of a square matrix, that a fit holds at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +74,6 @@ class Reader:
     """Reads an estimator's arguments. With `reset`, as in `fit`, it learns the columns anew."""
 
     def __init__(self, estimator: Any, reset: bool = False) -> None:
-        if not reset:
-            check_is_fitted(estimator)
         self.estimator, self.reset = estimator, reset
         self.coding = None if reset else estimator.metric_.coding
 
@@ -83,7 +83,7 @@ class Reader:
         if estimator.preprocessor is not None and np.ndim(X) == 1:
             X = _look_up(estimator.preprocessor, np.asarray(X))
         if self.reset and len(getattr(X, "shape", ())) == 2:
-            estimator._check_room(X)
+            self._check_room(X)
         wanted = [] if wanted is None else [wanted] if np.isscalar(wanted) else list(wanted)
         with one_at_a_time:
             named = set(wanted) - {"auto"} if self.reset else self.coding and self.coding.categories
@@ -119,30 +119,40 @@ class Reader:
         points = self.points(_look_up(self.estimator.preprocessor, keys))
         return points, places.reshape(array.shape)
 
+    def comparisons(self, X: Any, y: Any, sample_weight: Any = None) -> Tuples | None:
+        """The tuples of X, with the labels or in the order that y gives; None for points."""
+        if (tuples := self.tuples(X)) is None:
+            return None
+        points, indices = tuples
+        each = X._repeated(1) if isinstance(X, Tuples) else {}
+        if sample_weight is not None:
+            each["weights"] = each.get("weights", 1.0) * read_weights(sample_weight, len(indices))
+        if indices.shape[1] == 2:
+            if y is None and not isinstance(X, Pairs):
+                raise ValueError("pairs need y: +1 for a similar pair and -1 for a dissimilar one")
+            return Pairs(points, indices, X.labels if y is None else y, **each)
+        kind, swap = (Triplets, [0, 2, 1]) if indices.shape[1] == 3 else (Quadruplets, [2, 3, 0, 1])
+        indices = np.where(labels.in_order(y, len(indices))[:, None], indices, indices[:, swap])
+        return kind(points, indices, **each)
+
     def supervision(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> tuple[Supervision, Points]:
         """What there is to learn from, with its weights, and all points, unlabelled ones too."""
-        if (tuples := self.tuples(X)) is None:
+        if (given := self.comparisons(X, y, sample_weight)) is None:
             points = self._as_needed(self.points(X))
             return self._labelled(points, y, sample_weight, groups), points
         if groups is not None:
             raise ValueError(
                 "groups divide points with classes; tuples are divided by their points"
             )
-        points, indices = self._as_needed(tuples[0]), tuples[1]
-        each = X._repeated(1) if isinstance(X, Tuples) else {}
-        if sample_weight is not None:
-            each["weights"] = each.get("weights", 1.0) * read_weights(sample_weight, len(indices))
-        if indices.shape[1] == 2:
-            y = labels_of_pairs(X, y)
-            pairs = Pairs(points, indices, y, **each)
-            return rows_of(pairs, weights=pairs.weights * self._by_class(np.asarray(y))), points
-        if self.estimator.class_weight is not None:
+        if isinstance(given, Pairs):
+            by_class = self._by_class(given.labels if y is None else np.asarray(y))
+            given = rows_of(given, weights=given.weights * by_class)
+        elif self.estimator.class_weight is not None:
             raise ValueError("class_weight needs classes or pairs; use sample_weight instead")
-        kind, swap = (Triplets, [0, 2, 1]) if indices.shape[1] == 3 else (Quadruplets, [2, 3, 0, 1])
-        indices = np.where(labels.in_order(y, len(indices))[:, None], indices, indices[:, swap])
-        return kind(points, indices, **each), points
+        points = self._as_needed(given.X)
+        return with_points(given, points), points
 
     def _labelled(self, points: Points, y: Any, weights: Any, groups: Any) -> Labelled:
         estimator, count = self.estimator, points.shape[0]
@@ -177,20 +187,36 @@ class Reader:
         with one_at_a_time:
             return checks.weights(compute_sample_weight(self.estimator.class_weight, y), len(y))
 
+    def _check_room(self, X: Any) -> None:
+        """Before X is copied. The solve checks again, once it knows its problem."""
+        estimator, (count, width) = self.estimator, X.shape
+        size = 12.0 * X.nnz if issparse(X) and self._keeps_sparse else 8.0 * count * width
+        side = {"features": width, "span": min(count, width), None: 0}[estimator._matrices]
+        if estimator.kernel is not None:
+            side = min(count, estimator.n_landmarks or count)
+            size += 8.0 * count * side
+        work = f"{type(estimator).__name__} on {count:,} x {width:,} points"
+        size = _COPIES * size + 8.0 * _MATRICES * side**2
+        checks.fits(work, size, estimator.memory_limit, "use fewer rows or features")
+
+    @property
+    def _keeps_sparse(self) -> bool:
+        return self.estimator._matrices is None and self.estimator.kernel is None
+
     def _as_needed(self, points: Points) -> Points:
-        keeps, reason = self.estimator._keeps_sparse, "this estimator needs dense points"
-        return points if keeps else checks.dense(points, reason, self.estimator.memory_limit)
+        reason, limit = "this estimator needs dense points", self.estimator.memory_limit
+        return points if self._keeps_sparse else checks.dense(points, reason, limit)
 
     def _unnamed(self, points: Points) -> Points:
         """Tuples carry no column names, so only their number of features can be checked."""
-        if not self.reset and points.shape[1] != (
-            count := len(self.estimator.metric_.space.weights)
-        ):
+        if self.reset:
+            return self.points(points)
+        if points.shape[1] != (count := len(self.estimator.metric_.space.weights)):
             raise ValueError(
                 f"X has {points.shape[1]} features, but {type(self.estimator).__name__} is "
                 f"expecting {count} features as input."
             )
-        return self.points(points) if self.reset else points
+        return points
 
     def _are_indices(self, array: NDArray[Any]) -> bool:
         table, widths = self.estimator.preprocessor, self.estimator._index_widths
@@ -206,12 +232,6 @@ class Reader:
                 "indices pass integers, as with .astype(int), and for points preprocessor=None"
             )
         return bool(whole)
-
-
-def labels_of_pairs(pairs: Any, y: Any) -> Any:
-    if y is None and not isinstance(pairs, Pairs):
-        raise ValueError("pairs need y: +1 for a similar pair and -1 for a dissimilar one")
-    return pairs.labels if y is None else y
 
 
 def _look_up(preprocessor: Any, keys: NDArray[Any]) -> Any:

@@ -8,11 +8,9 @@ from numpy.typing import ArrayLike
 
 from gsml_sdp import checks
 from gsml_sdp.estimators.base import MetricLearner
-from gsml_sdp.estimators.inputs import Supervision
-from gsml_sdp.estimators.mining import Miner
+from gsml_sdp.estimators.fitting import Fit, fitted
 from gsml_sdp.estimators.priors import prior_on
-from gsml_sdp.estimators.solves import Solved, Solves
-from gsml_sdp.estimators.space import Space
+from gsml_sdp.estimators.solves import Solved
 
 
 @dataclass(repr=False, eq=False)
@@ -74,14 +72,14 @@ class ITML(MetricLearner):
         self
         """
         self._bounds: Any = self.bounds if bounds is None else bounds
-        return self._fit(X, y, calibration_params, sample_weight)
+        return fitted(self, X, y, calibration_params, sample_weight)
 
-    def _learn(self, given: Supervision, space: Space, solves: Solves) -> Solved:
+    def _learn(self, fit: Fit) -> Solved:
         from gsml_sdp.models import ITMLModel
 
-        pairs = Miner(self.random_state).pairs(given, self.n_pairs)
+        pairs = fit.miner.pairs(fit.given, self.n_pairs)
         self.gamma_ = checks.positive_number("gamma", self.gamma)
-        prior = prior_on(space, self.prior, pairs, self.random_state)
+        prior = prior_on(fit.space, self.prior, pairs, self.random_state)
         model = ITMLModel(1 / self.gamma_, prior, self._bounds)
         self.bounds_ = np.array(model.bounds_on(pairs))
-        return solves.solve(model, pairs)
+        return fit.solves.solve(model, pairs)

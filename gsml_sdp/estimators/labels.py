@@ -24,18 +24,15 @@ def read_labels(y: Any, count: int, marker: Any) -> tuple[NDArray[Any], NDArray[
         y = np.array(y, dtype=object)  # NumPy would turn -1 and NaN among strings into text
     with one_at_a_time:
         y = column_or_1d(np.asarray(y), warn=True)
-        codes, distinct = pd.factorize(y, use_na_sentinel=False)
-        labels = pd.Series(distinct, dtype=object)
         if marker is None or _is_auto(marker):
-            marked = np.zeros(len(labels), bool)
+            labelled = np.ones(len(y), bool)
         elif pd.isna(marker):  # an array of text holds NaN as "nan", and -1 as "-1"
-            marked = labels.isna() | (labels == "nan")
+            labelled = ~(pd.isna(y) | pd.Series(y).isin(["nan"]).to_numpy())
         else:
-            numbers, number = (pd.to_numeric(v, errors="coerce") for v in (labels, marker))
-            marked = (labels == marker) | (numbers == number)
+            numbers, number = (pd.to_numeric(v, errors="coerce") for v in (pd.Series(y), marker))
+            labelled = ~((pd.Series(y) == marker) | (numbers == number)).to_numpy()
     if len(y) != count:
         raise ValueError(f"y has {len(y)} labels for {count} samples")
-    labelled = ~np.asarray(marked)[codes]
     if (missing := pd.isna(y) & labelled).any():
         raise ValueError(
             f"y has a missing label (NaN or None) at row {missing.argmax()}; "

@@ -92,8 +92,6 @@ class LearnedMetric:
 
     def vote(self, points: Points, k: int | None = None) -> Array:
         """The share of each of `rows.classes` among the `k` nearest rows, three by default."""
-        if self.held_rows().continuous:
-            raise ValueError("a continuous target has no classes to vote for; use predict")
         return self.held_rows().vote(self.place(points), k or VOTERS)
 
     def predict(self, points: Points, k: int | None = None) -> NDArray[Any]:
@@ -127,9 +125,8 @@ class LearnedMetric:
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> LearnedMetric:
         """From the contents of a model file, which may be damaged."""
-        settings = saved["settings"]
-        scaling = saved["scaling"]
-        count = len(saved["scaling"]["weights"])
+        settings, scaling = saved["settings"], saved["scaling"]
+        count = len(scaling["weights"])
         kernel = None if saved["kernel"] is None else stored.read_kernel(saved["kernel"], count)
         space = Space(
             stored.numbers(scaling, "offset", count),

@@ -11,11 +11,11 @@ from gsml_sdp import checks, stages
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import Triplets
 from gsml_sdp.estimators.columns import squared_lengths, total_variance
-from gsml_sdp.estimators.inputs import Labelled, Supervision
-from gsml_sdp.estimators.mining import Miner, searching
+from gsml_sdp.estimators.fitting import Fit
+from gsml_sdp.estimators.inputs import Labelled
+from gsml_sdp.estimators.mining import searching
 from gsml_sdp.estimators.signatures import Unweighted
-from gsml_sdp.estimators.solves import Solved, Solves
-from gsml_sdp.estimators.space import Space
+from gsml_sdp.estimators.solves import Solved
 
 _LEAST_RIDGE = 1e-6  # keeps the pull positive definite
 _AMPLE = 8  # independent target pairs a feature, from which a ridge no longer helps
@@ -48,18 +48,18 @@ class LMNN(Unweighted):
     n_neighbors: int = 3
     regularization: float = 0.5
 
-    def _learn(self, given: Supervision, space: Space, solves: Solves) -> Solved:
+    def _learn(self, fit: Fit) -> Solved:
         from gsml_sdp.models import LMNNModel
 
         if (share := checks.positive_number("regularization", self.regularization)) >= 1:
             raise ValueError(f"regularization must lie between 0 and 1, not {share}")
-        count, data = checks.positive_integer("n_neighbors", self.n_neighbors), None
+        given, data = fit.given, None
         if isinstance(given, Labelled):
             with suppress(stages.OutOfTime), searching():
-                data = Triplets.all_impostors(given.X, given.y, count)
-        listed = data or Miner(self.random_state, count).triplets(given)
+                data = Triplets.all_impostors(given.X, given.y, self.n_neighbors)
+        listed = data or fit.miner.triplets(given)
         gamma = len(listed.targets) * share / (1 - share)
-        return solves.solve(LMNNModel(gamma, _ridge(listed.X, listed.targets)), listed)
+        return fit.solves.solve(LMNNModel(gamma, _ridge(listed.X, listed.targets)), listed)
 
 
 def _ridge(X: Array, targets: Indices) -> float:

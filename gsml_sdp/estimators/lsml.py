@@ -5,13 +5,12 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from gsml_sdp import checks
 from gsml_sdp.estimators.base import MetricLearner
-from gsml_sdp.estimators.inputs import Labelled, Supervision
-from gsml_sdp.estimators.mining import random_triplets, relative
+from gsml_sdp.estimators.fitting import Fit, fitted
+from gsml_sdp.estimators.inputs import Labelled
+from gsml_sdp.estimators.mining import relative
 from gsml_sdp.estimators.priors import prior_on
-from gsml_sdp.estimators.solves import Solved, Solves
-from gsml_sdp.estimators.space import Space
+from gsml_sdp.estimators.solves import Solved
 
 
 @dataclass(repr=False, eq=False)
@@ -73,15 +72,13 @@ class LSML(MetricLearner):
         """
         if weights is not None and sample_weight is not None:
             raise ValueError("weights and sample_weight mean the same; give one of them")
-        return self._fit(X, y, calibration_params, sample_weight if weights is None else weights)
+        return fitted(self, X, y, calibration_params, sample_weight if weights is None else weights)
 
-    def _learn(self, given: Supervision, space: Space, solves: Solves) -> Solved:
+    def _learn(self, fit: Fit) -> Solved:
         from gsml_sdp.models import LSMLModel
 
-        count, gamma = checks.positive_integer("n_triplets", self.n_triplets), 1.0
-        if isinstance(given, Labelled):
-            given, gamma = random_triplets(given, count, self.random_state), 0.01
-        data = relative(given, self.random_state)
-        self.gamma_ = gamma if self._own_gamma is None else self._own_gamma
-        prior = prior_on(space, self.prior, data, self.random_state)
-        return solves.solve(LSMLModel(self.gamma_ * float(data.weights.sum()), prior), data)
+        data = relative(fit.miner.random(fit.given, self.n_triplets), self.random_state)
+        usual = 0.01 if isinstance(fit.given, Labelled) else 1.0
+        self.gamma_ = usual if self.gamma == "auto" else float(self.gamma)
+        prior = prior_on(fit.space, self.prior, data, self.random_state)
+        return fit.solves.solve(LSMLModel(self.gamma_ * float(data.weights.sum()), prior), data)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from math import ceil
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,9 +42,10 @@ class Miner:
     n_impostors: int = _PARTNERS
     n_rounds: int = 1
 
-    def __post_init__(self) -> None:
-        for name in ("n_neighbors", "n_impostors", "n_rounds"):
-            checks.positive_integer(name, getattr(self, name))
+    @classmethod
+    def of(cls, estimator: Any) -> Miner:
+        names = vars(estimator).keys() & {"n_neighbors", "n_impostors", "n_rounds"}
+        return cls(estimator.random_state, **{name: getattr(estimator, name) for name in names})
 
     def triplets(self, given: Supervision, most: int | None = None) -> Relative:
         """Given tuples are all kept. Of those found from classes, `most` are drawn at random."""
@@ -62,33 +65,38 @@ class Miner:
         # Of a point's square of triplets, the diagonal has each partner once.
         anchors = local.indices[:, 0]
         near, far = np.divmod(np.arange(len(local)) - np.searchsorted(anchors, anchors), _PARTNERS)
-        count = -(-checks.positive_integer("n_pairs", most) // 2)
-        return anchored(given, self._sampled(rows_of(local, near == far), count)).to_pairs()
+        drawn = self._sampled(rows_of(local, near == far), ceil(most / 2))
+        return anchored(given, drawn).to_pairs()
+
+    def random(self, given: Supervision, count: int) -> Tuples:
+        """Given tuples as they are, or from classes `count` triplets drawn from all over."""
+        if not isinstance(given, Labelled):
+            return given
+        return anchored(given, Triplets.random(given.X, given.classes(), count, self.seed))
+
+    def has_rounds(self, given: Supervision) -> bool:
+        return self.n_rounds > 1 and isinstance(given, Labelled)
 
     def rounds(
         self,
         given: Any,
         solves: Solves,
         model_for: Callable[[Relative], Model] | None = None,
-    ) -> tuple[Relative, Solved]:
+    ) -> Solved:
         """Solve roughly, find the neighbours again under that metric, and so on.
 
         A metric of low rank can hide the impostors that it was needed to keep away, and a round on
-        its neighbours then undoes the work. So the last round before a setback is returned: its
-        triplets, and its rough solve.
+        its neighbours then undoes the work. So the last round before a setback is returned.
         """
         from gsml_sdp.models import GSMLModel
 
-        model_for = model_for or (
-            lambda data: GSMLModel(SHARE * solves.gamma_max(GSMLModel(), data))
-        )
-        labelled, began = isinstance(given, Labelled), time.perf_counter()
+        model_for = model_for or partial(solves.with_gamma, GSMLModel(), share=SHARE)
+        began = time.perf_counter()
         triplets, start, kept, best = self.triplets(given), None, None, -np.inf
         search = (time.perf_counter() - began) / _SEARCH_SHARE  # the time that another one needs
         for _ in range(self.n_rounds):
             solved = solves.solve(model_for(triplets), triplets, rough=True, warm_start=start)
-            late = stages.expired(within=2 * search)
-            if self.n_rounds == 1 or not labelled or not solved.result.rank or late:
+            if not self.has_rounds(given) or not solved.result.rank or stages.expired(2 * search):
                 break
             moved = with_points(given, checks.handed_over(given.X @ solved.result.components.T))
             found = self.triplets(moved)
@@ -98,8 +106,7 @@ class Miner:
             best, triplets = max(best, score), with_points(found, given.X)
             # The next round has other triplets, to which these multipliers do not belong.
             start = replace(solved.result, _iterate=Iterate(solved.result._iterate.metric))
-        solved = kept or solved
-        return solved.data, solved
+        return kept or solved
 
     def _nearest(self, given: Labelled) -> Triplets:
         """Among many rows a sample of anchors will do, since a metric has few unknowns."""
@@ -140,10 +147,6 @@ def _leave_one_out(given: Labelled, found: Relative) -> float:
     voters = classes[other[np.minimum(firsts[:, None] + np.arange(3), len(other) - 1)]]
     winners = np.where(voters[:, 1] == voters[:, 2], voters[:, 1], voters[:, 0])
     return float(np.mean(winners == classes[asking[firsts]]))
-
-
-def random_triplets(given: Labelled, count: int, seed: Any) -> Triplets:
-    return anchored(given, Triplets.random(given.X, given.classes(), count, seed))
 
 
 def anchored(given: Labelled, triplets: Triplets) -> Triplets:

@@ -5,10 +5,8 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from gsml_sdp.estimators.base import MetricLearner
-from gsml_sdp.estimators.inputs import Supervision
-from gsml_sdp.estimators.mining import Miner
-from gsml_sdp.estimators.solves import Solved, Solves
-from gsml_sdp.estimators.space import Space
+from gsml_sdp.estimators.fitting import Fit
+from gsml_sdp.estimators.solves import Solved
 
 
 @dataclass(repr=False, eq=False)
@@ -37,12 +35,12 @@ class PairwiseSVM(MetricLearner):
     _: KW_ONLY
     n_pairs: int = 20_000
 
-    def _learn(self, given: Supervision, space: Space, solves: Solves) -> Solved:
+    def _learn(self, fit: Fit) -> Solved:
         from gsml_sdp.models import PairMarginModel, PairwiseSVMModel
 
-        pairs, gamma = Miner(self.random_state).pairs(given, self.n_pairs), self._own_gamma
+        pairs, gamma = fit.miner.pairs(fit.given, self.n_pairs), fit.solves.own_gamma
         if gamma is None:
             # At a large gamma W is near S / (2 gamma), where S has the top eigenvalue gamma_max.
-            top = solves.gamma_max(PairMarginModel(), pairs) if np.ptp(pairs.labels) else 1.0
+            top = fit.solves.gamma_max(PairMarginModel(), pairs) if np.ptp(pairs.labels) else 1.0
             gamma = 0.01 * top**2 / (2 * pairs.weights.sum())
-        return solves.solve(PairwiseSVMModel(gamma), pairs)
+        return fit.solves.solve(PairwiseSVMModel(gamma), pairs)

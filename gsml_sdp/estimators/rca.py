@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from gsml_sdp.comparisons import Pairs
-from gsml_sdp.estimators.inputs import Labelled, Supervision
+from gsml_sdp.estimators.fitting import Fit
+from gsml_sdp.estimators.inputs import Labelled
 from gsml_sdp.estimators.signatures import Unweighted
-from gsml_sdp.estimators.solves import Solved, Solves
-from gsml_sdp.estimators.space import Space
+from gsml_sdp.estimators.solves import Solved
 
 
 @dataclass(repr=False, eq=False)
@@ -37,14 +37,15 @@ class SparseRCA(Unweighted):
 
     _matrices, _merges_copies = "features", False
 
-    def _learn(self, given: Supervision, space: Space, solves: Solves) -> Solved:
+    def _learn(self, fit: Fit) -> Solved:
         from gsml_sdp.models.rca import RCAModel, chunklet_covariance
 
+        given = fit.given
         if isinstance(given, Labelled):  # link the members of each class in a chain
             order = np.argsort(classes := given.classes(), kind="stable")
             links = np.column_stack([order[:-1], order[1:]])[np.diff(classes[order]) == 0]
             given = Pairs(given.X, links, np.ones(len(links), dtype=int))
-        pairs, gamma = given.to_pairs(), self._own_gamma
+        pairs, gamma = given.to_pairs(), fit.solves.own_gamma
         if gamma is None:
             gamma = 0.1 * np.diag(chunklet_covariance(pairs)).mean() or 1.0
-        return solves.solve(RCAModel(gamma), pairs)
+        return fit.solves.solve(RCAModel(gamma), pairs)

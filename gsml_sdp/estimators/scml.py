@@ -11,9 +11,9 @@ from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Relative
 from gsml_sdp.estimators.base import MetricLearner
 from gsml_sdp.estimators.fisher import local_fisher_basis
+from gsml_sdp.estimators.fitting import Fit
 from gsml_sdp.estimators.inputs import Labelled, Supervision
-from gsml_sdp.estimators.mining import Miner
-from gsml_sdp.estimators.solves import Solved, Solves
+from gsml_sdp.estimators.solves import Solved
 from gsml_sdp.estimators.space import Space
 
 _TRIPLETS = 10_000
@@ -59,19 +59,14 @@ class SCML(MetricLearner):
 
     _matrices = "features"
 
-    @property
-    def _own_gamma(self) -> Any:
-        return None if self.beta == "auto" else checks.positive_number("beta", self.beta)
-
-    def _learn(self, given: Supervision, space: Space, solves: Solves) -> Solved:
+    def _learn(self, fit: Fit) -> Solved:
         from gsml_sdp.models import SCMLModel
 
-        miner = Miner(self.random_state, self.n_neighbors, self.n_impostors)
-        triplets = miner.triplets(given, _TRIPLETS)
-        model = SCMLModel(basis=self._basis(given, triplets, space))
-        beta, total = self._own_gamma, float(triplets.weights.sum())
-        gamma = beta * total if beta else 0.03 * solves.gamma_max(model, triplets)
-        return solves.solve(replace(model, gamma=gamma), triplets)
+        triplets, beta = fit.miner.triplets(fit.given, _TRIPLETS), fit.solves.own_gamma
+        model = SCMLModel(basis=self._basis(fit.given, triplets, fit.space))
+        total = float(triplets.weights.sum())
+        gamma = beta * total if beta else 0.03 * fit.solves.gamma_max(model, triplets)
+        return fit.solves.solve(replace(model, gamma=gamma), triplets)
 
     def _basis(self, given: Supervision, triplets: Relative, space: Space) -> Array:
         from gsml_sdp.models.scml import difference_basis
@@ -82,8 +77,8 @@ class SCML(MetricLearner):
                 raise ValueError(f"basis must have {width} columns, not {basis.shape[1]}")
             return basis / space.units
         checks.one_of("basis (unless an array)", self.basis, ("auto", "lda", "triplet_diffs"))
-        count = min(20 * width, 2000) if self.n_basis is None else self.n_basis
-        size = 16.0 * (len(triplets) + width) * (checks.positive_integer("n_basis", count) + width)
+        count = self.n_basis or min(20 * width, 2000)
+        size = 16.0 * (len(triplets) + width) * (count + width)
         work = f"SCML with {count:,} directions of {width:,} features"
         checks.fits(work, size, self.memory_limit, "use a smaller n_basis")
         rng = check_random_state(self.random_state)

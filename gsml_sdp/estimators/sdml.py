@@ -3,13 +3,10 @@
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
-from gsml_sdp import checks
 from gsml_sdp.estimators.base import MetricLearner
-from gsml_sdp.estimators.inputs import Supervision
-from gsml_sdp.estimators.mining import Miner
+from gsml_sdp.estimators.fitting import Fit
 from gsml_sdp.estimators.priors import prior_on
-from gsml_sdp.estimators.solves import Solved, Solves
-from gsml_sdp.estimators.space import Space
+from gsml_sdp.estimators.solves import Solved
 
 
 @dataclass(repr=False, eq=False)
@@ -48,12 +45,13 @@ class SDML(MetricLearner):
 
     _matrices = "features"
 
-    def _learn(self, given: Supervision, space: Space, solves: Solves) -> Solved:
+    def _learn(self, fit: Fit) -> Solved:
         from gsml_sdp.models import SDMLModel
 
-        pairs = Miner(self.random_state).pairs(given, self.n_pairs)
-        sparsity = checks.positive_number("sparsity_param", self.sparsity_param, zero_allowed=True)
-        model = SDMLModel(sparsity, prior=prior_on(space, self.prior, pairs, self.random_state))
-        balance = model.balance_on(pairs) if self.balance_param == "auto" else self.balance_param
-        balance = checks.positive_number("balance_param", balance, zero_allowed=True)
-        return solves.solve(replace(model, balance=balance), pairs)
+        pairs = fit.miner.pairs(fit.given, self.n_pairs)
+        prior = prior_on(fit.space, self.prior, pairs, self.random_state)
+        model = SDMLModel(self.sparsity_param, prior=prior)
+        balance: Any = (
+            model.balance_on(pairs) if self.balance_param == "auto" else self.balance_param
+        )
+        return fit.solves.solve(replace(model, balance=balance), pairs)

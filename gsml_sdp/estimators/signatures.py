@@ -6,9 +6,19 @@ from typing import Any, ClassVar, Self
 from numpy.typing import ArrayLike
 
 from gsml_sdp.estimators.base import MetricLearner
+from gsml_sdp.estimators.fitting import fitted
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class CrossValidating(MetricLearner):
+    """An estimator that chooses among forms of `GSML` on held-out rows."""
+
+    cv: Any = 5
+    n_neighbors: int = 3
+    n_impostors: int = 10
+    n_rounds: int = 3
+
+    _matrices = None
     # As scikit-learn's splitters do, so that routing needs no `set_fit_request`.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
@@ -34,7 +44,7 @@ class CrossValidating(MetricLearner):
         -------
         self
         """
-        return self._fit(X, y, calibration_params, sample_weight, groups)
+        return fitted(self, X, y, calibration_params, sample_weight, groups)
 
 
 @dataclass(repr=False, eq=False)
@@ -59,4 +69,4 @@ class Unweighted(MetricLearner):
         -------
         self
         """
-        return self._fit(X, y, calibration_params)
+        return fitted(self, X, y, calibration_params)

@@ -3,10 +3,8 @@
 from dataclasses import KW_ONLY, dataclass
 
 from gsml_sdp.estimators.base import MetricLearner
-from gsml_sdp.estimators.inputs import Supervision
-from gsml_sdp.estimators.mining import Miner
-from gsml_sdp.estimators.solves import Solved, Solves
-from gsml_sdp.estimators.space import Space
+from gsml_sdp.estimators.fitting import Fit
+from gsml_sdp.estimators.solves import Solved
 
 
 @dataclass(repr=False, eq=False)
@@ -41,10 +39,8 @@ class SML(MetricLearner):
 
     _matrices = "features"
 
-    def _learn(self, given: Supervision, space: Space, solves: Solves) -> Solved:
+    def _learn(self, fit: Fit) -> Solved:
         from gsml_sdp.models import SMLModel
 
-        triplets = Miner(self.random_state, self.n_neighbors, self.n_impostors).triplets(
-            given, 1000
-        )
-        return solves.solve(self._gamma(SMLModel(), triplets, 0.01, solves), triplets)
+        triplets = fit.miner.triplets(fit.given, 1000)
+        return fit.solves.solve(fit.solves.with_gamma(SMLModel(), triplets, 0.01), triplets)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from gsml_sdp.result import Result
 
 ROUGH_TOL = 2e-2  # enough to tell who a point's neighbours are
+WIDE = 2048  # features, beyond which the Euclidean distance is not held as a matrix
 
 
 class Solved(NamedTuple):
@@ -39,15 +40,24 @@ class Solves:
     """`options` are those of `solve`. `best` is what Ctrl-C would leave."""
 
     options: dict[str, Any]
-    own_gamma: bool = False  # if so, W = 0 is what the user asked for, and `solve` says why
+    own_gamma: float | None = None  # with one, W = 0 is what the user asked for
     best: Solved | None = field(default=None, init=False)
+
+    @classmethod
+    def of(cls, estimator: Any) -> Solves:
+        names = ("solver", "tol", "max_iter", "time_limit", "memory_limit")
+        options = {name: getattr(estimator, name) for name in names}
+        options["progress"] = bool(estimator.verbose) or stages.progress()
+        gamma: Any = getattr(estimator, "gamma", getattr(estimator, "beta", "auto"))
+        return cls(options, None if gamma == "auto" else gamma)
 
     def solve(self, model: Model, data: Any, *, rough: bool = False, **more: Any) -> Solved:
         """A rough solve is only a step on the way, so it gives no warning."""
         from gsml_sdp.solving.stopping import solve, stop_if_interrupted
 
         options = (self.rough_options if rough else self.options) | more
-        unsaid = [ConvergenceWarning] * rough + [ZeroMetricWarning] * (rough or not self.own_gamma)
+        zero_is_mended = rough or self.own_gamma is None
+        unsaid = [ConvergenceWarning] * rough + [ZeroMetricWarning] * zero_is_mended
         stages.stage(f"solving to a gap of {options['tol']:g}")
         with uninterrupted(), quietly(*unsaid):
             solved, best = Solved(model, data, solve(model, data, **options)), self.best
@@ -63,12 +73,17 @@ class Solves:
     def rough_options(self) -> dict[str, Any]:
         return self.options | {"tol": max(self.options["tol"], ROUGH_TOL)}
 
+    def with_gamma(self, model: Any, data: Any, share: float) -> Any:
+        """`model` at the user's gamma, or else at this share of its `gamma_max`."""
+        own = self.own_gamma
+        return replace(model, gamma=share * self.gamma_max(model, data) if own is None else own)
+
+    @uninterrupted()  # a compiled loop would turn Ctrl-C into a SystemError
     def gamma_max(self, model: Model, data: Any) -> float:
         """Where it is zero, W = 0 at every gamma and any will do."""
         from gsml_sdp.solving.gamma_max import gamma_max
 
-        with uninterrupted():  # a compiled loop would turn Ctrl-C into a SystemError
-            return gamma_max(model, data, memory_limit=self.options["memory_limit"]) or 1.0
+        return gamma_max(model, data, memory_limit=self.options["memory_limit"]) or 1.0
 
 
 def load_solvers() -> None:
@@ -106,13 +121,10 @@ def by_spread(factor: Array, given: Supervision) -> Array:
 
 
 def plain_factor(X: Points, count: int | None = None) -> Points:
-    """The Euclidean distance, with a total variance of one, without a D x D matrix.
-
-    It is a sparse identity, or the `count` leading directions.
-    """
-    size = total_variance(X) ** -0.5
+    """The Euclidean distance with a total variance of one, or its `count` leading directions."""
+    size, width = total_variance(X) ** -0.5, X.shape[1]
     if count is None:
-        return size * eye_array(X.shape[1], format="csr")
+        return size * (eye_array(width, format="csr") if width > WIDE else np.eye(width))
     X = X if issparse(X) else X - X.mean(axis=0)
     with one_at_a_time:
         return size * randomized_svd(X, min(count, *X.shape), n_iter=2, random_state=0)[2]

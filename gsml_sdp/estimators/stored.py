@@ -1,5 +1,6 @@
 """Arrays, rows and kernels as JSON holds them, and back. What is read is checked."""
 
+import json
 import math
 from typing import Any
 
@@ -14,17 +15,15 @@ from gsml_sdp.kernels import KernelMap, check_kernel
 
 def plain(value: Any) -> Any:
     """JSON has no arrays of NumPy's, and no infinity: that becomes the text "inf"."""
-    if issparse(value):
-        value = {name: getattr(value.tocsr(), name) for name in ("data", "indices", "indptr")}
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if value is None or isinstance(value, str | int | float):
-        return str(value) if isinstance(value, float) and not math.isfinite(value) else value
-    raise TypeError(f"{value!r} cannot be saved")
+    return json.loads(json.dumps(value, default=_listed), parse_constant=lambda c: str(float(c)))
+
+
+def _listed(array: Any) -> Any:
+    if issparse(array):
+        return {name: getattr(array.tocsr(), name) for name in ("data", "indices", "indptr")}
+    if isinstance(array, np.ndarray | np.generic):
+        return array.tolist()
+    raise TypeError(f"{array!r} cannot be saved")
 
 
 def numbers(saved: dict[str, Any], key: str, *shape: int) -> Array:

@@ -15,24 +15,23 @@ def checked_calibration(params: Any) -> dict[str, Any]:
         raise ValueError(
             f"calibration_params must be a dict of strategy, min_rate and beta, not {params!r}"
         )
-    best_threshold(np.array([1.0, 2.0]), np.array([1, -1]), **params)
+    best_threshold(np.array([1.0, 2.0]), np.array([1, -1]), np.ones(2), **params)
     return dict(params)
 
 
 def best_threshold(
     distances: Array,
     labels: Indices,
+    weights: Array,
     strategy: str = "accuracy",
     min_rate: float | None = None,
     beta: float = 1.0,
-    weights: Array | None = None,
 ) -> float:
     """The best cut, halfway between two of `distances`; pairs up to it count as similar.
 
     Where it is best to accept no pair, it lies below them all, and may be negative.
     """
     checks.one_of("strategy", strategy, ("accuracy", "f_beta", "max_tpr", "max_tnr"))
-    weights = np.ones(len(labels)) if weights is None else weights
     counted = weights > 0
     distances, labels, weights = distances[counted], labels[counted], weights[counted]
     values, places = np.unique(distances, return_inverse=True)

@@ -1,14 +1,12 @@
 """Xing et al.'s estimator, which metric-learn calls MMC."""
 
 from dataclasses import KW_ONLY, dataclass
+from math import ceil
 
-from gsml_sdp import checks
 from gsml_sdp.estimators.base import MetricLearner
 from gsml_sdp.estimators.columns import squared_lengths
-from gsml_sdp.estimators.inputs import Labelled, Supervision
-from gsml_sdp.estimators.mining import random_triplets
-from gsml_sdp.estimators.solves import Solved, Solves
-from gsml_sdp.estimators.space import Space
+from gsml_sdp.estimators.fitting import Fit
+from gsml_sdp.estimators.solves import Solved
 
 
 @dataclass(repr=False, eq=False)
@@ -43,14 +41,12 @@ class SparseXing(MetricLearner):
     diagonal: bool = False
     n_pairs: int = 2000
 
-    def _learn(self, given: Supervision, space: Space, solves: Solves) -> Solved:
+    def _learn(self, fit: Fit) -> Solved:
         from gsml_sdp.models import XingModel
 
-        if isinstance(given, Labelled):  # the model is about whole classes, not neighbours
-            count = -(-checks.positive_integer("n_pairs", self.n_pairs) // 2)
-            given = random_triplets(given, count, self.random_state)
-        pairs, gamma = given.to_pairs(), self._own_gamma
-        if gamma is None:
+        # The model is about whole classes, not neighbours.
+        pairs = fit.miner.random(fit.given, ceil(self.n_pairs / 2)).to_pairs()
+        if (gamma := fit.solves.own_gamma) is None:
             lengths = squared_lengths(pairs.X, *pairs.indices.T) * (pairs.labels > 0)
             gamma = 0.1 * (pairs.weights @ lengths) / pairs.X.shape[1] or 1.0
-        return solves.solve(XingModel(gamma, form=self.form, diagonal=self.diagonal), pairs)
+        return fit.solves.solve(XingModel(gamma, form=self.form, diagonal=self.diagonal), pairs)

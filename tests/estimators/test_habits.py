@@ -20,6 +20,7 @@ from gsml_sdp import (
     LSML,
     SCML,
     SDML,
+    Pairs,
     PairwiseSVM,
     SparseRCA,
     SparseXing,
@@ -71,6 +72,23 @@ def test_scores_take_weights():
     learner = SDML().fit(X, y)
     assert learner.score(X, y) < learner.score(X, y, sample_weight=learner.predict(X) == y) == 1
     assert learner.score(TRIPLETS, sample_weight=learner.predict(TRIPLETS) < 0) == 0
+
+
+def test_the_weights_that_tuples_hold_count_as_copies_in_score_and_threshold():
+    learner, rng = SDML().fit(X, y), np.random.default_rng(0)
+    labels = np.where(rng.random(200) < 0.3, -PAIRS.labels, PAIRS.labels)
+    counts = rng.integers(0, 3, 200) * np.where(labels > 0, 4, 1)
+    weighted = Pairs(X, PAIRS.indices, labels, weights=counts)
+    copied = Pairs(X, PAIRS.indices.repeat(counts, axis=0), labels.repeat(counts))
+    unweighted = Pairs(X, PAIRS.indices, labels)
+    assert learner.score(weighted) == pytest.approx(learner.score(copied))
+    assert learner.score(weighted) != pytest.approx(learner.score(unweighted))
+    assert learner.score(weighted, sample_weight=1 / counts.clip(1)) == pytest.approx(
+        learner.score(unweighted, sample_weight=counts > 0)
+    )
+    cuts = [learner.calibrate_threshold(p).threshold_ for p in (weighted, copied, unweighted)]
+    assert cuts[0] == cuts[1] != cuts[2]
+    assert learner.score(Triplets(X, TRIPLETS.indices, weights=learner.predict(TRIPLETS) < 0)) == 0
 
 
 def test_metadata_routing():

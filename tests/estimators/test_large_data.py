@@ -23,6 +23,7 @@ from gsml_sdp import (
 )
 from gsml_sdp.cli import main
 from gsml_sdp.estimators import mining
+from gsml_sdp.estimators.solves import load_solvers
 from gsml_sdp.io import FileError, limits, read_features, read_table
 from gsml_solvers.operators import matrix_free as operator
 from problems import documents
@@ -132,7 +133,7 @@ def test_a_sparse_file_stays_sparse_through_the_commands(always_sparse, tmp_path
 def test_a_refusal_comes_before_the_allocation(name):
     points = np.broadcast_to(np.arange(400.0)[:, None], (400, 100_000))  # 320 MB, once copied
     learner = getattr(estimators, name)(memory_limit=0.5)
-    learner._check_settings()  # which imports the solvers
+    load_solvers()
     tracemalloc.start()
     try:
         with pytest.raises(ValueError, match=r"memory_limit=0\.5"):

@@ -106,7 +106,7 @@ def test_no_other_threshold_does_better(pairs, strategy, rate):
         wanted, bounded = (tpr, tnr) if strategy == "max_tpr" else (tnr, tpr)
         return wanted if bounded >= rate else -1
 
-    found = best_threshold(distances.astype(float), labels, strategy, rate, beta=2)
+    found = best_threshold(distances.astype(float), labels, np.ones(len(labels)), strategy, rate, 2)
     assert merit(found) == pytest.approx(max(map(merit, range(-1, 6))))
 
 

@@ -1,6 +1,6 @@
 """The candidates. Each is GSML above some floor or none, at some share of its `gamma_max`."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -68,7 +68,7 @@ class Fitter:
         triplets = self._triplets(candidate.triplets)
         floor = getattr(self._floors, candidate.floor) if candidate.floor else None
         model = GSMLModel() if floor is None else MetricModel(floor=floor.T @ floor)
-        model = replace(model, gamma=candidate.share * self.solves.gamma_max(model, triplets))
+        model = self.solves.with_gamma(model, triplets, candidate.share)
         # From the floor itself, a solve past gamma_max has nothing to do but certify it.
         latest = self._latest.get(candidate.floor)
         start = latest.result if latest else getattr(model, "floor", None)
@@ -82,8 +82,7 @@ class Fitter:
 
         triplets = self.miner.triplets(self.given)
         model = MetricModel(floor=1 / total_variance(self.given.X))
-        gamma = _PAST_GAMMA_MAX * self.solves.gamma_max(model, triplets)
-        return self.solves.solve(replace(model, gamma=gamma), triplets)
+        return self.solves.solve(self.solves.with_gamma(model, triplets, PLAIN.share), triplets)
 
     def rough_factor(self, candidate: Candidate) -> Array:
         """Good enough to score, and cut to `n_components` as the final metric will be."""
@@ -102,7 +101,8 @@ class Fitter:
     def _triplets(self, under: str) -> Any:
         given = self.given
         if under == "rounds" and under not in self._found:
-            self._found[under], self._latest[None] = self.miner.rounds(given, self.solves)
+            self._latest[None] = self.miner.rounds(given, self.solves)
+            self._found[under] = self._latest[None].data
         if under not in self._found:
             moved = with_points(given, given.X @ getattr(self._floors, under).T)
             self._found[under] = with_points(self.miner.triplets(moved), given.X)

@@ -11,12 +11,11 @@ from gsml_sdp.checks import Array
 from gsml_sdp.errors import warn
 from gsml_sdp.estimators.auto.candidates import PLAIN, Fitter
 from gsml_sdp.estimators.auto.evidence import gather_evidence
-from gsml_sdp.estimators.held_out import HeldOut, users_folds
+from gsml_sdp.estimators.fitting import Fit
+from gsml_sdp.estimators.held_out import HeldOut
 from gsml_sdp.estimators.inputs import Supervision, with_points
-from gsml_sdp.estimators.mining import Miner
 from gsml_sdp.estimators.signatures import CrossValidating
-from gsml_sdp.estimators.solves import Solved, Solves, plain_factor
-from gsml_sdp.estimators.space import Space
+from gsml_sdp.estimators.solves import Solved, plain_factor
 from gsml_sdp.io.display import text_table
 
 MOST_FEATURES = 4096  # a floor is a D x D matrix
@@ -74,14 +73,10 @@ class AutoMetric(CrossValidating):
     scoring: str | None = None
     _: KW_ONLY
     new_classes: bool = False
-    cv: Any = 5
     time_budget: float | None = None
     n_jobs: int | None = None
-    n_neighbors: int = 3
-    n_impostors: int = 10
-    n_rounds: int = 3
 
-    _matrices, _targets = None, ("auto", "classes", "continuous")
+    _targets = ("auto", "classes", "continuous")
 
     def report(self) -> str:
         """Say what was chosen, and each candidate's score and gain over the plain distance."""
@@ -89,10 +84,9 @@ class AutoMetric(CrossValidating):
         heading = f"Chose {self.choice_!r} on {self.scale_ or 'unscaled'} features"
         return f"{heading}, by held-out {self.measure_}:\n{text_table(self.candidates_, _COLUMNS)}"
 
-    def _learn(self, given: Supervision, space: Space, solves: Solves) -> Solved:
-        folds = users_folds(self.cv, given, *self._table)
-        held = HeldOut(given, folds, self.scoring, self.new_classes, self.random_state)
-        miner = Miner(self.random_state, self.n_neighbors, self.n_impostors, self.n_rounds)
+    def _learn(self, fit: Fit) -> Solved:
+        given, miner, solves = fit.given, fit.miner, fit.solves
+        held = HeldOut(given, fit.folds(self.cv), self.scoring, self.new_classes, self.random_state)
         with stages.time_limited(self.time_budget):
             fitter = Fitter(
                 with_points(given, self._narrowed(given.X)), miner, solves, self.n_components
@@ -124,8 +118,7 @@ class AutoMetric(CrossValidating):
         return X @ self._basis.T
 
     def _factor(self, solved: Solved, given: Supervision) -> Any:
-        if self._basis is None:
-            return super()._factor(solved, given)
         if solved.data.X.shape[1] > MOST_FEATURES:
             return plain_factor(given.X)
-        return super()._factor(solved, with_points(given, solved.data.X)) @ self._basis
+        factor = super()._factor(solved, given)
+        return factor if self._basis is None else factor @ self._basis

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.utils.validation import check_is_fitted
 
 from gsml_sdp import checks, estimators
 from gsml_sdp.estimators.frames import column_names
@@ -24,7 +23,6 @@ def describe(estimator: Any, keep_rows: bool | None) -> dict[str, Any]:
     name = type(estimator).__name__
     if type(estimator) is not getattr(estimators, name, None):
         raise TypeError(f"only {', '.join(estimators.__all__)} can be saved, not {name}")
-    check_is_fitted(estimator)
     metric, streams = estimator.metric_, hasattr(estimator, "n_pairs_seen_")
     if not keep_rows and (metric.space.kernel_map or (streams and keep_rows is None)):
         need = "a kernel model" if metric.space.kernel_map else "a stream that is to go on"

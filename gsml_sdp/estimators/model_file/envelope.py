@@ -31,16 +31,14 @@ def unseal(path: str | os.PathLike[str]) -> dict[str, Any]:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise FileError("this is not a gsml-sdp model file, or it is damaged")
     version = document.get("version")
-    if type(version) is not int or version < 1:
-        raise FileError("the model file is damaged: it has no valid version")
-    if version > VERSION:
+    if type(version) is int and version > VERSION:
         raise FileError(
             f"the model file has format version {version}, newer than the version {VERSION} that "
             "this gsml-sdp reads; upgrade gsml-sdp"
         )
-    if "model" not in document or document.get("sha256") != _checksum(document["model"]):
-        raise FileError("the model file is damaged: its checksum does not match")
-    return document["model"]
+    if version not in (1, VERSION) or document.get("sha256") != _checksum(document.get("model")):
+        raise FileError("the model file is damaged: its version or its checksum is wrong")
+    return document.get("model", {})
 
 
 def _checksum(contents: Any) -> str:
