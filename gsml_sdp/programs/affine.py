@@ -41,7 +41,8 @@ class Affine:
 
     @classmethod
     def stack(cls, parts: Sequence[Affine]) -> Affine:
-        parts = parts or [cls.constant([])]
+        if len(parts) < 2:
+            return parts[0] if parts else cls.constant([])
         starts = np.cumsum([0, *map(len, parts)])
         fields = [
             (part.rows + start, part.columns, part.values, part.offsets, part.sizes)
@@ -80,16 +81,15 @@ class Affine:
     @cached_property
     def _by_row(self) -> tuple[Indices, Indices, Indices]:
         counts = self.count()
-        return np.argsort(self.rows, kind="stable"), np.cumsum(counts) - counts, counts
+        return np.argsort(self.rows, kind="stable"), counts, np.cumsum(counts)
 
     def __getitem__(self, chosen: Indices | Mask) -> Affine:
         """These rows, in a time that does not depend on the others."""
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
-        order, starts, counts = self._by_row
-        entries = order[ranges(starts[chosen], counts[chosen])]
-        rows = np.arange(len(chosen)).repeat(counts[chosen])
+        order, counts, ends = self._by_row
+        entries = order[runs(counts, chosen, ends)]
         kept = self.columns[entries], self.values[entries], self.offsets[chosen], self.sizes[chosen]
-        return Affine(rows, *kept)
+        return Affine(groups_of(counts[chosen]), *kept)
 
     def summed(self, targets: Indices, count: int) -> Affine:
         """`count` rows, with each of these added to its target."""
@@ -131,6 +131,12 @@ def sums_at(places: Indices, values: Array, count: int) -> Array:
     return np.bincount(places, values, count).astype(float, copy=False)
 
 
-def ranges(starts: Indices, counts: Indices) -> Indices:
-    """The numbers from each start on, so many of them, one run after another."""
-    return np.arange(counts.sum()) + (starts - np.cumsum(counts) + counts).repeat(counts)
+def groups_of(counts: Indices) -> Indices:
+    """For each place in an array of runs of these lengths, the number of its run."""
+    return np.arange(len(counts)).repeat(counts)
+
+
+def runs(counts: Indices, chosen: Indices, ends: Indices | None = None) -> Indices:
+    """The places of the chosen runs, in an array of runs of these lengths and these ends."""
+    ends, counts = (np.cumsum(counts) if ends is None else ends)[chosen], counts[chosen]
+    return np.arange(counts.sum()) + (ends - np.cumsum(counts)).repeat(counts)

@@ -54,7 +54,7 @@ class Compiled:
         """Each variable's value, by its id."""
         columns = np.zeros(self.unknowns[-1].columns[-1] + 1)
         for part, value in zip(self.parts, values, strict=True):
-            columns[part.columns] = (value.array() + _floor(part)).ravel()
+            columns[part.columns] = (value.array() + part.floor).ravel()
         if len(self.slacks.columns):
             rows = Evaluation(self._arrays(columns)).rows(self.constraints)
             columns[self.slacks.columns] = self.slacks.best(rows)
@@ -75,12 +75,8 @@ class Compiled:
             entries = np.ravel(variables[unknown.variable.id])
             every = len(entries) == len(unknown.columns)
             columns[unknown.columns] = entries if every else entries[unknown.entries.rows]
-        arrays = (columns[p.columns].reshape(p.block.shape) - _floor(p) for p in self.parts)
+        arrays = (columns[p.columns].reshape(p.block.shape) - p.floor for p in self.parts)
         return [p.block.cone.member(explicit(a)) for p, a in zip(self.parts, arrays, strict=True)]
-
-
-def _floor(part: Part) -> Any:
-    return 0.0 if part.matrix is None or part.matrix.floor is None else part.matrix.floor
 
 
 def compiled(problem: cp.Problem, memory_limit: float | None, matrix_free: bool) -> Compiled:
@@ -95,12 +91,9 @@ def compiled(problem: cp.Problem, memory_limit: float | None, matrix_free: bool)
     slacks = eliminate_slacks(program, bounds, nonlinear)
     rewriting.compose(program)
     rewriting.write_out_nested(program)
-    grown = (np.pad(edge, (0, program.width - len(edge))) for edge in (bounds.lower, bounds.upper))
-    layout = Layout(program, rewriting.Bounds(*grown), slacks.columns)
+    layout = Layout(program, bounds, slacks.columns)
     made = with_pooled_distances(with_threshold(_assembled(program, layout)))
     made = without_matrices(made) if matrix_free else made
-    for unknown in program.unknowns:
-        unknown.distances.clear()  # the operators have them now
     return Compiled(made, layout.parts, program.unknowns, slacks, program.constraints)
 
 
@@ -115,13 +108,11 @@ def _assembled(program: Program, layout: Layout) -> Problem:
             whole = isinstance(atom.function.loss(atom.sizes), AsLoss)
             gathered[atom if whole else atom.function].append((atom, weights))
     for weighings in gathered.values():
-        function, z, sizes, weights = _joined(weighings)
-        for groups, rows in _by_kind(layout, z, sizes):
-            term = _term(layout, function, z[rows], sizes[groups], weights[groups])
+        for term, count in _terms(layout, *_joined(weighings)):
             if term.maps:
                 losses.append(term)
             else:
-                constant += float(term.loss.value(np.zeros(rows.sum())).sum())
+                constant += float(term.loss.value(np.zeros(count)).sum())
     for b, part in enumerate(layout.parts):
         penalties[b], added = with_divergence(penalties[b], part.block.shape[0])
         constant += added
@@ -158,9 +149,7 @@ def _weighings(
     row = row.only(owners[row.columns] >= 0)
     places, starts = np.unique(owners[row.columns], return_index=True)
     for place, own in zip(places, np.split(np.arange(len(row.rows)), starts[1:]), strict=False):
-        atom, weights = program.atoms[place], row.values[own]
-        groups = row.columns[own] - atom.columns[0]
-        atom = replace(atom, argument=atom.groups(groups), sizes=atom.sizes[groups])
+        atom, weights = program.atoms[place].only(row.columns[own]), row.values[own]
         if weights.min() < 0 or (layout.blocks[atom.argument.columns] < 0).any():
             raise Unread(atom.node, "these functions cannot be read one inside the other")
         yield atom, weights
@@ -172,10 +161,14 @@ def _joined(weighings: list[Weighing]) -> tuple[Function, Affine, Indices, Array
     return atoms[0].function, z, sizes, np.concatenate(weights)
 
 
-def _by_kind(layout: Layout, z: Affine, sizes: Indices) -> Iterator[tuple[Any, Any]]:
-    """The groups that go into each term, and their rows."""
-    kinds = layout.kinds(z, np.arange(len(sizes)).repeat(sizes))
-    return ((kinds == kind, (kinds == kind).repeat(sizes)) for kind in np.unique(kinds))
+def _terms(
+    layout: Layout, function: Function, z: Affine, sizes: Indices, weights: Array
+) -> Iterator[tuple[Term, int]]:
+    """One for each kind of group, with its number of rows."""
+    kinds = layout.kinds(z, sizes)
+    for own in (kinds == kind for kind in np.unique(kinds)):
+        rows = z[own.repeat(sizes)]
+        yield _term(layout, function, rows, sizes[own], weights[own]), len(rows)
 
 
 def _term(layout: Layout, function: Function, z: Affine, sizes: Indices, weights: Array) -> Term:
@@ -197,9 +190,8 @@ def _constraints(program: Program, layout: Layout) -> Iterator[Term]:
     for equal, function in _LINEAR.items():
         bounds = [own for own, is_equality in layout.bound_rows if is_equality == equal]
         z = Affine.stack([rows[~nonlinear & (program.equal == equal)], *bounds])
-        ones = np.ones(len(z), np.intp)
-        for own, _ in _by_kind(layout, z, ones):
-            yield _term(layout, function, z[own], ones[own], 1.0 * ones[own])
+        terms = _terms(layout, function, z, np.ones(len(z), np.intp), np.ones(len(z)))
+        yield from (term for term, _ in terms)
     for count, row in enumerate(np.flatnonzero(nonlinear)):
         excess, constraint = rows[np.array([row])] * -1, program.constraint_of(row)
         if count == _MOST_NONLINEAR:

@@ -120,8 +120,6 @@ def _huber_of_width(width: float) -> Function:
 
 
 def _huber(program: Program, node: Any, z: Affine) -> Affine:
-    if not node.M.is_constant():
-        raise Unread(node, "its width is not constant")
     return program.apply(_huber_of_width(float(value_of(node.M))), z, node)
 
 
@@ -152,8 +150,6 @@ def _nuclear(program: Program, node: Any, z: Affine) -> Affine:
 
 
 def _log_det(program: Program, node: Any, z: Affine) -> Affine:
-    if node.args[0].ndim != 2:
-        raise Unread(node, "its argument is not one matrix")
     program.definite.append((z := symmetrised(z), None))
     return program.apply(NEGATIVE_LOG_DET, z, node, [len(z)]) * -1
 

@@ -27,15 +27,14 @@ class Evaluation:
     """At these values of the variables, by their ids."""
 
     def __init__(self, variables: Mapping[int, Array]) -> None:
-        self.variables, self._known = variables, dict[int, tuple[Any, tuple[Array, Array]]]()
+        self.variables, self._known = variables, dict[cp.Expression, list[Array]]()
 
-    def __call__(self, node: cp.Expression) -> tuple[Array, Array]:
+    def __call__(self, node: cp.Expression) -> list[Array]:
         """Its value, and how far that may move if each number in it moves by a tiny share."""
-        if id(node) not in self._known:
+        if node not in self._known:
             with np.errstate(all="ignore"):
-                value, play = (np.reshape(part, node.shape) for part in self._evaluate(node))
-            self._known[id(node)] = node, (value, play)
-        return self._known[id(node)][1]
+                self._known[node] = [np.reshape(part, node.shape) for part in self._evaluate(node)]
+        return self._known[node]
 
     def _evaluate(self, node: Any) -> tuple[Array, Array]:
         if node.is_constant() or isinstance(node, cp.Variable):
@@ -56,7 +55,7 @@ class Evaluation:
         )
         return value, np.nan_to_num(np.fmax(*map(np.abs, moved)), posinf=0) + _SHARE * np.abs(value)
 
-    def _argument(self, node: Any, argument: cp.Expression) -> tuple[Any, Any]:
+    def _argument(self, node: Any, argument: cp.Expression) -> Sequence[Any]:
         """A constant factor scales the play by its size, and may stay sparse."""
         if not (argument.is_constant() and kind_of(node) in _PRODUCTS):
             return self(argument)

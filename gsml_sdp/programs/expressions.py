@@ -52,8 +52,10 @@ def squared_distances(W: Any, X: ArrayLike, pairs: ArrayLike | None = None) -> c
     """
     if pairs is None:
         return _quadratic(W, cp.Constant(_dense(X)))
-    points = cp.Constant(without_offsets(_dense(X)))
-    return _quadratic(W, _differences(points, checks.row_indices(pairs, 2, points.shape[0])))
+    points = without_offsets(_dense(X))
+    return _quadratic(
+        W, _Incidence(checks.row_indices(pairs, 2, len(points)), len(points)) @ points
+    )
 
 
 def margins(W: Any, comparisons: Relative) -> cp.Expression:
@@ -92,18 +94,24 @@ def margins(W: Any, comparisons: Relative) -> cp.Expression:
             f"margins takes Triplets or Quadruplets, not {type(comparisons).__name__}; {advice}"
         )
     points = cp.Constant(without_offsets(_dense(comparisons.X)))
-    near, far = (comparisons.indices[:, side] for side in (comparisons._near, comparisons._far))
-    return _quadratic(W, _differences(points, far)) - _quadratic(W, _differences(points, near))
+    near, far = (
+        _Incidence(comparisons.indices[:, side], points.shape[0]) @ points
+        for side in (comparisons._near, comparisons._far)
+    )
+    return _quadratic(W, far) - _quadratic(W, near)
 
 
 def _dense(X: ArrayLike) -> Array:
     return checks.dense(checks.finite_points(X), "a CVXPY expression needs dense points")
 
 
-def _differences(points: cp.Constant, pairs: Indices) -> cp.Expression:
-    places = np.array([np.arange(len(pairs)).repeat(2), pairs.ravel()], dtype=np.int32)
-    incidence = csr_array((np.tile([1.0, -1.0], len(pairs)), places), (len(pairs), points.shape[0]))
-    return cp.Constant(incidence) @ points
+class _Incidence(cp.Constant):
+    """The sparse matrix that takes `count` points to the differences of these `pairs` of them."""
+
+    def __init__(self, pairs: Indices, count: int) -> None:
+        places = np.array([np.arange(len(pairs)).repeat(2), pairs.ravel()], dtype=np.int32)
+        super().__init__(csr_array((np.tile([1.0, -1.0], len(pairs)), places), (len(pairs), count)))
+        self.pairs = pairs
 
 
 def _quadratic(W: Any, U: cp.Expression) -> cp.Expression:
@@ -122,19 +130,13 @@ class Quadratic:
 
     @classmethod
     def of(cls, node: cp.Expression) -> Quadratic | None:
-        """What the node is, or is the sum of, in any of the usual spellings."""
-        for W, U, V, transposed in _sandwiches(node):
-            if (
-                W.ndim == 2 >= U.ndim
-                and U.is_constant()
-                and V.is_constant()
-                and not W.is_constant()
-            ):
-                if U is V and (pairs := _pairs_of(U)) is not None:
-                    return cls(W, np.ascontiguousarray(value_of(U.args[1])), pairs)
-                rows, same = value_of(U), value_of(V)
-                if np.array_equal(rows, same.T if transposed[0] != transposed[1] else same):
-                    return cls(W, np.atleast_2d(rows.T if transposed[0] else rows))
+        """What a node that is not constant is, or is the sum of, in any of the usual spellings."""
+        for W, U, V in _sandwiches(node):
+            if U.is_constant() and V.is_constant() and W.ndim == 2 and U.ndim <= 2:
+                if U is V and kind_of(U) == "MulExpression" and isinstance(U.args[0], _Incidence):
+                    return cls(W, np.ascontiguousarray(value_of(U.args[1])), U.args[0].pairs)
+                if np.array_equal(rows := value_of(U), value_of(V)):
+                    return cls(W, np.atleast_2d(rows))
         return None
 
     def __len__(self) -> int:
@@ -154,43 +156,26 @@ class Quadratic:
         return self.points if self.pairs is None else np.subtract(*self.points[self.pairs.T])
 
 
-def _sandwiches(node: cp.Expression) -> Iterator[tuple[Any, Any, Any, tuple[bool, bool]]]:
-    """Each way to see diag(U W V') in the node, and whether U and V are written transposed."""
+def _sandwiches(node: cp.Expression) -> Iterator[tuple[Any, Any, Any]]:
+    """W, U and V, for each way to see diag(U W V') in the node."""
     kind = kind_of(node)
     if kind == "Sum" and kind_of(node.args[0]) == "multiply" and node.args[0].ndim <= 2:
         factors, total = node.args[0].args, node.axis is None or node.args[0].ndim == 1
         for product, V in (factors, factors[::-1]):
             if kind_of(product) == "MulExpression" and product.shape == V.shape:
                 left, right = product.args
-                if total or node.axis in (1, -1):
-                    yield right, left, V, (False, False)
-                if total or node.axis in (0, -2):
-                    yield left, right, V, (True, True)
+                if total or node.axis == 1:
+                    yield right, left, V
+                if total or node.axis == 0:
+                    yield left, right.T, V.T
     diagonal = kind == "Trace" or (kind == "diag_mat" and not node.k)
     product = node.args[0] if diagonal else node
     if kind_of(product) == "MulExpression" and (diagonal or node.size == 1):
         left, right = product.args
         if kind_of(left) == "MulExpression":
-            yield left.args[1], left.args[0], right, (False, True)
+            yield left.args[1], left.args[0], right.T
         if kind_of(right) == "MulExpression":
-            yield right.args[0], left, right.args[1], (False, True)
-
-
-def _pairs_of(U: cp.Expression) -> Indices | None:
-    """Those of a product of an incidence matrix and points, as `_differences` makes."""
-    if kind_of(U) != "MulExpression" or U.ndim != 2 or not issparse(U.args[0].value):
-        return None
-    incidence = csr_array(U.args[0].value, copy=True)
-    incidence.eliminate_zeros()
-    counts = np.diff(incidence.indptr)
-    if not np.isin(counts, (0, 2)).all():
-        return None
-    signs, ends = incidence.data.reshape(-1, 2), incidence.indices.reshape(-1, 2)
-    if (np.sort(signs) != [-1, 1]).any():
-        return None
-    pairs = np.zeros((len(counts), 2), np.intp)
-    pairs[counts > 0] = np.where(signs[:, :1] > 0, ends, ends[:, ::-1])
-    return pairs
+            yield right.args[0], left, right.args[1].T
 
 
 def kind_of(node: Any) -> str:

@@ -5,15 +5,16 @@ from __future__ import annotations
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.parts.cones import CONES
-from gsml_sdp.programs.affine import Affine
-from gsml_sdp.programs.program import Program, Unknown, Unread, same
-from gsml_sdp.programs.rewriting import Bounds
+from gsml_sdp.programs.affine import Affine, groups_of
+from gsml_sdp.programs.expressions import Quadratic
+from gsml_sdp.programs.program import Program, Unknown, Unread, same, side_of
 from gsml_solvers.arrays import Mask, one_if_equal
 from gsml_solvers.core.cone import Bounded, Box
 from gsml_solvers.core.operator import Entrywise, Identity, Operator
@@ -32,6 +33,7 @@ class Part:
     block: Block
     columns: Indices  # of its entries, row by row
     matrix: Unknown | None = None
+    floor: Any = 0.0
 
     def check_symmetric(self, coefficients: Array | csr_array) -> None:
         """A plain square variable may be kept symmetric only if nothing tells W from W'."""
@@ -51,21 +53,16 @@ class Part:
 class Layout:
     """Matrices come first. All scalar variables share one block, and each other has its own."""
 
-    def __init__(self, program: Program, bounds: Bounds, eliminated: Indices) -> None:
-        self.parts: list[Part] = []
+    def __init__(self, program: Program, bounds: Array, eliminated: Indices) -> None:
         self.bound_rows: list[tuple[Affine, bool]] = []  # with whether they are equalities
-        scalars, vectors = [np.zeros(0, np.intp)], list[Indices]()
-        kept = np.ones(program.width, dtype=bool)
-        kept[eliminated] = False
-        for unknown in program.unknowns:
-            if unknown.is_matrix:
-                self.parts.append(self._matrix(unknown, bounds))
-            else:
-                own = unknown.columns[kept[unknown.columns]]
-                (scalars if len(unknown.columns) == 1 else vectors).append(own)
-        for own in (own for own in (*vectors, np.concatenate(scalars)) if len(own)):
-            box = Box(*(one_if_equal(edge[own]) for edge in (bounds.lower, bounds.upper)))
-            self.parts.append(Part(Block((len(own),), box), own))
+        self.parts = [self._matrix(u, bounds) for u in program.unknowns if u.is_matrix]
+        kept = ~np.isin(np.arange(program.width), eliminated, kind="table")
+        others = [u.columns for u in program.unknowns if not u.is_matrix]
+        scalars = np.array([columns[0] for columns in others if len(columns) == 1], np.intp)
+        for columns in (*(columns for columns in others if len(columns) > 1), scalars):
+            if len(own := columns[kept[columns]]):
+                box = Box(*map(one_if_equal, bounds[:, own]))
+                self.parts.append(Part(Block((len(own),), box), own))
 
         # For each column: its block, or -1 for a function's value; and its place among its kind.
         self.blocks, self.places = np.full((2, program.width), -1)
@@ -73,17 +70,17 @@ class Layout:
         self.compared: dict[int, tuple[Array, Indices]] = {}  # by block
         for b, part in enumerate(self.parts):
             self.blocks[part.columns], self.places[part.columns] = b, np.arange(len(part.columns))
-            if part.matrix and part.matrix.distances:
-                own = np.concatenate([columns for columns, _ in part.matrix.distances])
+            if part.matrix and (distances := program.distances[part.matrix]):
+                own = np.concatenate([columns for columns, _ in distances])
                 self.blocks[own], self.places[own] = b, np.arange(len(own))
-                self.is_distance[own], self.compared[b] = True, _compared(part.matrix)
+                self.is_distance[own], self.compared[b] = True, _compared([q for _, q in distances])
 
-    def _matrix(self, unknown: Unknown, bounds: Bounds) -> Part:
+    def _matrix(self, unknown: Unknown, bounds: Array) -> Part:
         """Bounds on its entries are rows again, unless they make the diagonal cone."""
-        columns, cone = unknown.entries.columns, unknown.cone
-        lower, upper = bounds.lower[columns], bounds.upper[columns]
-        diagonal = np.eye(unknown.side, dtype=bool).ravel()
-        zeros = unknown.side > 1 and ((lower == 0) & (upper == 0))[~diagonal].all()
+        columns, cone, side = unknown.entries.columns, unknown.cone, side_of(unknown.entries)
+        lower, upper = bounds[:, columns]
+        diagonal = np.eye(side, dtype=bool).ravel()
+        zeros = side > 1 and ((lower == 0) & (upper == 0))[~diagonal].all()
         if zeros and unknown.cap == np.inf and (cone != "symmetric" or lower[diagonal].min() >= 0):
             cone, upper = "diagonal", np.where(diagonal, upper, np.inf)
             lower = np.where((lower > 0) | (lower == upper), lower, -np.inf)
@@ -93,19 +90,17 @@ class Layout:
             rows = Affine.of_columns(columns[own]) - Affine.constant(edges[own])
             self.bound_rows.append((rows * sign, equal))
         held = Bounded(unknown.cap) if unknown.cap < np.inf else CONES[cone]
-        return Part(Block((unknown.side,) * 2, held), unknown.columns, unknown)
+        return Part(Block((side, side), held), unknown.columns, unknown, unknown.floor)
 
-    def kinds(self, z: Affine, groups: Indices) -> Indices:
+    def kinds(self, z: Affine, sizes: Indices) -> Indices:
         """A number for each group of rows, the same for those that one operator should hold:
         they have the same blocks, read in the same way."""
-        is_distance, count = self.is_distance[z.columns], groups.max(initial=-1) + 1
-        uses = 2 * self.blocks[z.columns] + is_distance
-        uses = np.unique_counts(groups[z.rows] << 32 | uses).values  # which sorts, the quicker way
-        tags = np.random.default_rng(0).integers(1 << 40, size=2 * len(self.parts))
-        kinds = np.zeros(count, np.intp)
-        np.add.at(kinds, uses >> 32, 2 * tags[uses & 0xFFFFFFFF])
+        is_distance, groups = self.is_distance[z.columns], groups_of(sizes)
+        uses = groups[z.rows], 2 * self.blocks[z.columns] + is_distance
+        used = csr_array((np.ones(len(z.rows), bool), uses), (len(sizes), 2 * len(self.parts)))
+        tags = np.random.default_rng(0).integers(1 << 40, size=used.shape[1])
         wide = z.count(is_distance) > 2 * len(self.parts)  # a sum, among single comparisons
-        return kinds + (np.bincount(groups, wide, count) > 0)
+        return 2 * (used @ tags) + (np.bincount(groups, wide, len(sizes)) > 0)
 
     def operators(self, z: Affine) -> dict[int, Operator]:
         maps, blocks = {}, self.blocks[z.columns]
@@ -120,10 +115,10 @@ class Layout:
         return maps
 
 
-def _compared(matrix: Unknown) -> tuple[Array, Indices]:
-    """The points and the pairs behind its distances. Equal sets of points are held once."""
+def _compared(quadratics: list[Quadratic]) -> tuple[Array, Indices]:
+    """The points and the pairs behind these distances. Equal sets of points are held once."""
     sets, starts, pairs, count = [], {}, [], 0
-    for _, quadratic in matrix.distances:
+    for quadratic in quadratics:
         points = np.ascontiguousarray(quadratic.points)
         if (key := hashlib.sha256(points.data).digest()) not in starts:
             starts[key], count = count, count + len(points)
@@ -132,7 +127,7 @@ def _compared(matrix: Unknown) -> tuple[Array, Indices]:
         origin = np.column_stack([np.full_like(own, -1), own])
         pairs.append(origin if quadratic.pairs is None else own[quadratic.pairs])
     if (ends := np.vstack(pairs)).min() < 0:  # a difference is a pair with the origin, put last
-        sets.append(np.zeros((1, matrix.side)))
+        sets.append(np.zeros((1, points.shape[1])))
     return sets[0] if len(sets) == 1 else np.vstack(sets), np.where(ends < 0, count, ends)
 
 

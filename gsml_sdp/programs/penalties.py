@@ -17,6 +17,8 @@ from gsml_solvers.linalg.psd import exact_factor, symmetric_part
 
 Weighted = tuple[float, Penalty]
 
+_TRACE, _BARRIER = Trace(), Form(barrier=1.0)
+
 
 def linear_penalties(layout: Layout, b: int, objective: Affine) -> list[Weighted]:
     """Distances that cost something stay distances, as their sum would lose digits."""
@@ -37,7 +39,7 @@ def linear_penalties(layout: Layout, b: int, objective: Affine) -> list[Weighted
             else:
                 cost = cost - top * gram.matrix(len(cost))
     if cost[0, 0] > 0 and (cost == cost[0, 0] * np.eye(len(cost))).all():
-        return [(float(cost[0, 0]), Trace()), *found]
+        return [(float(cost[0, 0]), _TRACE), *found]
     if cost.any():
         definite = exact_factor(cost) is not None
         found.append((1.0, Trace(Gram.of(Entries(cost))) if definite else Form(linear=cost)))
@@ -53,7 +55,7 @@ def as_penalty(layout: Layout, atom: Applied, weights: Array) -> tuple[int, Weig
     part = layout.parts[b := int(blocks[0])]
     if atom.function is atoms.NEGATIVE_LOG_DET:
         whole = part.matrix and same(z, symmetrised(part.matrix.entries))
-        return (b, (float(weights[0]), Form(barrier=1.0))) if whole else None
+        return (b, (float(weights[0]), _BARRIER)) if whole else None
     if z.count().max() > 1:
         return None
     found = _of_entries(part, atom, layout.places[z.columns], weights)
@@ -87,16 +89,14 @@ def _of_entries(part: Part, atom: Applied, places: Indices, weights: Array) -> W
         if function is atoms.LENGTH and part.matrix.symmetric and (atom.sizes == shape[0]).all():
             return weight, GroupSparse()
         if function is atoms.NUCLEAR:
-            return weight, Trace() if part.block.cone.definite else Nuclear()
+            return weight, _TRACE if part.block.cone.definite else Nuclear()
     return None
 
 
 def with_divergence(terms: list[Weighted], side: int) -> tuple[list[Weighted], float]:
     """w (tr W - log det W) is Burg's divergence plus a constant, which is returned beside it."""
-    for weight, barrier in terms:
-        if isinstance(barrier, Form) and barrier.barrier:
-            for trace in terms:
-                if trace[0] == weight and repr(trace[1]) == "Trace()":
-                    rest = [term for term in terms if term[1] not in (barrier, trace[1])]
-                    return [(weight, LogDet()), *rest], weight * side
+    for weight, _ in terms:
+        pair = [(weight, _BARRIER), (weight, _TRACE)]
+        if all(terms.count(term) == 1 for term in pair):
+            return [(weight, LogDet()), *(t for t in terms if t not in pair)], weight * side
     return terms, 0.0

@@ -6,16 +6,17 @@ convex function. So the objective is one row, and sums, means and weights need n
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Sized
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
-from gsml_sdp.checks import Array, Indices
-from gsml_sdp.programs.affine import Affine, ranges
+from gsml_sdp.checks import Indices
+from gsml_sdp.programs.affine import Affine, runs
 from gsml_sdp.programs.expressions import Quadratic, brief
 from gsml_solvers.core.loss import Loss
 
@@ -49,12 +50,11 @@ class Applied:
     columns: Indices
     node: Any  # as the user wrote it
 
-    @cached_property
-    def _starts(self) -> Indices:
-        return np.cumsum(self.sizes) - self.sizes
-
-    def groups(self, chosen: Indices) -> Affine:
-        return self.argument[ranges(self._starts[chosen], self.sizes[chosen])]
+    def only(self, columns: Indices) -> Applied:
+        """The part of it that gives these columns."""
+        groups = columns - self.columns[0]
+        argument = self.argument[runs(self.sizes, groups)]
+        return replace(self, argument=argument, sizes=self.sizes[groups], columns=columns)
 
 
 @dataclass(eq=False)
@@ -70,14 +70,9 @@ class Unknown:
     entries: Affine
     symmetric: bool
     is_matrix: bool
-    distances: list[tuple[Indices, Quadratic]] = field(default_factory=list)  # with their columns
     cone: str = "symmetric"
-    floor: Array | None = None
+    floor: Any = 0.0
     cap: float = np.inf
-
-    @property
-    def side(self) -> int:
-        return self.variable.shape[0]
 
 
 @dataclass(eq=False)
@@ -86,11 +81,14 @@ class Program:
 
     `origins` says which of the user's rows each came from, counting through `constraints`.
     Each of `definite` is a matrix that must be PSD, with its constraint; None if a log det says so.
+    `distances` has those under each matrix variable, with their columns.
     """
 
     width: int = 0
     unknowns: list[Unknown] = field(default_factory=list)
-    squares: dict[Any, Unknown] = field(default_factory=dict)  # the full ones, by first column
+    distances: dict[Unknown, list[tuple[Indices, Quadratic]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
     atoms: list[Applied] = field(default_factory=list)
     objective: Affine = field(init=False)
     rows: Affine = field(init=False)
@@ -98,6 +96,12 @@ class Program:
     origins: Indices = field(init=False)
     constraints: list[cp.Constraint] = field(default_factory=list)
     definite: list[tuple[Affine, cp.Constraint | None]] = field(default_factory=list)
+
+    @cached_property
+    def _squares(self) -> dict[Any, Unknown]:
+        """The variables that are full square matrices, by their first columns."""
+        full = (u for u in self.unknowns if u.variable.shape == (side_of(u.columns),) * 2)
+        return {unknown.columns[0]: unknown for unknown in full}
 
     def new_columns(self, count: int) -> Indices:
         self.width += count
@@ -146,7 +150,7 @@ class Program:
         matrix, found = matrix.tidy(), list[tuple[float, Unknown]]()
         corner = matrix.only(matrix.rows == 0)
         for column, multiple in zip(corner.columns, corner.values, strict=True):
-            if (unknown := self.squares.get(column)) and len(unknown.columns) == len(matrix):
+            if (unknown := self._squares.get(column)) and len(unknown.columns) == len(matrix):
                 own = (column <= matrix.columns) & (matrix.columns <= unknown.columns[-1])
                 whole = unknown.entries if unknown.symmetric else symmetrised(unknown.entries)
                 if same(matrix.only(own), whole * multiple, but_offsets=True):
@@ -154,7 +158,7 @@ class Program:
         return found, matrix
 
 
-def side_of(matrix: Affine) -> int:
+def side_of(matrix: Sized) -> int:
     return round(len(matrix) ** 0.5)
 
 

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
+from itertools import accumulate
+from math import prod
 from typing import Any
 
 import cvxpy as cp
@@ -17,9 +20,11 @@ from gsml_sdp.programs.expressions import Quadratic, brief, kind_of, value_of
 from gsml_sdp.programs.program import Program, Unknown, Unread, symmetrised
 
 # These only pick and arrange their arguments' entries, so CVXPY can say where each one goes.
-_ARRANGING = {"index", "special_index", "reshape", "transpose", "Promote", "broadcast_to"}
-_ARRANGING |= {"Hstack", "Vstack", "Concatenate", "diag_vec", "diag_mat", "upper_tri"}
-_UNCHANGED = {"conj", "real", "symmetric_wrap"}
+_ARRANGING = {
+    *("index", "special_index", "reshape", "transpose", "Promote", "broadcast_to"),
+    *("Hstack", "Vstack", "Concatenate", "diag_vec", "diag_mat", "upper_tri"),
+    *("conj", "real", "symmetric_wrap"),
+}
 _OTHER_LINEAR = {"cumsum", "kron", "conv", "convolve"}
 _UNREAD_ATTRIBUTES = ("boolean", "integer", "sparsity")
 # The sign that makes a constraint's `expr` at least zero, and whether it is an equality.
@@ -43,9 +48,9 @@ def read(problem: cp.Problem, memory_limit: float | None) -> Program:
     check(problem)
     reader = _Reader(memory_limit)
     program, rows, equal = reader.program, [], []
-    mirrored = {id(variable) for c in problem.constraints if (variable := _mirrored(c)) is not None}
+    mirrored = set(map(_mirrored, problem.constraints))
     for variable in problem.variables():
-        reader.declare(variable, id(variable) in mirrored)
+        reader.declare(variable, variable in mirrored)
     program.objective = reader.rows(problem.objective.expr).tidy()
     for constraint in all_constraints(problem):
         if kind_of(constraint) in LINEAR:
@@ -89,10 +94,9 @@ def _mirrored(constraint: cp.Constraint) -> cp.Variable | None:
 class _Reader:
     def __init__(self, memory_limit: float | None) -> None:
         self.program, self.memory_limit = Program(), memory_limit
-        # By id, each with its node, which must outlive the entry.
-        self._rows: dict[int, tuple[Any, Affine]] = {}
-        self._metrics: dict[int, tuple[list[tuple[float, Unknown]], Affine]] = {}
-        self._labels: dict[tuple[int, ...], Indices] = {}
+        self._rows: dict[cp.Expression, Affine] = {}
+        self._metrics: dict[cp.Expression, tuple[list[tuple[float, Unknown]], Affine]] = {}
+        self._labels = cache(_labels)  # a long vector may be indexed once for each of its entries
 
     def declare(self, variable: cp.Variable, mirrored: bool) -> None:
         attributes = variable.attributes
@@ -112,14 +116,12 @@ class _Reader:
             entries = Affine.of_columns(np.minimum(places, places.T) if symmetric else places)
         is_matrix = symmetric and not attributes["diag"]
         self.program.unknowns.append(Unknown(variable, columns, entries, symmetric, is_matrix))
-        if variable.ndim == 2 and variable.shape[0] ** 2 == len(columns):
-            self.program.squares[columns[0]] = self.program.unknowns[-1]
-        self._rows[id(variable)] = variable, entries
+        self._rows[variable] = entries
 
     def rows(self, node: cp.Expression) -> Affine:
-        if id(node) not in self._rows:
-            self._rows[id(node)] = node, self._read(node)
-        return self._rows[id(node)][1]
+        if node not in self._rows:
+            self._rows[node] = self._read(node)
+        return self._rows[node]
 
     def _read(self, node: Any) -> Affine:
         kind = kind_of(node)
@@ -136,8 +138,8 @@ class _Reader:
             return BY_CLASS[kind].read(self.program, node, *rows)
         if kind in _ARRANGING:
             return self._arranged(node)
-        if kind in _UNCHANGED:
-            return self.rows(node.args[0])
+        if kind in _OTHER_LINEAR:
+            return self._probed(node)
         parts: tuple[Any, ...] = (kind, *node.args)
         match parts:
             case "AddExpression", *terms:
@@ -156,8 +158,6 @@ class _Reader:
                 return self._like(node, z) / self._like(node, c).offsets
             case "MulExpression", left, right if left.ndim <= 2 >= right.ndim:
                 return self._product(node, left, right)
-        if kind in _OTHER_LINEAR:
-            return self._probed(node)
         raise Unread(node, f"{type(node).__name__} is not among the atoms that can be read")
 
     def _check(self, node: Any, entries: float) -> None:
@@ -165,32 +165,20 @@ class _Reader:
             advice = "write distances with squared_distances or margins"
             checks.fits(f"reading {brief(node)}", _BYTES * entries, self.memory_limit, advice)
 
-    def _picked(self, node: Any, z: Affine, chosen: Indices) -> Affine:
-        self._check(node, len(chosen) * len(z.rows) / max(len(z), 1))
-        return z[chosen]
-
-    def _numbered(self, shape: tuple[int, ...]) -> Indices:
-        """From one, so that a zero is no entry at all."""
-        if shape not in self._labels:
-            self._labels[shape] = np.arange(1, 1 + np.prod(shape, dtype=int)).reshape(shape)
-        return self._labels[shape]
-
     def _like(self, node: Any, argument: Any) -> Affine:
         """The argument, broadcast to the node's shape."""
         if argument.size == node.size:
             return self.rows(argument)
-        labels = np.broadcast_to(self._numbered(argument.shape), node.shape)
-        return self._picked(node, self.rows(argument), labels.ravel() - 1)
+        return self._arranged(cp.broadcast_to(argument, node.shape))
 
     def _arranged(self, node: Any) -> Affine:
-        parts, labels, start = [self.rows(a) for a in node.args], [], 0
-        for argument in node.args:
-            own = self._numbered(argument.shape)
-            labels.append(own + start if start else own)
-            start += argument.size
-        chosen = np.ravel(node.numeric(labels)).astype(np.intp) - 1
-        z, filled = parts[0] if len(parts) == 1 else Affine.stack(parts), np.flatnonzero(chosen + 1)
-        return self._picked(node, z, chosen[filled]).summed(filled, node.size)
+        z = Affine.stack([self.rows(argument) for argument in node.args])
+        firsts = accumulate((argument.size for argument in node.args), initial=1)
+        labels = [self._labels(first, a.shape) for first, a in zip(firsts, node.args, strict=False)]
+        chosen = np.ravel(node.numeric(labels)).astype(np.intp)
+        filled = np.flatnonzero(chosen)  # the labels start at one, so a zero is no entry at all
+        self._check(node, len(filled) * len(z.rows) / max(len(z), 1))
+        return z[chosen[filled] - 1].summed(filled, node.size)
 
     def _product(self, node: Any, left: Any, right: Any) -> Affine:
         constant, other = (left, right) if left.is_constant() else (right, left)
@@ -218,14 +206,13 @@ class _Reader:
 
     def _distances(self, node: Any, quadratic: Quadratic) -> Affine:
         """Under each whole matrix variable they are new columns. The rest of W is written out."""
-        if id(quadratic.W) not in self._metrics:
-            W = symmetrised(self.rows(quadratic.W))
-            self._metrics[id(quadratic.W)] = self.program.multiples(W)
-        multiples, rest = self._metrics[id(quadratic.W)]
+        if quadratic.W not in self._metrics:
+            self._metrics[quadratic.W] = self.program.multiples(symmetrised(self.rows(quadratic.W)))
+        multiples, rest = self._metrics[quadratic.W]
         side, parts = quadratic.W.shape[0], [Affine.constant(np.zeros(len(quadratic)))]
         for multiple, unknown in multiples:
             columns, unknown.is_matrix = self.program.new_columns(len(quadratic)), True
-            unknown.distances.append((columns, quadratic))
+            self.program.distances[unknown].append((columns, quadratic))
             parts.append(Affine.of_columns(columns) * multiple)
         if rest.offsets.any():
             parts.append(constant_distances(quadratic, rest.offsets.reshape(side, side)))
@@ -234,6 +221,10 @@ class _Reader:
             U, (m, n) = quadratic.differences(), np.divmod(used, side)
             parts.append((rest - Affine.constant(rest.offsets))[used].mapped(U[:, m] * U[:, n]))
         return Affine.total(parts)
+
+
+def _labels(first: int, shape: tuple[int, ...]) -> Indices:
+    return np.arange(first, first + prod(shape)).reshape(shape)
 
 
 def constant_distances(quadratic: Quadratic, W: Any) -> Affine:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import cvxpy as cp
 import numpy as np
 
 from gsml_sdp.checks import Array, Indices
-from gsml_sdp.programs.affine import Affine, ranges
+from gsml_sdp.programs.affine import Affine, groups_of, runs
 from gsml_sdp.programs.atoms import ABSOLUTE, COMPOSITIONS, LARGEST, SQUARE
 from gsml_sdp.programs.expressions import brief
 from gsml_sdp.programs.program import Applied, Program, Unknown, Unread, same, side_of
@@ -39,22 +39,25 @@ def find_cones(program: Program) -> None:
         elif constraint is not None:
             _as_rows(program, matrix.tidy(), constraint)
     for unknown, bound, constraint in ceilings:
-        room = None if unknown.floor is None else bound - unknown.floor
-        if room is not None and np.diag(room).min() < 0:
-            raise infeasible(f"{brief(constraint)} lies under the variable's floor")
-        if room is None or not room.any() or (room != room[0, 0] * np.eye(len(room))).any():
-            raise Unread(constraint, _LMI)
-        unknown.cap = min(unknown.cap, room[0, 0])
+        _lower_cap(unknown, bound - unknown.floor, constraint)
     for unknown in program.unknowns:
-        if unknown.floor is not None and unknown.floor.any():
-            _shift(program, unknown, unknown.floor)
+        if np.any(unknown.floor):
+            _shift(program, unknown)
 
 
 def _raise_floor(unknown: Unknown, floor: Array, constraint: cp.Constraint | None) -> None:
-    if unknown.floor is None or exact_factor(floor - unknown.floor) is not None:
+    if unknown.cone != "psd" or exact_factor(floor - unknown.floor) is not None:
         unknown.floor, unknown.cone = floor + 0.0, "psd"
     elif constraint is not None and exact_factor(unknown.floor - floor) is None:
         raise Unread(constraint, "the variable has another floor, and neither is the higher")
+
+
+def _lower_cap(unknown: Unknown, room: Array, constraint: cp.Constraint) -> None:
+    if unknown.cone == "psd" and np.diag(room).min() < 0:
+        raise infeasible(f"{brief(constraint)} lies under the variable's floor")
+    if unknown.cone != "psd" or not room.any() or (room != room[0, 0] * np.eye(len(room))).any():
+        raise Unread(constraint, _LMI)
+    unknown.cap = min(unknown.cap, room[0, 0])
 
 
 def _as_rows(program: Program, matrix: Affine, constraint: cp.Constraint) -> None:
@@ -65,9 +68,10 @@ def _as_rows(program: Program, matrix: Affine, constraint: cp.Constraint) -> Non
     program.add_rows(matrix[diagonal], cp.diag(constraint.expr) >= 0)
 
 
-def _shift(program: Program, unknown: Unknown, floor: Array) -> None:
-    columns = np.concatenate([unknown.columns, *(own for own, _ in unknown.distances)])
-    shifts = [Affine.constant(floor), *(constant_distances(q, floor) for _, q in unknown.distances)]
+def _shift(program: Program, unknown: Unknown) -> None:
+    floor, distances = unknown.floor, program.distances[unknown]
+    columns = np.concatenate([unknown.columns, *(own for own, _ in distances)])
+    shifts = [Affine.constant(floor), *(constant_distances(q, floor) for _, q in distances)]
     program.substitute(columns, Affine.of_columns(columns) + Affine.stack(shifts))
 
 
@@ -76,7 +80,7 @@ def find_dominance(program: Program) -> None:
     for atom in (atom for atom in program.atoms if atom.function is ABSOLUTE):
         for unknown in (u for u in program.unknowns if u.symmetric and u.cap == np.inf):
             if unknown.is_matrix and same(atom.argument, unknown.entries):
-                side, rows = unknown.side, program.rows
+                side, rows = side_of(unknown.entries), program.rows
                 sums = Affine.of_columns(atom.columns).summed(np.arange(side).repeat(side), side)
                 wanted = unknown.entries[np.arange(side) * (side + 1)] * 2 - sums
                 found = np.unique(rows.rows[np.isin(rows.columns, atom.columns)])
@@ -88,24 +92,22 @@ def find_dominance(program: Program) -> None:
 def compose(program: Program) -> None:
     """A function of just another's value becomes one function, as the square of a hinge does."""
     owners, replaced, replacements = program.owners(), [], []
-    for outer in list(program.atoms):
+    for outer in [atom for atom in program.atoms if atom.function in (SQUARE, ABSOLUTE)]:
         z = outer.argument
-        if outer.function in (SQUARE, ABSOLUTE):
-            alone = (z.count() == 1)[z.rows] & (z.offsets == 0)[z.rows] & (owners[z.columns] >= 0)
-            for place in np.unique(owners[z.columns[alone]]):
-                inner, own = program.atoms[place], alone & (owners[z.columns] == place)
-                if function := COMPOSITIONS.get((outer.function, inner.function)):
-                    groups = z.columns[own] - inner.columns[0]
-                    rows, sizes = inner.groups(groups), inner.sizes[groups]
-                    if function.degree:  # the sum of each group's rows
-                        values = program.apply(function, rows, outer.node)
-                        values = values.summed(np.arange(len(sizes)).repeat(sizes), len(sizes))
-                    else:
-                        values = program.apply(function, rows, outer.node, sizes)
-                    replaced.append(outer.columns[z.rows[own]])
-                    replacements.append(values * np.abs(z.values[own]) ** outer.function.degree)
-                    # Those rows are used no more, and must not be composed again.
-                    outer.argument = (outer.argument * (z.count(own) == 0)).tidy()
+        inners = np.where(((z.count() == 1) & (z.offsets == 0))[z.rows], owners[z.columns], -1)
+        for place in np.unique(inners[inners >= 0]):
+            if function := COMPOSITIONS.get((outer.function, program.atoms[place].function)):
+                own = inners == place
+                inner = program.atoms[place].only(z.columns[own])
+                if function.degree:  # of single rows, which are summed over each group
+                    values = program.apply(function, inner.argument, outer.node)
+                    values = values.summed(groups_of(inner.sizes), len(inner.sizes))
+                else:
+                    values = program.apply(function, inner.argument, outer.node, inner.sizes)
+                replaced.append(outer.columns[z.rows[own]])
+                replacements.append(values * np.abs(z.values[own]) ** outer.function.degree)
+                # Those rows are used no more, and must not be composed again.
+                outer.argument = (outer.argument * (z.count(own) == 0)).tidy()
     if replaced:
         program.substitute(np.concatenate(replaced), Affine.stack(replacements))
         compose(program)
@@ -126,7 +128,6 @@ class Maxima:
         self.atoms = [atom for atom in program.atoms if atom.function.pieces]
         for atom in self.atoms:
             self.counts[atom.columns] = atom.sizes * len(atom.function.pieces)
-        self.starts = np.cumsum(self.counts) - self.counts
 
     @cached_property
     def pieces(self) -> Affine:
@@ -146,10 +147,11 @@ class Maxima:
             copies[rows] = counts = self.counts[z.columns[found]]
             if not len(found) or copies @ z.count() > _MOST_ENTRIES:
                 return z, origins
-            pieces = self.pieces[ranges(self.starts[z.columns[found]], counts)]
-            targets = ranges((np.cumsum(copies) - copies)[rows], counts)
-            pieces = (pieces * z.values[found].repeat(counts)).summed(targets, copies.sum())
-            copied = np.arange(len(z)).repeat(copies)
+            pieces = self.pieces[runs(self.counts, z.columns[found])]
+            pieces = (pieces * z.values[found].repeat(counts)).summed(
+                runs(copies, rows), copies.sum()
+            )
+            copied = groups_of(copies)
             rest = z.only(~np.isin(np.arange(len(z.rows)), found))
             z, origins = (rest[copied] + pieces).tidy(), origins[copied]
 
@@ -168,28 +170,22 @@ def write_out_nested(program: Program) -> None:
         if maxima.is_atom[atom.argument.columns].any():
             pieces, counts = _pieces(atom)
             pieces, origins = maxima.written_out(pieces)
-            sizes = np.bincount(np.arange(len(counts)).repeat(counts)[origins])
+            sizes = np.bincount(groups_of(counts)[origins])
             nested = replace(atom, function=LARGEST, argument=pieces, sizes=sizes)
             program.atoms[program.atoms.index(atom)] = nested
 
 
-@dataclass(frozen=True, eq=False)
-class Bounds:
-    """Those of each column."""
+def take_bounds(program: Program) -> Array:
+    """Take out the rows that have one entry of a variable alone, and those that have nothing.
 
-    lower: Array
-    upper: Array
-
-
-def take_bounds(program: Program) -> Bounds:
-    """Take out the rows that have one entry of a variable alone, and those that have nothing."""
-    rows, equal, (lower, upper) = program.rows, program.equal, np.full((2, program.width), np.inf)
-    is_entry = np.arange(program.width) <= program.unknowns[-1].columns[-1]
-    counts, lower = rows.count(), -lower
+    Returns the lower and the upper bound of each column, of shape (2, width).
+    """
+    rows, equal, counts = program.rows, program.equal, program.rows.count()
+    lower, upper = np.full(program.width, -np.inf), np.full(program.width, np.inf)
     missed = np.where(equal, np.abs(rows.offsets), -rows.offsets) > 4 * EPSILON * rows.sizes
     for row in np.flatnonzero(missed & (counts == 0)):
         raise infeasible(f"nothing meets {brief(program.constraint_of(row))}")
-    alone = (counts == 1)[rows.rows] & is_entry[rows.columns]
+    alone = (counts == 1)[rows.rows] & (rows.columns <= program.unknowns[-1].columns[-1])
     own, columns, values = rows.rows[alone], rows.columns[alone], rows.values[alone]
     edges = -rows.offsets[own] / values + 0.0
     np.maximum.at(lower, columns, np.where((values > 0) | equal[own], edges, -np.inf))
@@ -198,4 +194,4 @@ def take_bounds(program: Program) -> Bounds:
     for row in own[crossed[columns]]:
         raise infeasible(f"{brief(program.constraint_of(row))} contradicts another bound")
     program.drop_rows(np.append(own, np.flatnonzero(counts == 0)))
-    return Bounds(np.minimum(lower, upper), upper)
+    return np.array([np.minimum(lower, upper), upper])

@@ -15,7 +15,6 @@ from gsml_sdp.checks import Array, Indices
 from gsml_sdp.programs.affine import Affine
 from gsml_sdp.programs.atoms import ABSOLUTE, HINGE, LARGEST, SQUARE
 from gsml_sdp.programs.program import Program
-from gsml_sdp.programs.rewriting import Bounds
 from gsml_solvers.arrays import Mask
 
 
@@ -40,7 +39,7 @@ class Slacks:
         return self.sides * best + 0.0
 
 
-def eliminate_slacks(program: Program, bounds: Bounds, nonlinear: Mask) -> Slacks:
+def eliminate_slacks(program: Program, bounds: Array, nonlinear: Mask) -> Slacks:
     """`nonlinear` marks those of the user's rows that hold any function."""
     rows = program.rows
     sides, least, chosen = _candidates(program, bounds, nonlinear)
@@ -65,7 +64,7 @@ def eliminate_slacks(program: Program, bounds: Bounds, nonlinear: Mask) -> Slack
     return slacks
 
 
-def _candidates(program: Program, bounds: Bounds, nonlinear: Mask) -> tuple[Array, Array, Mask]:
+def _candidates(program: Program, bounds: Array, nonlinear: Mask) -> tuple[Array, Array, Mask]:
     """For each column: its side, the least of side * column, and whether it may be a slack."""
     rows, objective, width = program.rows, program.objective, program.width
 
@@ -74,8 +73,7 @@ def _candidates(program: Program, bounds: Bounds, nonlinear: Mask) -> tuple[Arra
 
     is_set = among(rows.columns[program.equal[rows.rows]])
     sides = np.where(among(rows.columns[rows.values < 0]), -1.0, 1.0)
-    least = np.where(sides > 0, bounds.lower, -bounds.upper)
-    most = np.where(sides > 0, bounds.upper, -bounds.lower)
+    least, most = np.where(sides > 0, bounds, -bounds[::-1])
     single = np.bincount(rows.columns, minlength=width) == 1
 
     # How each use of a column changes with it: +1, -1, or 0 for either way.
@@ -108,13 +106,10 @@ def _largest(program: Program, slacks: Slacks, edges: Affine, node: object) -> A
     owners, count, bounded = slacks.owners, len(slacks.columns), slacks.least > -np.inf
     single, least = np.bincount(owners) == 1, Affine.constant(np.where(bounded, slacks.least, 0))
     plain, hinged, several = single & ~bounded, single & bounded, ~single
-    parts = [(plain, edges[plain[owners]])]
-    if hinged.any():
-        hinges = program.apply(HINGE, least[hinged] - edges[hinged[owners]], node)
-        parts.append((hinged, least[hinged] + hinges))
-    if several.any():
-        pieces = Affine.stack([edges[several[owners]], least[several & bounded]])
-        groups = np.concatenate([owners[several[owners]], np.flatnonzero(several & bounded)])
-        pieces, sizes = pieces[np.argsort(groups, kind="stable")], np.bincount(groups, None, count)
-        parts.append((several, program.apply(LARGEST, pieces, node, sizes[several])))
+    hinges = least[hinged] + program.apply(HINGE, least[hinged] - edges[hinged[owners]], node)
+    pieces = Affine.stack([edges[several[owners]], least[several & bounded]])
+    groups = np.concatenate([owners[several[owners]], np.flatnonzero(several & bounded)])
+    pieces, sizes = pieces[np.argsort(groups, kind="stable")], np.bincount(groups, None, count)
+    maxima = program.apply(LARGEST, pieces, node, sizes[several])
+    parts = (plain, edges[plain[owners]]), (hinged, hinges), (several, maxima)
     return Affine.total([values.summed(np.flatnonzero(own), count) for own, values in parts])

@@ -76,10 +76,7 @@ class ProgramInstance(Instance):
     @classmethod
     def of(cls, formulation: Formulation, room: Room) -> ProgramInstance:
         made = compiled(formulation.problem, room.memory_limit, room.matrix_free)
-        first = made.parts[0].matrix
-        floor = None
-        if first and first.floor is not None and first.floor.any():
-            floor = Explicit(first.floor)
+        floor = Explicit(made.parts[0].floor) if np.any(made.parts[0].floor) else None
         return cls(made.problem, floor, formulation=formulation, compiled=made)
 
     @property
