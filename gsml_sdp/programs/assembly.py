@@ -72,9 +72,8 @@ class Compiled:
         """The inverse of `variables_at`, within the blocks' cones."""
         columns = np.zeros(self.unknowns[-1].columns[-1] + 1)
         for unknown in self.unknowns:
-            entries = np.ravel(variables[unknown.variable.id])
-            every = len(entries) == len(unknown.columns)
-            columns[unknown.columns] = entries if every else entries[unknown.entries.rows]
+            value, diagonal = variables[unknown.variable.id], unknown.variable.attributes["diag"]
+            columns[unknown.columns] = np.diag(value) if diagonal else np.ravel(value)
         arrays = (columns[p.columns].reshape(p.block.shape) - p.floor for p in self.parts)
         return [p.block.cone.member(explicit(a)) for p, a in zip(self.parts, arrays, strict=True)]
 

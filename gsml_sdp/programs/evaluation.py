@@ -13,7 +13,8 @@ import numpy as np
 
 from gsml_sdp.checks import Array
 from gsml_sdp.programs.expressions import Quadratic, brief, kind_of, value_of
-from gsml_sdp.programs.reader import LINEAR, all_constraints
+from gsml_sdp.programs.program import EQUALITIES, SIGNS
+from gsml_sdp.programs.reader import all_constraints
 from gsml_solvers.core.operator import diagonal_sizes
 from gsml_solvers.linalg.psd import exact_factor, magnitudes
 
@@ -64,17 +65,15 @@ class Evaluation:
 
     def rows(self, constraints: Sequence[cp.Constraint]) -> Array:
         """Those of linear constraints, each with the sign that makes it at least zero."""
-        return np.concatenate(
-            [LINEAR[kind_of(c)][0] * self(c.expr)[0].ravel() for c in constraints]
-        )
+        return np.concatenate([SIGNS[kind_of(c)] * self(c.expr)[0].ravel() for c in constraints])
 
     def meets(self, constraint: cp.Constraint) -> bool:
         value, play = self(constraint.expr)
         if kind_of(constraint) == "PSD":
             lifted = (value + value.T) / 2 + np.diag(diagonal_sizes(play))
             return bool(np.isfinite(lifted).all()) and exact_factor(lifted) is not None
-        sign, equal = LINEAR[kind_of(constraint)]
-        return bool(np.all((np.abs(value) if equal else -sign * value) <= play))
+        kind = kind_of(constraint)
+        return bool(np.all((np.abs(value) if kind in EQUALITIES else -SIGNS[kind] * value) <= play))
 
     def objective(self, problem: cp.Problem) -> float:
         """Infinite unless the constraints are met."""

@@ -17,8 +17,12 @@ import numpy as np
 
 from gsml_sdp.checks import Indices
 from gsml_sdp.programs.affine import Affine, runs
-from gsml_sdp.programs.expressions import Quadratic, brief
+from gsml_sdp.programs.expressions import Quadratic, brief, kind_of
 from gsml_solvers.core.loss import Loss
+
+# For each class of linear constraint, the sign that makes its `expr` at least zero.
+SIGNS = {"Inequality": -1, "NonPos": -1, "NonNeg": 1, "Equality": 1, "Zero": 1}
+EQUALITIES = ("Equality", "Zero")
 
 
 class Unread(Exception):
@@ -91,7 +95,7 @@ class Program:
     )
     atoms: list[Applied] = field(default_factory=list)
     objective: Affine = field(init=False)
-    rows: Affine = field(init=False)
+    rows: Affine = field(default=Affine.constant([]))
     equal: Any = field(init=False)
     origins: Indices = field(init=False)
     constraints: list[cp.Constraint] = field(default_factory=list)
@@ -129,11 +133,13 @@ class Program:
         for atom in self.atoms:
             atom.argument = atom.argument.substituted(places, replacements)
 
-    def add_rows(self, rows: Affine, constraint: cp.Constraint) -> None:
-        """Those of one more inequality, before any row has been taken out."""
-        self.rows, self.equal = Affine.stack([self.rows, rows]), np.pad(self.equal, (0, len(rows)))
+    def constrain(self, linear: list[tuple[cp.Constraint, Affine]]) -> None:
+        """Add constraints, each with the rows of its `expr`, before any row has been taken out."""
+        self.constraints += [constraint for constraint, _ in linear]
+        self.rows = Affine.stack([self.rows, *(z * SIGNS[kind_of(c)] for c, z in linear)]).tidy()
+        equal = np.array([kind_of(c) in EQUALITIES for c in self.constraints], dtype=bool)
+        self.equal = equal.repeat([constraint.size for constraint in self.constraints])
         self.origins = np.arange(len(self.rows))
-        self.constraints.append(constraint)
 
     def keep_rows(self, kept: Any) -> None:
         self.rows, self.equal, self.origins = self.rows[kept], self.equal[kept], self.origins[kept]

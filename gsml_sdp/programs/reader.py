@@ -17,7 +17,7 @@ from gsml_sdp.checks import Indices
 from gsml_sdp.programs.affine import Affine
 from gsml_sdp.programs.atoms import BY_CLASS, summed
 from gsml_sdp.programs.expressions import Quadratic, brief, kind_of, value_of
-from gsml_sdp.programs.program import Program, Unknown, Unread, symmetrised
+from gsml_sdp.programs.program import SIGNS, Program, Unknown, Unread, symmetrised
 
 # These only pick and arrange their arguments' entries, so CVXPY can say where each one goes.
 _ARRANGING = {
@@ -27,14 +27,6 @@ _ARRANGING = {
 }
 _OTHER_LINEAR = {"cumsum", "kron", "conv", "convolve"}
 _UNREAD_ATTRIBUTES = ("boolean", "integer", "sparsity")
-# The sign that makes a constraint's `expr` at least zero, and whether it is an equality.
-LINEAR = {
-    "Inequality": (-1, False),
-    "NonPos": (-1, False),
-    "NonNeg": (1, False),
-    "Equality": (1, True),
-    "Zero": (1, True),
-}
 _BYTES = 200.0  # for each entry of a row, with the copies that are made on the way
 
 
@@ -47,24 +39,19 @@ def read(problem: cp.Problem, memory_limit: float | None) -> Program:
     """Of a problem that minimises."""
     check(problem)
     reader = _Reader(memory_limit)
-    program, rows, equal = reader.program, [], []
+    program, linear = reader.program, []
     mirrored = set(map(_mirrored, problem.constraints))
     for variable in problem.variables():
         reader.declare(variable, variable in mirrored)
     program.objective = reader.rows(problem.objective.expr).tidy()
     for constraint in all_constraints(problem):
-        if kind_of(constraint) in LINEAR:
-            sign, is_equality = LINEAR[kind_of(constraint)]
-            rows.append(reader.rows(constraint.expr) * sign)
-            equal.append(is_equality)
-            program.constraints.append(constraint)
+        if kind_of(constraint) in SIGNS:
+            linear.append((constraint, reader.rows(constraint.expr)))
         elif kind_of(constraint) == "PSD" and constraint.expr.ndim == 2:
             program.definite.append((symmetrised(reader.rows(constraint.expr)), constraint))
         else:
             raise Unread(constraint, "the constraints that can be read use <=, >=, ==, << or >>")
-    program.rows = Affine.stack(rows).tidy()
-    program.equal = np.array(equal, dtype=bool).repeat([len(part) for part in rows])
-    program.origins = np.arange(len(program.rows))
+    program.constrain(linear)
     return program
 
 
@@ -156,7 +143,7 @@ class _Reader:
                 return self._like(node, z) * self._like(node, c).offsets
             case "DivExpression", z, c if value_of(c).all():
                 return self._like(node, z) / self._like(node, c).offsets
-            case "MulExpression", left, right if left.ndim <= 2 >= right.ndim:
+            case "MulExpression", left, right if max(left.ndim, right.ndim) <= 2:
                 return self._product(node, left, right)
         raise Unread(node, f"{type(node).__name__} is not among the atoms that can be read")
 

@@ -65,7 +65,7 @@ def _as_rows(program: Program, matrix: Affine, constraint: cp.Constraint) -> Non
     diagonal = np.eye(side_of(matrix), dtype=bool).ravel()
     if not diagonal[matrix.rows].all() or matrix.offsets[~diagonal].any():
         raise Unread(constraint, _LMI)
-    program.add_rows(matrix[diagonal], cp.diag(constraint.expr) >= 0)
+    program.constrain([(cp.NonNeg(cp.diag(constraint.expr)), matrix[diagonal])])
 
 
 def _shift(program: Program, unknown: Unknown) -> None:
