@@ -38,10 +38,7 @@ class Conic(Method):
     prepared: Any
 
     ignores_start: ClassVar[bool] = True
-
-    @property
-    def presolved(self) -> bool:
-        return False
+    presolved: ClassVar[bool] = False
 
     def max_iter_for(self, problem: Any) -> int:
         return {"clarabel": 1_000, "highs": 1_000_000}.get(self.name, 100_000)
@@ -67,9 +64,7 @@ class Conic(Method):
             np.prod(b.shape, dtype=float) / len(b.shape) + b.shape[0] / 2 for b in problem.blocks
         )
         sparse = 200.0 * (problem.dimension + system_size(problem)[0]) * entries
-        if (
-            not _is_semidefinite(problem) or self.name == "scs"
-        ):  # which has no dense block for a cone
+        if self.name == "scs" or not _is_semidefinite(problem):  # SCS has no dense block for a cone
             return sparse
         # log det doubles the cone's side.
         return sparse + 50.0 * entries**2 * (16 if any(f.barrier for f in problem.forms) else 1)
@@ -109,7 +104,7 @@ class Conic(Method):
         formulation, spent = self._formulation(), 0
         first = budget.tol / (1 if self.name in ("scs", "osqp") else 1000)
         for accuracy in np.unique(np.clip(first * np.logspace(0, -6, 4), 1e-13, 1e-3))[::-1]:
-            options = self._options(accuracy, budget.max_iter - spent, budget.deadline)
+            options = _options(self.name, accuracy, budget.max_iter - spent, budget.deadline)
             if not options and (
                 budget.deadline < np.inf or budget.max_iter != self.max_iter_for(None)
             ):
@@ -126,29 +121,8 @@ class Conic(Method):
     def check_bounded(self, budget: Budget) -> None:
         """Raise if the program falls without end, even along the very edge of the cone."""
         if self.memory(self.prepared.reduction.original) <= budget.memory:
-            options = self._options(1e-8, self.max_iter_for(None), budget.deadline)
+            options = _options(self.name, 1e-8, self.max_iter_for(None), budget.deadline)
             self._solve(self._formulation(), options, warm=False)
-
-    def _options(self, accuracy: float, iterations: int, deadline: float) -> dict[str, Any]:
-        seconds = float(np.clip(deadline - time.perf_counter(), 1e-3, 1e9))
-        iterations = min(iterations, _MOST_ITERATIONS)
-        limits = {"max_iter": iterations, "time_limit": seconds}
-        match self.name:
-            case "scs":
-                return {"eps": accuracy, "max_iters": iterations, "time_limit_secs": seconds}
-            case "osqp":
-                return limits | {"eps_abs": accuracy, "eps_rel": accuracy}
-            case "clarabel":
-                tolerances = dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], accuracy)
-                return tolerances | limits | {"accept_unknown": True}
-            case "highs":
-                sides, kinds = ("primal", "dual"), ("simplex", "ipm", "qp")
-                return (
-                    {f"{side}_feasibility_tolerance": max(accuracy, 1e-10) for side in sides}
-                    | {f"{kind}_iteration_limit": iterations for kind in kinds}
-                    | {"time_limit": seconds}
-                )
-        return {}
 
     def _solve(self, formulation: Formulation, options: dict[str, Any], warm: bool) -> int:
         """The iterations taken; zero if the solver failed."""
@@ -187,6 +161,33 @@ class Conic(Method):
         )
         run.advance(tol)
         return run
+
+
+def _options(solver: str, accuracy: float, iterations: int, deadline: float) -> dict[str, Any]:
+    """In that solver's own words; none for a solver that we do not know."""
+    seconds = float(np.clip(deadline - time.perf_counter(), 1e-3, 1e9))
+    iterations = min(iterations, _MOST_ITERATIONS)
+    known: dict[str, dict[str, Any]] = {
+        "scs": {"eps": accuracy, "max_iters": iterations, "time_limit_secs": seconds},
+        "osqp": {
+            **dict.fromkeys(["eps_abs", "eps_rel"], accuracy),
+            "max_iter": iterations,
+            "time_limit": seconds,
+        },
+        "clarabel": {
+            **dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], accuracy),
+            "max_iter": iterations,
+            "time_limit": seconds,
+            "accept_unknown": True,
+        },
+        "highs": {
+            "primal_feasibility_tolerance": max(accuracy, 1e-10),
+            "dual_feasibility_tolerance": max(accuracy, 1e-10),
+            **{f"{kind}_iteration_limit": iterations for kind in ("simplex", "ipm", "qp")},
+            "time_limit": seconds,
+        },
+    }
+    return known.get(solver, {})
 
 
 def _is_semidefinite(problem: Problem) -> bool:

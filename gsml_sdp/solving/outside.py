@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,20 +27,6 @@ _COMPLETION_GROWTH = 2  # completing the duals costs many steps, so it is done e
 _EARLY_GROWTH = 1.25  # of the passes between certificates: ten points a decade on a plot
 
 Rows = ArrayLike | slice | None
-
-
-class _Guess(NamedTuple):
-    step: int
-    passes: float
-    W: Array
-    multipliers: Array | None
-    threshold: float | None
-
-    @property
-    def finite(self) -> bool:
-        """A W whose norm overflows is as good as infinite."""
-        parts = np.linalg.norm(self.W), self.multipliers, self.threshold
-        return all(np.isfinite(part).all() for part in parts if part is not None)
 
 
 class ProblemView:
@@ -136,14 +122,11 @@ class OutsideSolver(Method):
     default_max_iter: ClassVar[int] = 1000
     ignores_start: ClassVar[bool] = True
     own_points_only: ClassVar[bool] = True
+    presolved: ClassVar[bool] = False
 
     @property
     def name(self) -> str:  # type: ignore[override]
         return name_of(self.function)
-
-    @property
-    def presolved(self) -> bool:
-        return False
 
     def refusal(self, problem: Problem) -> str | None:
         unlike = "its constraint is homogeneous; model.parts(data) states it as a sum of losses"
@@ -158,17 +141,11 @@ class OutsideSolver(Method):
         return iter(budget.stopwatch.running(False)(lambda: next(points, None)), None)
 
     def _points(self, problem: Any, budget: Budget, start: Iterate | None) -> Iterator[Iterate]:
-        warned, due, point, failure = False, 1, None, []
-        for guess in self._worth_certifying(ProblemView(self.instance, start), budget):
-            W, step = guess.W, guess.step
-            if not guess.finite:
-                warn(f"the solver {self.name} gave NaN or infinity at step {step}, and was stopped")
-                failure = [Iterate(Explicit(W * np.nan), iteration=step, passes=guess.passes)]
-                break
-            point = Iterate(self.instance.inward(W), iteration=step, passes=guess.passes)
-            point = _with_dual_guess(
-                problem, feasible(problem, point), guess.multipliers, guess.threshold
-            )
+        view, failure = ProblemView(self.instance, start), list[Iterate]()
+        warned, due, point = False, 1, None
+        for guess in _worth_certifying(self._guesses(view, budget, failure), view, budget):
+            W, step = guess.metric.array(), guess.iteration
+            point = _filled_in(problem, self.instance.inward(W), guess)
             if not warned and (size := self.instance.repair_size(W, point.metric)) > SILENT_REPAIR:
                 warned = True
                 warn(
@@ -182,28 +159,15 @@ class OutsideSolver(Method):
             yield completed(problem, point, budget)
         yield from failure
 
-    def _worth_certifying(self, view: ProblemView, budget: Budget) -> Iterator[_Guess]:
-        """A certificate costs a pass, so mini-batches get one a pass: more at first, and a last."""
-        due, waiting = 0.0, list[_Guess]()
-        for guess in self._guesses(view, budget):
-            if not guess.finite:
-                yield from waiting
-            last = not guess.finite or guess.step >= budget.max_iter or budget.expired()
-            waiting = [guess]
-            if last or not view._batched or guess.passes >= due:
-                due = min(guess.passes + 1, guess.passes * _EARLY_GROWTH)
-                yield waiting.pop()
-        yield from waiting
-
-    def _guesses(self, view: ProblemView, budget: Budget) -> Iterator[_Guess]:
-        steps: Any = None
+    def _guesses(
+        self, view: ProblemView, budget: Budget, failure: list[Iterate]
+    ) -> Iterator[Iterate]:
+        """What the function yields, with None for the parts that it leaves out. A step that is not
+        finite is the last, and goes into `failure`."""
+        steps = self._steps(view)
         for step in count(1):
             try:
                 with budget.stopwatch.running():
-                    if steps is None:
-                        steps = self.function(view)
-                        # A function that returns its answer has taken one step.
-                        steps = iter([steps] if isinstance(steps, np.ndarray | tuple) else steps)
                     given = next(steps)
             except StopIteration:
                 return
@@ -212,12 +176,35 @@ class OutsideSolver(Method):
                     f"the solver {self.name} failed at step {step}: {error!r}"
                 ) from error
             try:
-                guess = _Guess(step, view._passes, *_unpacked(view._instance, given))
+                W, multipliers, threshold = _unpacked(self.instance, given)
             except (TypeError, ValueError) as error:
                 raise ValueError(
                     f"the solver {self.name} is at fault at step {step}: {error}"
                 ) from None
-            yield guess
+            parts = np.linalg.norm(W), multipliers, threshold  # a norm that overflows is infinite
+            if not all(np.isfinite(part).all() for part in parts if part is not None):
+                warn(f"the solver {self.name} gave NaN or infinity at step {step}, and was stopped")
+                failure.append(Iterate(Explicit(W * np.nan), iteration=step, passes=view._passes))
+                return
+            yield Iterate(Explicit(W), multipliers, threshold, step, passes=view._passes)
+
+    def _steps(self, view: ProblemView) -> Iterator[Any]:
+        """A function that returns its answer has taken one step."""
+        steps = self.function(view)
+        yield from [steps] if isinstance(steps, np.ndarray | tuple) else steps
+
+
+def _worth_certifying(
+    guesses: Iterator[Iterate], view: ProblemView, budget: Budget
+) -> Iterator[Iterate]:
+    """A certificate costs a pass, so mini-batches get one a pass: more at first, and a last."""
+    due, waiting = 0.0, list[Iterate]()
+    for guess in guesses:
+        waiting, last = [guess], guess.iteration >= budget.max_iter or budget.expired()
+        if last or not view._batched or guess.passes >= due:
+            due = min(guess.passes + 1, guess.passes * _EARLY_GROWTH)
+            yield waiting.pop()
+    yield from waiting
 
 
 def name_of(function: Any) -> str:
@@ -225,7 +212,7 @@ def name_of(function: Any) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-def _unpacked(instance: Instance, given: Any) -> tuple[Array, Array | None, float | None]:
+def _unpacked(instance: Instance, given: Any) -> tuple[Array, Array | None, Any]:
     """Copies, since a solver may write to its arrays again."""
     parts = given if isinstance(given, tuple) else (given,)
     if len(parts) > 3:
@@ -245,15 +232,13 @@ def _threshold(problem: Problem, metric: Metric, given: float | None) -> float:
     return given or 0.0
 
 
-def _with_dual_guess(
-    problem: Problem, point: Iterate, multipliers: Array | None, threshold: float | None
-) -> Iterate:
-    """What is not given is taken from W: the best threshold, and the slopes of the loss."""
-    point = feasible(
-        problem, replace(point, threshold=_threshold(problem, point.metric, threshold))
-    )
-    if multipliers is None:
-        multipliers = problem.loss.multipliers(problem.margins(point))
-    elif problem.loss.each.has_dual and multipliers.max(initial=0.0) <= 0:
-        multipliers = -multipliers  # the slopes themselves, of a loss that only falls
-    return replace(point, multipliers=multipliers)
+def _filled_in(problem: Problem, metric: Metric, guess: Iterate) -> Iterate:
+    """A feasible point. What is not given is taken from W: the best threshold, and the slopes."""
+    point = feasible(problem, replace(guess, metric=metric, threshold=0.0))
+    threshold = _threshold(problem, point.metric, guess.threshold)
+    point = feasible(problem, replace(point, threshold=threshold))
+    if guess.multipliers is None:
+        return replace(point, multipliers=problem.loss.multipliers(problem.margins(point)))
+    if problem.loss.each.has_dual and guess.multipliers.max(initial=0.0) <= 0:
+        return replace(point, multipliers=-guess.multipliers)  # the slopes of a loss that falls
+    return point

@@ -15,12 +15,9 @@ Reporter = Callable[[Record], None]
 
 @contextmanager
 def reporter(progress: bool | Reporter, name: str, budget: Budget) -> Iterator[Reporter | None]:
-    if not isinstance(progress, bool):
-        yield progress
-        return
-    console = Console(stderr=True) if progress else None
+    console = Console(stderr=True) if progress is True else None
     if console is None or not (console.is_terminal or console.is_jupyter):
-        yield None
+        yield progress if callable(progress) else None
         return
     columns = TextColumn(name), BarColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
     with Progress(*columns, console=console, transient=True) as bar:
