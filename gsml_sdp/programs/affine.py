@@ -83,8 +83,8 @@ class Affine:
         counts = self.count()
         return np.argsort(self.rows, kind="stable"), counts, np.cumsum(counts)
 
-    def __getitem__(self, chosen: Indices | Mask) -> Affine:
-        """These rows, in a time that does not depend on the others."""
+    def __getitem__(self, chosen: Any) -> Affine:
+        """These rows, by number or by mask, in a time that does not depend on the others."""
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
         order, counts, ends = self._by_row
         entries = order[runs(counts, chosen, ends)]
