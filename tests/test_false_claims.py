@@ -25,6 +25,7 @@ from gsml_sdp.models import (
     SMLModel,
 )
 from gsml_sdp.parts import Frobenius, GroupSparse, LogDet, Penalty, check_part
+from gsml_sdp.validation.proof.rational import fraction
 from problems import quiet_solve
 
 pytestmark = pytest.mark.filterwarnings(
@@ -44,7 +45,7 @@ def small_wine(count, seed=0, units=1.0):
 
 
 def assert_not_under_the_exact_value(result, data, **settings):
-    exact = composed(data, result, **settings).objective
+    exact = fraction(composed(data, result, **settings).objective)
     assert exact * (1 - Fraction(1, 10**10)) <= result.objective
 
 

@@ -5,12 +5,12 @@ import math
 import shlex
 from dataclasses import replace
 from decimal import Inexact
-from fractions import Fraction
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from flint import fmpq
 from typer.testing import CliRunner
 
 from gsml_sdp import Pairs, Triplets, solve
@@ -18,11 +18,12 @@ from gsml_sdp.experiments.soundness import draw, examine
 from gsml_sdp.experiments.soundness.__main__ import app
 from gsml_sdp.experiments.soundness.cases import SOLVERS, STARTS, Problem
 from gsml_sdp.experiments.soundness.entries import ENTRIES
-from gsml_sdp.experiments.soundness.exact import Exact, exp, root, softplus
+from gsml_sdp.experiments.soundness.exact import exp, floats, root, softplus
 from gsml_sdp.experiments.soundness.families import FAMILIES
 from gsml_sdp.experiments.soundness.judges import judge
 from gsml_sdp.experiments.soundness.objectives import LOSSES, PENALTIES
 from gsml_sdp.experiments.soundness.report import describe, report
+from gsml_sdp.validation.proof.rational import determinant, exact, fraction, inverse, is_psd
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::gsml_sdp.ConvergenceWarning", "ignore::gsml_sdp.ZeroMetricWarning"
@@ -100,17 +101,17 @@ def test_each_exact_objective_agrees_with_cvxpy_and_sees_a_bound_moved_by_a_mill
     case = case_of(name, accept=is_ordinary)
     model, data = case.problem.model, case.problem.data
     result = solve(model, data, max_iter=40)
-    exact = float(case.problem.value(result).objective)
+    value = float(fraction(case.problem.value(result).objective))
     if name == "scml":
         point = model.weights_of(data, result)
     else:
         point = result.components if name.endswith(" d-ranking") else result.W
-    assert exact == pytest.approx(model.formulate(data).objective_at(point, result.threshold), 1e-8)
+    assert value == pytest.approx(model.formulate(data).objective_at(point, result.threshold), 1e-8)
 
     assert not kinds(case, result)
-    low = replace(result, objective=exact - 1e-6 * abs(exact), lower_bound=-math.inf)
+    low = replace(result, objective=value - 1e-6 * abs(value), lower_bound=-math.inf)
     assert "objective is under the exact value" in kinds(case, low)
-    high = replace(result, lower_bound=exact + 1e-6 * abs(exact))
+    high = replace(result, lower_bound=value + 1e-6 * abs(value))
     assert "lower bound is over the point's value" in kinds(case, high)
 
 
@@ -170,7 +171,7 @@ def test_a_point_a_millionth_past_a_floor_limit_or_cone_is_caught(settings, insi
         problem.value(SimpleNamespace(components=C, W=C.T @ C, threshold=None)) for C in points
     )
     assert met.violation == 0
-    assert missed.violation > 1e-7
+    assert fraction(missed.violation) > 1e-7
 
 
 @pytest.mark.parametrize(
@@ -192,7 +193,7 @@ def test_a_twin_is_the_same_problem_exactly(name):
         problem.value(SimpleNamespace(components=C, W=C.T @ C, threshold=1.0)).objective
         for problem, C in ((case.problem, point), (case.twin, point @ change.T))
     )
-    assert float(ours / twins) == pytest.approx(case.ratio, rel=1e-15, abs=0)
+    assert float(fraction(ours / twins)) == pytest.approx(case.ratio, rel=1e-15, abs=0)
 
 
 @pytest.mark.parametrize(
@@ -244,27 +245,20 @@ def test_problems_on_which_rounding_is_hardest(name):
     assert outcome.certified or "wide" not in name
 
 
-def test_exact_products_are_those_of_fractions():
-    rng = np.random.default_rng(0)
-    for A in rng.normal(size=(20, 3, 3)) * 10.0 ** rng.integers(-30, 30, (20, 3, 3)):
-        F = np.array([[Fraction(a) for a in row] for row in A])
-        assert ((Exact.of(A).gram() - Exact.of(A)).fractions() == F.T @ F - F).all()
-
-
 def test_exact_determinants_definiteness_and_inverses():
     for B in np.random.default_rng(0).integers(-2, 3, (20, 3, 4)):
         indefinite, singular, definite = (B.T @ B + shift * np.eye(4) for shift in (-1, 0, 1))
-        assert Exact.of(indefinite).psd_determinant() is None
-        assert Exact.of(singular).psd_determinant() == 0
-        A = Exact.of(definite / 2)
-        assert A.psd_determinant() == Fraction(round(np.linalg.det(definite)), 16)
-        assert np.array_equal((A.inverse() @ A).floats(), np.eye(4))
+        assert not is_psd(exact(indefinite))
+        assert is_psd(exact(singular))
+        A = exact(definite / 2)
+        assert determinant(A) == fmpq(round(np.linalg.det(definite)), 16)
+        assert np.array_equal(floats(inverse(A) @ A), np.eye(4))
 
 
 def test_rounding_is_noticed_and_functions_keep_their_digits():
     with pytest.raises(Inexact):
-        (Exact.of([1.0]) + Exact.of([2.0**-53])).floats()
-    assert (Exact.of([1.0]) + Exact.of([2.0**-52])).floats() == [1 + 2.0**-52]
-    assert abs(root(Fraction(2), 3) ** 3 - 2) < 1e-50
-    assert abs(exp(softplus(Fraction(3))) - 1 - exp(Fraction(3))) < 1e-50
-    assert float(softplus(Fraction(-200))) == pytest.approx(math.exp(-200), rel=1e-15, abs=0)
+        floats(exact([1.0]) + exact([2.0**-53]))
+    assert floats(exact([1.0]) + exact([2.0**-52])) == [1 + 2.0**-52]
+    assert abs(root(fmpq(2), 3) ** 3 - 2) < fmpq(1, 10**50)
+    assert abs(exp(softplus(fmpq(3))) - 1 - exp(fmpq(3))) < fmpq(1, 10**50)
+    assert float(fraction(softplus(fmpq(-200)))) == pytest.approx(math.exp(-200), rel=1e-15, abs=0)

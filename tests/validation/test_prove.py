@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gsml_sdp import Pairs, Quadruplets, Triplets, certify, models, prove
-from gsml_sdp.experiments.soundness.exact import Exact
 from gsml_sdp.models import GSMLModel, LMNNModel, MetricModel, PairMarginModel, PairwiseSVMModel
 from gsml_sdp.parts import L1, Frobenius, Trace
 from gsml_sdp.validation.proof.rational import exact, is_psd
@@ -39,6 +38,13 @@ as_fractions = np.frompyfunc(Fraction, 1, 1)
 
 def tampered(result, **changes):
     return replace(result, _iterate=replace(result._iterate, **changes))
+
+
+def assert_psd_by_elimination(matrix):
+    while len(matrix):
+        corner, edge = matrix[0, 0], matrix[0, 1:]
+        assert corner > 0 or not matrix[0].any()
+        matrix = matrix[1:, 1:] - np.outer(edge, edge) / (corner or 1)
 
 
 def assert_holds(proof, optimum):
@@ -98,9 +104,7 @@ def test_the_witnesses_pass_a_check_in_pythons_own_fractions(data, gamma):
     assert proof.lower_bound == a.sum()
     assert 0 <= a.min() <= a.max() <= 1
     for matrix in W, Fraction(gamma) * L - (far.T * a) @ far + (near.T * a) @ near:
-        common = np.lcm.reduce(np.array([entry.denominator for entry in matrix.flat], dtype=object))
-        whole = np.frompyfunc(int, 1, 1)(matrix * common)
-        assert Exact(whole, 1).psd_determinant() is not None
+        assert_psd_by_elimination(matrix)
     assert proof.gap < 1e-5
 
 

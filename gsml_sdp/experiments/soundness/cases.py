@@ -9,11 +9,13 @@ import numpy as np
 from scipy import sparse
 
 from gsml_sdp import Pairs, Result, certify, solve
+from gsml_sdp.checks import Array
 from gsml_sdp.experiments.soundness.entries import ENTRIES, Entry
-from gsml_sdp.experiments.soundness.exact import Array, Exact, root
+from gsml_sdp.experiments.soundness.exact import root
 from gsml_sdp.experiments.soundness.families import FAMILIES
 from gsml_sdp.experiments.soundness.objectives import Value
 from gsml_sdp.experiments.soundness.settings import Settings, carried
+from gsml_sdp.validation.proof.rational import determinant, exact, fraction, gram
 
 _COPIES, _FEATURES = 128, 4096
 STARTS = ("good", "other gamma's", "random", "wrongly scaled")
@@ -115,8 +117,8 @@ def draw(
             problem = Problem(entry, carried(twin.settings, change), data)
             break
     # RCA fixes det W, which the change multiplies. Unless it is square, the infimum is zero.
-    volume = Exact.of(change).gram().psd_determinant() if model == "rca with L" else None
-    ratio = 1.0 if volume is None else float(root(volume, change.shape[1]))
+    volume = determinant(gram(exact(change))) if model == "rca with L" else 1
+    ratio = float(fraction(root(volume, change.shape[1])))
 
     # Any other solver would make the points of a matrix-free problem dense.
     order = rng.permutation(["low_rank", "certify"] if model == "matrix-free" else [*SOLVERS][1:])

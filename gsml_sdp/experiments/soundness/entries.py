@@ -10,9 +10,9 @@ import numpy as np
 from numpy.random import Generator
 
 from gsml_sdp import Pairs, models, parts
+from gsml_sdp.checks import Array
 from gsml_sdp.experiments.soundness import objectives as exact
 from gsml_sdp.experiments.soundness import settings as draw
-from gsml_sdp.experiments.soundness.exact import Array
 from gsml_sdp.experiments.soundness.families import Points
 
 

@@ -8,7 +8,9 @@ import numpy as np
 from numpy.random import Generator
 from sklearn.datasets import load_breast_cancer, load_wine
 
-from gsml_sdp.experiments.soundness.exact import Array, Exact
+from gsml_sdp.checks import Array
+from gsml_sdp.experiments.soundness.exact import floats
+from gsml_sdp.validation.proof.rational import exact
 
 _TABLES = cache(load_wine), cache(load_breast_cancer)
 
@@ -24,8 +26,7 @@ class Points:
 
     @cached_property
     def X(self) -> Array:
-        offset = Exact.of(np.atleast_1d(self.offset))
-        return (Exact.of(self.plain) @ Exact.of(self.change) + offset).floats()
+        return floats(exact(self.plain) @ exact(self.change) + exact(self.offset))
 
     @property
     def mirrored(self) -> Array:

@@ -12,9 +12,11 @@ import numpy as np
 from numpy.random import Generator
 
 from gsml_sdp import Pairs, Quadruplets, Triplets
-from gsml_sdp.experiments.soundness.exact import Array, Exact
+from gsml_sdp.checks import Array
+from gsml_sdp.experiments.soundness.exact import floats
 from gsml_sdp.experiments.soundness.families import Points
 from gsml_sdp.experiments.soundness.objectives import LOSSES
+from gsml_sdp.validation.proof.rational import exact, gram, inverse
 
 Settings = dict[str, Any]
 
@@ -137,14 +139,14 @@ def carried(settings: Settings, change: Array) -> Settings:
     """The same model for the points X @ change. Raises `Inexact` if floats cannot hold it."""
     if len(change) != len(change.T) and settings.keys() & {"prior", "floor", "basis"}:
         raise Inexact("these need the change's inverse")
-    A = Exact.of(change)
-    B = A.T @ A.T.gram().inverse()
+    A = exact(change)
+    B = A.T @ inverse(gram(A.T))
     moves: dict[str, Callable[[Any], Any]] = {
-        "L": lambda L: (A.T @ Exact.of(L) @ A).floats(),
+        "L": lambda L: floats(A.T @ exact(L) @ A),
         "limits": lambda limits: [(moves["L"](C), c) for C, c in limits],
-        "prior": lambda P: (B @ Exact.of(P) @ B.T).floats(),
+        "prior": lambda P: floats(B @ exact(P) @ B.T),
         "floor": lambda floor: moves["prior"](floor) if np.ndim(floor) else floor,
-        "basis": lambda basis: (Exact.of(basis) @ B.T).floats(),
+        "basis": lambda basis: floats(exact(basis) @ B.T),
     }
     return settings | {name: moves[name](settings[name]) for name in moves if name in settings}
 

@@ -13,8 +13,7 @@ from gsml_sdp.experiments.soundness.judges import judge
 
 # The documented refusals. Any other error is a crash.
 _NO_OPTIMUM = re.compile("has no optimum|is degenerate|infeasible|unbounded")
-_OVERFLOW = re.compile("overflows at the floor")
-_SINGULAR_PRIOR = re.compile("prior.*(singular|condition|definite)")
+_BEYOND_FLOATS = re.compile("overflows at the floor|prior.*(singular|condition|definite)")
 _OTHER_SOLVER = re.compile("Solvers that can|unknown solver")
 
 
@@ -73,10 +72,8 @@ def _classify(error: Exception, case: Case, outcome: Outcome) -> None:
     if _NO_OPTIMUM.search(refusal):
         outcome.refused = problem.entry.is_degenerate(problem.data, **problem.settings)
         outcome.false = () if outcome.refused else (f"refusal is untrue: {refusal}",)
-    elif (
-        _SINGULAR_PRIOR.search(refusal)
-        or _OVERFLOW.search(refusal)
-        or (_OTHER_SOLVER.search(refusal) and outcome.solver != "auto")
+    elif _BEYOND_FLOATS.search(refusal) or (
+        _OTHER_SOLVER.search(refusal) and outcome.solver != "auto"
     ):
         outcome.refused = True
     else:

@@ -45,6 +45,14 @@ def gram(rows: Rationals) -> Rationals:
     return product(rows.T, rows)
 
 
+def inverse(matrix: Rationals) -> Rationals:
+    return np.array(_matrix(matrix).inv().tolist(), dtype=object)
+
+
+def determinant(matrix: Rationals) -> fmpq:
+    return _matrix(matrix).det()
+
+
 def is_psd(matrix: Rationals) -> bool:
     """A symmetric M is PSD just if det(xI + M) has no negative coefficient, so no root x > 0."""
     return all(coefficient >= 0 for coefficient in _matrix(-matrix).charpoly().coeffs())
