@@ -7,6 +7,9 @@ import numpy as np
 import pytest
 from scipy import special
 
+from gsml_sdp import Triplets, solve
+from gsml_sdp.models import GSMLModel, LMNNModel, MetricModel
+from gsml_sdp.parts import L1, Trace
 from gsml_sdp.validation.sweeps.fingerprint import fingerprint
 
 SOURCE = """
@@ -81,6 +84,14 @@ def test_an_edit_to_a_module_imported_within_the_function_counts(printed, statem
     source = f"def things():\n    {statement}"
     assert printed(source) == printed(source) is not None
     assert printed(source) != printed(source, "def more(): return 2")
+
+
+@pytest.mark.parametrize("model", [GSMLModel(), LMNNModel(), MetricModel(penalty=Trace() + L1())])
+def test_solving_a_problem_does_not_change_it(model):
+    data = Triplets([[0.0], [1.0], [3.0]], [[0, 1, 2]])
+    before = fingerprint((model, data))
+    solve(model, data)
+    assert fingerprint((model, data)) == before is not None
 
 
 def test_installed_functions_are_known_by_name():

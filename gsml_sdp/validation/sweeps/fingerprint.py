@@ -21,8 +21,18 @@ import numpy as np
 
 _TOOLKIT = ("gsml_sdp", "gsml_solvers")  # `code_version` covers these
 _INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
-_BOOKKEEPING = {"_abc_impl", "__abstractmethods__", "__dataclass_fields__", "__dataclass_params__"}
-_BOOKKEEPING |= {"__dict__", "__weakref__", "__annotations__", "__firstlineno__", "__slotnames__"}
+_BOOKKEEPING = {
+    *("_abc_impl", "__abstractmethods__", "__dataclass_fields__", "__dataclass_params__"),
+    *("__dict__", "__weakref__", "__annotations__", "__firstlineno__", "__slotnames__"),
+}
+# What pickle refuses, with the attributes that stand for it.
+_PARTS: dict[type, tuple[str, ...]] = {
+    CodeType: ("co_code", "co_consts", "co_names", "co_varnames"),
+    property: ("fget", "fset"),
+    cached_property: ("func",),
+    classmethod: ("__func__",),
+    staticmethod: ("__func__",),
+}
 
 
 def fingerprint(thing: object) -> str | None:
@@ -42,22 +52,29 @@ class _ByContent(pickle.Pickler):
         self._met: list[object] = []
 
     def persistent_id(self, thing: Any) -> Any:
-        if isinstance(thing, CodeType):
-            return thing.co_code, thing.co_consts, thing.co_names, thing.co_varnames
+        if type(thing) in _PARTS:
+            return [getattr(thing, name) for name in _PARTS[type(thing)]]
         if isinstance(thing, set | frozenset):  # their order changes from one process to the next
             return sorted(thing, key=repr)
-        if isinstance(thing, property):
-            return [thing.fget, thing.fset]
-        if isinstance(thing, cached_property):
-            return [thing.func]
-        if isinstance(thing, classmethod | staticmethod):
-            return [thing.__func__]
         if not _pickled_by_name(thing):
             return None
         if any(thing is met for met in self._met):
             return next(place for place, met in enumerate(self._met) if thing is met)
         self._met.append(thing)
         return list(_description(thing))
+
+    def reducer_override(self, thing: Any) -> Any:
+        """Leave out what the toolkit's objects have cached, which changes as they are used."""
+        state = getattr(thing, "__dict__", {})
+        kept = {name: state[name] for name in state if not _is_cached(type(thing), name)}
+        if len(kept) == len(state):
+            return NotImplemented
+        return (*thing.__reduce_ex__(5)[:2], kept or None)
+
+
+def _is_cached(owner: type, name: str) -> bool:
+    member = getattr(owner, name, None)
+    return isinstance(member, cached_property) and member.func.__module__.startswith(_TOOLKIT)
 
 
 def _pickled_by_name(thing: Any) -> bool:
