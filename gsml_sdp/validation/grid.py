@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from itertools import product
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 from gsml_sdp import checks
 from gsml_sdp.comparisons import Data, Triplets
@@ -21,21 +21,10 @@ from gsml_sdp.solving.preparation import prepare
 from gsml_solvers.core.method import Method
 
 
-class ModelKey(NamedTuple):
-    model: str
-    gamma: float
-
-
-class DataKey(NamedTuple):
-    data: str
-    scaling: str
-    seed: int | None
-
-
-def named_models(models: Any, gammas: Any) -> dict[ModelKey, Model]:
-    """A name or a function of gamma gives a model for each gamma. A model keeps its own."""
-    made: dict[ModelKey, Model] = {}
-    gammas = _distinct("gammas", gammas)
+def named_models(models: Any, gammas: Any) -> dict[tuple[str, float], Model]:
+    """By name and gamma. A name or a function gives a model for each gamma; a model has its own."""
+    made: dict[tuple[str, float], Model] = {}
+    gammas = dict.fromkeys(_listed("gammas", gammas))
     for name, given in _labelled("models", models, repeats=True):
         make = MODELS[match_name(given, list(MODELS))] if isinstance(given, str) else given
         for model in map(make, gammas) if callable(make) else [make]:
@@ -44,7 +33,7 @@ def named_models(models: Any, gammas: Any) -> dict[ModelKey, Model]:
                     "each of models must be a name, a model, or a function from gamma to a model; "
                     f"{name} gives {model!r}"
                 )
-            if made.setdefault(ModelKey(name, float(model.gamma)), model) is not model:
+            if made.setdefault((name, float(model.gamma)), model) is not model:
                 raise ValueError(
                     f"two models are called {name} and have gamma = {model.gamma:g}; "
                     "give them as a dictionary, with a name for each"
@@ -52,23 +41,24 @@ def named_models(models: Any, gammas: Any) -> dict[ModelKey, Model]:
     return made
 
 
-def named_data(data: Any, scalings: Any, seeds: Any, triplets: int) -> dict[DataKey, Data]:
-    """Labelled points give random triplets for each scaling and seed. Comparisons stay as given."""
+def named_data(data: Any, scalings: Any, seeds: Any, triplets: int) -> dict[tuple[Any, ...], Data]:
+    """By name, scaling and seed. Labelled points give random triplets; comparisons are kept."""
     checks.positive_integer("triplets", triplets)
-    scalings, seeds = _distinct("scalings", scalings), _distinct("seeds", seeds)
+    scalings, seeds = _listed("scalings", scalings), _listed("seeds", seeds)
     if not all(isinstance(seed, Integral) and int(seed) >= 0 for seed in seeds):
         raise ValueError(f"seeds must list whole numbers from 0 up, not {seeds!r}")
     if isinstance(data, tuple) and len(data) == 2 and hasattr(data[0], "shape"):
         data = {"data": data}
-    made: dict[DataKey, Data] = {}
+    made: dict[tuple[Any, ...], Data] = {}
     for name, given in _labelled("data", data):
         if isinstance(given, Data):
-            made[DataKey(name, "none", None)] = given
+            made[name, "none", None] = given
             continue
         X, y = _labelled_points(name, given)
-        for scaling, seed in product(scalings, seeds):
-            drawn = Triplets.random(scale_features(X, scaling), y, triplets, seed)
-            made[DataKey(name, scaling, int(seed))] = drawn
+        for scaling, seed in product(scalings, map(int, seeds)):
+            made[name, scaling, seed] = Triplets.random(
+                scale_features(X, scaling), y, triplets, seed
+            )
     return made
 
 
@@ -143,7 +133,3 @@ def _listed(what: str, given: Any) -> list[Any]:
     if not listed:
         raise ValueError(f"{what} is empty; list at least one")
     return listed
-
-
-def _distinct(what: str, given: Any) -> list[Any]:
-    return list(dict.fromkeys(_listed(what, given)))

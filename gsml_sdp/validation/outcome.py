@@ -23,9 +23,11 @@ from gsml_solvers.core.history import Record
 from gsml_solvers.core.interrupts import uninterrupted
 
 _PROBLEM = ["model", "gamma", "data", "scaling", "seed"]
-_COLUMNS = [*_PROBLEM, "solver", "optimum", "optimum_gap", "objective", "lower_bound", "error"]
-_COLUMNS += ["gap", "rank", "iterations", "passes", "seconds", "certificate_seconds"]
-_COLUMNS += ["status", "outcome", "note"]
+KEYS = [*_PROBLEM, "solver"]
+_COLUMNS = [
+    *(*KEYS, "optimum", "optimum_gap", "objective", "lower_bound", "error", "gap", "rank"),
+    *("iterations", "passes", "seconds", "certificate_seconds", "status", "outcome", "note"),
+]
 _RECORD = [*(field.name for field in fields(Record)), "error"]
 _WHOLE = dict.fromkeys(["seed", "rank", "iterations"], "Int64")
 _FAULTS = (VIOLATED, MISSED, FAILED)
@@ -47,7 +49,6 @@ class Validation:
     """
 
     _rows: tuple[dict[str, Any], ...]
-    _histories: tuple[dict[str, list[float]], ...]
     _accuracies: Mapping[str, float]
 
     def to_frame(self) -> pd.DataFrame:
@@ -60,11 +61,11 @@ class Validation:
         The column `run` is that run's row in `to_frame()`.
         """
         records = (
-            {"run": run} | dict(zip(history, values, strict=True))
-            for run, history in enumerate(self._histories)
-            for values in zip(*history.values(), strict=True)
+            {"run": run} | dict(zip(row["history"], values, strict=True))
+            for run, row in enumerate(self._rows)
+            for values in zip(*row.get("history", {}).values(), strict=True)
         )
-        names = self.to_frame()[[*_PROBLEM, "solver"]].rename_axis("run").reset_index()
+        names = self.to_frame()[KEYS].reset_index(names="run")
         return names.merge(pd.DataFrame(records, columns=["run", *_RECORD]), on="run")
 
     @property
@@ -115,8 +116,9 @@ class Validation:
         DataFrame
         """
         runs = self.to_frame().query(f"outcome != {REFUSED!r}")
-        runs = runs.assign(converged=runs["status"].eq("converged"))
-        runs = runs.assign(faults=runs["outcome"].isin(_FAULTS))
+        runs = runs.assign(
+            converged=runs["status"].eq("converged"), faults=runs["outcome"].isin(_FAULTS)
+        )
         return runs.groupby(grouping(by), sort=False, dropna=False, as_index=False).agg(
             runs=("outcome", "size"),
             converged=("converged", "sum"),
@@ -164,8 +166,11 @@ class Validation:
         dict
             `passed`, and the rows of `summary` and of `runs`, with None for a missing figure.
         """
-        frames = {"summary": self.summary(by), "runs": self.to_frame()}
-        return {"passed": self.passed} | {k: tables.laid_out(f)[0] for k, f in frames.items()}
+        return {
+            "passed": self.passed,
+            "summary": tables.laid_out(self.summary(by))[0],
+            "runs": tables.laid_out(self.to_frame())[0],
+        }
 
     def table(
         self,
@@ -189,8 +194,12 @@ class Validation:
         str
         """
         if measure is None:
-            return tables.summary(self.summary("solver" if by is None else by), style)
-        return tables.by_solver(self.by_solver(measure, by or "data"), measure, style)
+            frame = self.summary("solver" if by is None else by)
+            return tables.table(frame, [name.replace("_", " ") for name in frame], style)
+        cells = self.by_solver(measure, by or "data")
+        # The suffix gives the format, and sets a solver apart from a column of the same name.
+        frame = cells.add_suffix(f"_{measure}").reset_index()
+        return tables.table(frame, [*cells.index.names, *cells], style)
 
     def profile(self, accuracy: float = _USUAL_ACCURACY, cost: str = "seconds") -> pd.DataFrame:
         """The performance profile of Dolan and Moré.
@@ -269,7 +278,7 @@ class Validation:
 
 def grouping(by: str | Sequence[str]) -> list[str]:
     keys = [by] if isinstance(by, str) else list(dict.fromkeys(by)) or [""]
-    return [checks.one_of("by", key, ["solver", *_PROBLEM]) for key in keys]
+    return [checks.one_of("by", key, KEYS) for key in keys]
 
 
 def _problem(row: Mapping[str, Any]) -> str:

@@ -2,7 +2,6 @@
 profiles"."""
 
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,23 +34,27 @@ def shares(runs: pd.DataFrame, history: pd.DataFrame, accuracy: float, cost: str
 
 
 def plot(corners: pd.DataFrame, accuracy: float, cost: str, ax: Axes | None) -> Axes:
-    ax, end = axes_or_new(ax), 2 * corners["ratio"].max()
-    lines, names = [], []
+    ax, end, lines = axes_or_new(ax), 2 * corners["ratio"].max(), []
     dashes = cycle(["-", "--", "-.", ":"])  # staircases often lie on top of each other
-    for solver, own in corners.groupby("solver", sort=False):
+    for _, own in corners.groupby("solver", sort=False):
         x, y = [*own["ratio"], end], [*own["share"], own["share"].iloc[-1]]
         lines += ax.step(x, y, where="post", linestyle=next(dashes))
-        names.append(plain(solver))
-    ax.set(xscale="log", xlim=(1, end), ylim=(-0.02, 1.02))
-    ax.set_xlabel(f"{cost}, as a multiple of the best solver's")
-    ax.set_ylabel(f"share of problems solved to {accuracy:g}")
+    ax.set(
+        xlabel=f"{cost}, as a multiple of the best solver's",
+        ylabel=f"share of problems solved to {accuracy:g}",
+        xscale="log",
+        xlim=(1, end),
+        ylim=(-0.02, 1.02),
+    )
     tidy_log_ticks(ax)
     ax.grid(alpha=0.25)
-    # The gap is in units of the font, so it clears the axis label at any height.
-    below: dict[str, Any] = {
-        "loc": "upper center",
-        "bbox_to_anchor": (0.5, 0),
-        "borderaxespad": 4.5,
-    }
-    ax.legend(lines, names, fontsize="small", ncols=2, **below)
+    ax.legend(
+        lines,
+        [plain(solver) for solver in corners["solver"].unique()],
+        fontsize="small",
+        ncols=2,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        borderaxespad=4.5,  # in units of the font, so it clears the axis label at any height
+    )
     return ax

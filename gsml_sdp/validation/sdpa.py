@@ -157,9 +157,6 @@ def _lines(program: _Program) -> Iterator[str]:
     yield from (str(len(used)), str(len(blocks) + 1))
     yield " ".join(map(str, [*program.sides, -program.linear]))
     yield " ".join(map(repr, costs.tolist()))
-    matrices = sparse.csr_array(program.rows[1:][:, np.append(0, used)].T)
-    for i in range(matrices.shape[0]):
-        span = slice(*matrices.indptr[i : i + 2])
-        values = matrices.data[span] * (1 if i else -1)
-        for row, value in zip(matrices.indices[span].tolist(), values.tolist(), strict=True):
-            yield f"{i} {places[row]} {value!r}"
+    entries = program.rows[1:][:, np.append(0, used)].tocsc().tocoo()
+    for i, row, value in zip(entries.col, entries.row, entries.data, strict=True):
+        yield f"{i} {places[row]} {float(value if i else -value)!r}"

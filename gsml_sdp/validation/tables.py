@@ -1,7 +1,7 @@
-"""A validation's figures as a table for a terminal, a page or a paper. Names stay text."""
+"""A frame of figures as a table for a terminal, a page or a paper."""
 
 import re
-from typing import Any
+from collections.abc import Mapping
 
 import pandas as pd
 
@@ -16,30 +16,31 @@ _MARKDOWN = re.compile(r"[\\`*\[\]<>|$&~]|(?<![^\W_])_|_(?![^\W_])")
 _LATEX = re.compile(r"^( *)([\[*])", re.MULTILINE)
 
 
-def summary(frame: pd.DataFrame, style: str) -> str:
-    return _table(*laid_out(frame), [name.replace("_", " ") for name in frame], style)
+def laid_out(
+    frame: pd.DataFrame, formats: Mapping[str, str] = _FORMATS, number: str = "{}"
+) -> tuple[Rows, dict[str, str]]:
+    """The rows, with None for a missing figure, and each column's format.
 
-
-def by_solver(cells: pd.DataFrame, measure: str, style: str) -> str:
-    """A solver may have the name of another column, so its figures go by their position."""
-    numbered = cells.set_axis([f"{n}_{measure}" for n in range(cells.shape[1])], axis=1)
-    return _table(*laid_out(numbered.reset_index()), [*cells.index.names, *cells], style)
-
-
-def laid_out(frame: pd.DataFrame) -> tuple[Rows, dict[str, str]]:
-    """The rows, with None for a missing figure, and each column's format."""
+    A column of numbers takes the format of its name's last word, or else `number`.
+    """
     rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
-    return rows, {name: _FORMATS.get(name.split("_")[-1], "{}") for name in frame}
+    return rows, {
+        name: formats.get(re.split("[ _]", name)[-1], number) if kind.kind in "if" else "{}"
+        for name, kind in frame.infer_objects().dtypes.items()
+    }
 
 
-def _table(rows: Rows, formats: dict[str, str], headers: list[str], style: str) -> str:
-    def text(cell: Any) -> Any:
+def table(frame: pd.DataFrame, headers: list[str], style: str) -> str:
+    """For names that users chose, which stay text."""
+
+    def text(cell: object) -> object:
         if not isinstance(cell, str):
             return cell
         cell = " ".join(cell.split())
         return _MARKDOWN.sub(r"\\\g<0>", cell) if style == "markdown" else cell
 
     layout = _STYLES[checks.one_of("style", style, _STYLES)]
+    rows, formats = laid_out(frame)
     rows = [{key: text(cell) for key, cell in row.items()} for row in rows]
-    table = text_table(rows, formats, layout, [text(header) for header in headers])
-    return _LATEX.sub(r"\1{\2}", table).replace("|", r"\textbar{}") if style == "latex" else table
+    shown = text_table(rows, formats, layout, [str(text(header)) for header in headers])
+    return _LATEX.sub(r"\1{\2}", shown).replace("|", r"\textbar{}") if style == "latex" else shown

@@ -12,8 +12,8 @@ from gsml_sdp import checks
 from gsml_sdp.solving.compare import by_solver
 from gsml_sdp.solving.solve import Options
 from gsml_sdp.validation.grid import named_data, named_models, named_solvers
-from gsml_sdp.validation.outcome import Validation
-from gsml_sdp.validation.runs import FAILED, error_of, judged, run
+from gsml_sdp.validation.outcome import KEYS, Validation
+from gsml_sdp.validation.runs import FAILED, judged, run
 from gsml_sdp.validation.sweeps.running import Progress, run_tasks
 
 _EXACT_TOL = 1e-8  # about the least that an interior point certifies in double precision
@@ -104,14 +104,10 @@ def validate(
         lasting=lambda found: found["status"] != FAILED,
     )
 
-    by_cell, rows, histories = dict(zip(cells, figures, strict=True)), [], []
-    for (model, drawn, solver), found in by_cell.items():
-        if solver is not None:
-            exact = by_cell[model, drawn, None]
-            names = model._asdict() | drawn._asdict() | {"solver": solver}
-            rows.append(names | judged(found, exact, accuracies.get(solver)))
-            history = found["history"] if "error" in rows[-1] else {"objective": []}
-            histories.append(
-                history | {"error": [error_of(x, exact) for x in history["objective"]]}
-            )
-    return Validation(tuple(rows), tuple(histories), accuracies)
+    found = dict(zip(cells, figures, strict=True))
+    rows = (
+        dict(zip(KEYS, (*model, *drawn, solver), strict=True))
+        | judged(found[model, drawn, solver], found[model, drawn, None], accuracies.get(solver))
+        for model, drawn, solver in product(models, data, solvers)
+    )
+    return Validation(tuple(rows), accuracies)

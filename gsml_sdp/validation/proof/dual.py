@@ -34,13 +34,12 @@ def _in_range(problem: Statement, guess: Array) -> Rationals:
     multipliers = exact(guess * (guess > _NEGLIGIBLE * guess.max()))
     if not problem.squared:
         multipliers = np.minimum(multipliers, problem.weights)
-    if problem.labels is not None:
-        similar = problem.labels > 0
-        near, far = multipliers[similar].sum(), multipliers[~similar].sum()
-        if near > far:
-            multipliers[similar] *= far / near
-        elif far > near and problem.free_threshold:
-            multipliers[~similar] *= near / far
+    similar, dissimilar = problem.labels > 0, problem.labels < 0
+    near, far = multipliers[similar].sum(), multipliers[dissimilar].sum()
+    if near > far:
+        multipliers[similar] *= far / near
+    elif far > near and problem.free_threshold:
+        multipliers[dissimilar] *= near / far
     return multipliers
 
 
@@ -57,17 +56,16 @@ def _bound(problem: Statement, multipliers: Rationals) -> tuple[fmpq, Rationals]
         share, least = fmpq(1), -(excess * excess).sum() / (4 * problem.square)
     else:
         feasible = (share for share in _shares(cost, gain) if is_psd(cost - gain * share))
-        if (found := next(feasible, None)) is None:
+        share, least = next(feasible, None), fmpq(0)
+        if share is None:
             return None
-        share, least = found, fmpq(0)
 
     multipliers = multipliers * share
-    level = multipliers @ problem.asked - share * (scatter * problem.floor).sum()
+    at_one = problem.asked - problem.labels  # the least is at mu = 1
+    level = multipliers @ at_one - share * (scatter * problem.floor).sum()
     if problem.squared:
         used = np.flatnonzero(multipliers)
         level -= (multipliers[used] ** 2 / (2 * problem.weights[used])).sum()
-    if problem.labels is not None:  # at mu = 1
-        level -= multipliers @ problem.labels.astype(object)
     return level + least + problem.constant, multipliers
 
 

@@ -91,17 +91,16 @@ def prove(model: Model, data: Data, result: Result) -> Proof:
     check_problem(model, data)
     problem = state(model, data)
     check_result(result, data)
-    variable, threshold = _feasible(problem, result, model._rank_one), None
-    if problem.labels is not None:
-        guess = float(np.nan_to_num(result.threshold or 0.0, posinf=0.0, neginf=0.0))
-        threshold = number(guess if problem.free_threshold else max(guess, 1.0))
+    variable = _feasible(problem, result, model._rank_one)
+    guess = float(np.nan_to_num(result.threshold or 0.0, posinf=0.0, neginf=0.0))
+    threshold = number(guess if problem.free_threshold else max(guess, 1.0))
     given = listed_multipliers(result, count := len(problem.weights))
     bound, multipliers = lower_bound(problem, np.zeros(count) if given is None else given)
     return Proof(
         fraction(bound),
         fraction(_objective(problem, variable, threshold)),
         fractions(problem.floor + variable),
-        None if threshold is None else fraction(threshold),
+        fraction(threshold) if problem.labels.any() else None,
         fractions(multipliers),
     )
 
@@ -121,10 +120,8 @@ def _feasible(problem: Statement, result: Result, rank_one: bool) -> Rationals:
     return gram(exact(factor[:1] if rank_one else factor))
 
 
-def _objective(problem: Statement, V: Rationals, threshold: fmpq | None) -> fmpq:
-    shortfall = problem.asked - problem.margins(problem.floor + V)
-    if problem.labels is not None:
-        shortfall -= problem.labels.astype(object) * threshold
+def _objective(problem: Statement, V: Rationals, threshold: fmpq) -> fmpq:
+    shortfall = problem.asked - problem.margins(problem.floor + V) - problem.labels * threshold
     losses = np.where(shortfall > 0, shortfall, 0 * shortfall)
     penalty = (problem.cost * V).sum() + problem.square * (V * V).sum() + problem.constant
     return problem.weights @ (losses**2 / 2 if problem.squared else losses) + penalty

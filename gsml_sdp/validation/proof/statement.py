@@ -30,11 +30,12 @@ class Statement:
 
     loss(s) is [s]+, or [s]+^2 / 2 if `squared`. penalty(V) = <cost, V> + square |V|^2 + constant.
     A_t is the sum over `sides` of sign_t uu', with u the difference of the two points in row t.
+    The `labels` y are zero unless the comparisons are pairs.
     """
 
     X: Rationals
-    sides: tuple[tuple[Indices, Indices], ...]
-    labels: Indices | None
+    sides: list[tuple[Indices, Rationals]]
+    labels: Rationals
     weights: Rationals
     asked: Rationals
     squared: bool
@@ -65,7 +66,7 @@ class Statement:
         for start in range(0, len(wanted), _BLOCK_ROWS):
             rows = wanted[start : start + _BLOCK_ROWS]
             for ends, signs in self.sides:
-                yield rows, ends[rows, 0], ends[rows, 1], signs[rows].astype(object)
+                yield rows, ends[rows, 0], ends[rows, 1], signs[rows]
 
 
 def state(model: Model, data: Data) -> Statement:
@@ -73,12 +74,11 @@ def state(model: Model, data: Data) -> Statement:
     parts, listed = _parts(model, data)
     used, indices = np.unique(listed.indices, return_inverse=True)
     X, indices = exact(listed.X[used]), indices.reshape(listed.indices.shape)
-    sides: tuple[tuple[Indices, Indices], ...]
     if isinstance(listed, Pairs):
-        labels, sides = listed.labels, ((indices, -listed.labels),)
+        labels, sides = listed.labels.astype(object), [(indices, -listed.labels.astype(object))]
     else:
-        labels, ones = None, np.ones(len(listed), dtype=np.intp)
-        sides = (indices[:, listed._near], -ones), (indices[:, listed._far], ones)
+        labels, ones = np.zeros(len(listed), dtype=object), np.ones(len(listed), dtype=object)
+        sides = [(indices[:, listed._near], -ones), (indices[:, listed._far], ones)]
 
     identity = exact(np.eye(X.shape[1]))
     if isinstance(model, LMNNModel):  # its parts hold 1 / P, rounded
