@@ -6,7 +6,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from gsml_sdp import COMID, GSML, GSMLCV, LMNN, Triplets, estimators, gamma_max, solve
 from gsml_sdp.datasets import load_dataset
-from gsml_sdp.experiments.knn import knn_accuracy
+from gsml_sdp.experiments.benchmark.learning import classifying
 from gsml_sdp.kernels import KernelMap
 from gsml_sdp.synthetic import four_classes, rings
 
@@ -66,7 +66,7 @@ def test_finding_neighbours_again_helps_where_euclid_misleads():
 
 
 def test_the_protocol_shows_a_gain_on_wine():
-    assert knn_accuracy("wine", GSML()) > knn_accuracy("wine") + 1
+    assert classifying("wine", "GSML")["score"] > classifying("wine", "Euclidean")["score"] + 1
 
 
 @pytest.mark.filterwarnings("ignore::gsml_sdp.ConvergenceWarning")

@@ -67,12 +67,12 @@ def test_the_huber_loss_is_one_function():
 
 
 def test_a_solve_that_falls_short_has_no_time():
-    assert list(solving.certifying(1e-6, limit=1e-9, data="iris", T=50, gamma=1.0)) == ["gap"]
+    assert "seconds" not in solving.certifying(1e-6, limit=1e-9, data="iris", T=50, gamma=1.0)
 
 
 def test_a_broken_peer_gives_its_cause():
     with pytest.raises(RuntimeError, match="No module named 'pylmnn'"):
-        peers.by_peer(sys.executable, "LargeMarginNearestNeighbor", [{}], X=np.eye(2))
+        peers.by_peer(sys.executable, "pylmnn.LargeMarginNearestNeighbor", [{}], X=np.eye(2))
 
 
 def test_embeddings_are_scored_on_rows_and_classes_that_were_not_fitted(tmp_path, monkeypatch):

@@ -74,10 +74,17 @@ def ratio(above: str, below: str) -> Callable[[Any], Any]:
     return lambda figures: figures[above] / figures[below]
 
 
+def over_cvxpy(figures: Any) -> Any:
+    """The speed-up over the faster of SCS and Clarabel."""
+    return figures[["scs seconds", "clarabel seconds"]].min(axis=1) / figures["seconds"]
+
+
 @lru_cache(1)
 def load(data: str, scaling: str = "zscore") -> tuple[Any, Any]:
+    """The classes are numbered, as other libraries need."""
     found = load_dataset(data)
-    return found.X / 255 if scaling == "bytes" else scale_features(found.X, scaling), found.y
+    X = found.X / 255 if scaling == "bytes" else scale_features(found.X, scaling)
+    return X, np.unique(found.y, return_inverse=True)[1]
 
 
 def triplets(data: str, T: int, scaling: str = "zscore") -> Triplets:
@@ -104,6 +111,13 @@ def timed(task: Callable[[], Any], patience: float = 0.3) -> tuple[Row, Any]:
         times.append(time.perf_counter() - started - sum(compiling))
     peak = _resident("VmHWM")
     return {"seconds": min(times), "peak MB": peak, "added MB": peak - before}, value
+
+
+def certified(task: Callable[[], Any]) -> tuple[Row, Any]:
+    """`timed` for a solve, certificates included. One that falls short has only its gap."""
+    figures, result = timed(task)
+    found = figures | {"rank": result.rank} if result.converged else {}
+    return found | {"gap": result.gap}, result
 
 
 @cache

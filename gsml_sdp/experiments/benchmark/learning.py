@@ -1,6 +1,7 @@
 """The estimators: whether they give a better distance, and how soon, from reading a file on."""
 
 import tempfile
+from contextlib import suppress
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -14,7 +15,7 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import adjusted_rand_score
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
 from sklearn.neighbors import (
     KNeighborsClassifier,
     KNeighborsRegressor,
@@ -25,14 +26,17 @@ from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScale
 
 import gsml_sdp
 from gsml_sdp import GSML, AutoMetric, Triplets, gamma_max, solve
-from gsml_sdp.experiments.knn import KNN_SETS, knn_accuracy
 from gsml_sdp.io import FileError, read_table
 from gsml_sdp.models import GSMLModel, MetricModel
 from gsml_sdp.parts import GroupSparse
 from gsml_sdp.scores import map_at_r, precision_at_1
 
-from .harness import Row, Section, data_file, load, ratio, sets, table, timed
+from .harness import Row, Section, certified, data_file, load, ratio, sets, table, timed
 
+KNN_SETS = (
+    *("iris", "wine", "breast", "ionosphere", "balance"),
+    *("sonar", "glass", "vehicle", "segment", "digits"),
+)
 _LEARNERS = {
     "Euclidean": FunctionTransformer,
     "cosine": Normalizer,
@@ -49,9 +53,8 @@ def _made(learner: str, **settings: Any) -> Any:
     return _LEARNERS[learner]() if learner in _LEARNERS else getattr(gsml_sdp, learner)(**settings)
 
 
-def _accuracy(embed: Any, voters: Any, labels: Any, queries: Any, truth: Any) -> float:
-    vote = KNeighborsClassifier(3, algorithm="brute").fit(embed(voters), labels)
-    return 100 * vote.score(embed(queries), truth)
+def accuracy(voters: Any, labels: Any, queries: Any, truth: Any) -> float:
+    return 100 * KNeighborsClassifier(3).fit(voters, labels).score(queries, truth)
 
 
 def _certificate(result: Any) -> Row:
@@ -67,13 +70,32 @@ def fitting(rows: int, features: int, informative: int) -> Row:
     tested = min(rows, 5_000) // (4 if features > rows else 1)
     X, y = make_classification(rows + tested, features, **options)
     figures, learner = timed(partial(GSML().fit, X[:rows], y[:rows]))
-    accuracy = _accuracy(learner.transform, X[:rows], y[:rows], X[rows:], y[rows:])
-    return figures | _certificate(learner.result_) | {"accuracy": accuracy}
+    score = accuracy(learner.transform(X[:rows]), y[:rows], learner.transform(X[rows:]), y[rows:])
+    return figures | _certificate(learner.result_) | {"accuracy": score}
 
 
-def cross_validated(data: str, learner: str) -> Row:
-    figures, accuracy = timed(partial(knn_accuracy, data, _made(learner)), patience=0)
-    return figures | {"score": accuracy}
+def classifying(data: str, learner: str, folds: int = 5) -> Row:
+    splits = StratifiedKFold(folds, shuffle=True, random_state=0)
+    figures = _cross_validated(_made(learner), KNeighborsClassifier(3), splits, *load(data, "none"))
+    return figures | {"score": 100 * figures["score"]}
+
+
+def regressing(data: str, learner: str) -> Row:
+    made, splits = _made(learner, target="continuous"), KFold(5, shuffle=True, random_state=0)
+    return _cross_validated(made, KNeighborsRegressor(10), splits, *_REGRESSIONS[data]())
+
+
+def _cross_validated(learner: Any, vote: Any, splits: Any, X: Any, y: Any) -> Row:
+    steps = make_pipeline(StandardScaler(), learner, vote)
+    figures, scores = timed(
+        partial(cross_val_score, steps, X, y, cv=splits, error_score="raise"), 0
+    )
+    return figures | {"score": scores.mean()}
+
+
+def _red_wine() -> tuple[Any, Any]:
+    rows = pd.read_csv(data_file("winequality_red.csv")).drop_duplicates()
+    return rows.drop(columns="quality").to_numpy(), rows["quality"]
 
 
 def on_text(learner: str) -> Row:
@@ -92,7 +114,9 @@ def on_text(learner: str) -> Row:
         return fitted.transform, getattr(fitted, "result_", None)
 
     figures, (embed, result) = timed(task)
-    return figures | _certificate(result) | {"accuracy": _accuracy(embed, X, y, queries, truth)}
+    return (
+        figures | _certificate(result) | {"accuracy": accuracy(embed(X), y, embed(queries), truth)}
+    )
 
 
 def on_embeddings(examples: int, classes: str, learner: str, seen: int = 50) -> Row:
@@ -106,24 +130,10 @@ def on_embeddings(examples: int, classes: str, learner: str, seen: int = 50) -> 
     points = fitted.transform(queries)
     return figures | {
         "choice": getattr(fitted, "choice_", None),
-        "accuracy": _accuracy(fitted.transform, X[vote], y[vote], queries, truth),
+        "accuracy": accuracy(fitted.transform(X[vote]), y[vote], points, truth),
         "P@1": 100 * precision_at_1(points, truth),
         "MAP@R": 100 * map_at_r(points, truth),
     }
-
-
-def regressing(data: str, learner: str) -> Row:
-    if data == "red wine quality":
-        X = pd.read_csv(data_file("winequality_red.csv")).drop_duplicates()
-        X, y = X.drop(columns="quality").to_numpy(), X["quality"]
-    elif data == "diabetes":
-        X, y = load_diabetes(return_X_y=True)
-    else:
-        X, y = make_friedman1(1000, 20, noise=1, random_state=0)
-    made, folds = _made(learner, target="continuous"), KFold(5, shuffle=True, random_state=0)
-    steps = make_pipeline(StandardScaler(), made, KNeighborsRegressor(10))
-    figures, scores = timed(partial(cross_val_score, steps, X, y, cv=folds, error_score="raise"), 0)
-    return figures | {"score": scores.mean()}
 
 
 def clustering(data: str, learner: str) -> Row:
@@ -143,12 +153,11 @@ def selecting(share: float) -> Row:
     noisy = np.hstack([X, np.random.default_rng(0).standard_normal((len(X), 16))])
     data = Triplets.random(noisy, y, 500, 0)
     gamma = share * gamma_max(MetricModel(penalty=GroupSparse()), data)
-    figures, result = timed(
+    figures, result = certified(
         partial(solve, MetricModel(gamma, penalty=GroupSparse()), data, tol=1e-4)
     )
-    kept = [part.sum() for part in np.split(result.W.any(axis=0), [2, 4])]
-    counts = dict(zip(("sepal", "petal", "noise"), kept, strict=True))
-    return figures | counts | {"gamma": gamma, "gap": result.gap}
+    sepal, petal, noise = map(np.sum, np.split(result.W.any(axis=0), [2, 4]))
+    return figures | {"gamma": gamma, "sepal": sepal, "petal": petal, "noise": noise}
 
 
 def reading(rows: int, plain: bool = False) -> Row:
@@ -157,11 +166,10 @@ def reading(rows: int, plain: bool = False) -> Row:
     header, lines = block.to_csv(index=False, float_format="%.4f").split("\n", 1)
 
     def outcome(path: Path) -> str:
-        try:
+        with suppress(FileError):
             (pd.read_csv if plain else read_table)(path)
-        except FileError:
-            return "refused"
-        return "read"
+            return "read"
+        return "refused"
 
     with tempfile.TemporaryDirectory() as folder:
         with (path := Path(folder, "table.csv")).open("w", newline="") as file:
@@ -170,7 +178,7 @@ def reading(rows: int, plain: bool = False) -> Row:
     return figures | {"outcome": said, "table MB": 8 * rows * 100 / 1e6}
 
 
-def _by_learner(job: Any, *learners: str) -> dict[str, Any]:
+def by_learner(job: Any, *learners: str) -> dict[str, Any]:
     return {learner: partial(job, learner=learner) for learner in learners}
 
 
@@ -183,6 +191,11 @@ _SIZES = "rows, features, informative"
 _FOLDS = (
     "3-NN accuracy in percent on z-scored data, over five stratified folds shuffled with seed 0"
 )
+_REGRESSIONS = {
+    "Friedman 1": partial(make_friedman1, 1000, 20, noise=1, random_state=0),
+    "diabetes": partial(load_diabetes, return_X_y=True),
+    "red wine quality": _red_wine,
+}
 _RIVALS = ("cosine", "shrinkage LDA")
 _FROM_PAIRS = ("ITML", "SDML", "SparseRCA", "SparseXing", "PairwiseSVM")
 
@@ -199,8 +212,8 @@ SECTIONS = {
         f"{_FOLDS}, and the seconds of all five.",
         rows=sets("pima"),
         quick=sets("iris"),
-        ours=_by_learner(cross_validated, "AutoMetric"),
-        baselines=_by_learner(cross_validated, "Euclidean", "NCA"),
+        ours=by_learner(classifying, "AutoMetric"),
+        baselines=by_learner(classifying, "Euclidean", "NCA"),
         columns="Euclidean, NCA, AutoMetric, NCA seconds, AutoMetric seconds",
         number="{:.1f}",
     ),
@@ -241,8 +254,8 @@ SECTIONS = {
         "scikit-learn's.",
         rows=sets(*KNN_SETS),
         quick=sets("iris", "wine"),
-        ours=_by_learner(cross_validated, "GSML"),
-        baselines=_by_learner(cross_validated, "Euclidean", "NCA"),
+        ours=by_learner(classifying, "GSML"),
+        baselines=by_learner(classifying, "Euclidean", "NCA"),
         columns="Euclidean, NCA, GSML, NCA seconds, GSML seconds",
         number="{:.1f}",
         mean=True,
@@ -253,7 +266,7 @@ SECTIONS = {
         "`AutoMetric`'s candidates and rule were settled on other folds of these sets.",
         rows=sets(*KNN_SETS),
         quick=sets("iris"),
-        ours=_by_learner(cross_validated, "GSMLCV", "AutoMetric"),
+        ours=by_learner(classifying, "GSMLCV", "AutoMetric"),
         columns="GSMLCV, AutoMetric, GSMLCV seconds, AutoMetric seconds",
         number="{:.1f}",
         mean=True,
@@ -265,8 +278,8 @@ SECTIONS = {
         "dissimilar random pairs. The mean of 3 draws.",
         rows=sets(*KNN_SETS),
         quick=sets("iris"),
-        ours=_by_learner(clustering, *_FROM_PAIRS),
-        baselines=_by_learner(clustering, "Euclidean"),
+        ours=by_learner(clustering, *_FROM_PAIRS),
+        baselines=by_learner(clustering, "Euclidean"),
         columns=", ".join(["Euclidean", *_FROM_PAIRS]),
         number="{:.2f}",
         mean=True,
@@ -304,10 +317,10 @@ SECTIONS = {
         "10-NN R^2 on z-scored data, over five folds shuffled with seed 0. Friedman 1 has 1,000 "
         "rows of 20 features, of which 5 matter, and noise 1. Red wine quality is the distinct "
         "rows of Cortez et al.",
-        rows=sets("Friedman 1", "diabetes", "red wine quality"),
+        rows=sets(*_REGRESSIONS),
         quick=sets("diabetes"),
-        ours=_by_learner(regressing, "GSML", "AutoMetric"),
-        baselines=_by_learner(regressing, "Euclidean"),
+        ours=by_learner(regressing, "GSML", "AutoMetric"),
+        baselines=by_learner(regressing, "Euclidean"),
         columns="Euclidean, GSML, AutoMetric",
         number="{:.3f}",
     ),

@@ -1,44 +1,42 @@
-"""The models that other libraries have too. One function, written out here, scores both answers."""
+"""The models that other libraries have too. One function scores both answers."""
 
-import json
-import os
-import subprocess
-import tempfile
 from collections.abc import Callable
 from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist, pdist
 from sklearn.model_selection import StratifiedKFold
-from sklearn.neighbors import KNeighborsClassifier
 
-import gsml_sdp
-from gsml_sdp import SCML, Triplets, solve
+from gsml_sdp import SCML, Pairs, Triplets, solve
 from gsml_sdp.datasets import scale_features
-from gsml_sdp.experiments.knn import KNN_SETS
-from gsml_sdp.models import ITMLModel, LMNNModel, LSMLModel, SCMLModel, SDMLModel, XingModel
+from gsml_sdp.models import (
+    GSMLModel,
+    ITMLModel,
+    LMNNModel,
+    LSMLModel,
+    SCMLModel,
+    SDMLModel,
+    XingModel,
+)
 
 from .harness import Row, Section, load, ratio, sets, table, timed, triplets
+from .learning import KNN_SETS, accuracy, by_learner, classifying
+from .worker import Worker
 
 FAMILY = ("ITML", "SDML", "LSML", "SCML")
+_FOLDS = 2  # metric-learn's ITML takes over a minute for each
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 
-def by_peer(python: str, name: str, choices: list[Row], **arrays: Any) -> tuple[Row, Any]:
+def by_peer(python: str, path: str, choices: list[Row], **arrays: Any) -> tuple[Row, Any]:
     """The time and the components of another library's class, on one thread."""
-    module = "pylmnn" if name == "LargeMarginNearestNeighbor" else "metric_learn"
-    one_thread = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-    with tempfile.TemporaryDirectory() as folder:
-        np.savez(file := Path(folder, "fit.npz"), job=json.dumps([module, name, choices]), **arrays)
-        # -I keeps this package's folders off the other interpreter's path.
-        command = [python, "-I", str(Path(__file__).with_name("peer_script.py")), str(file)]
-        run = subprocess.run(command, env=os.environ | one_thread, capture_output=True, text=True)
-        if run.returncode:
-            raise RuntimeError(run.stderr.strip().rpartition("\n")[2])
-        with np.load(file) as answer:
-            return {"seconds": float(answer["seconds"])}, answer["components"]
+    with Worker(python, PYTHONPATH="", **_ONE_THREAD) as worker:
+        found = worker.ask("peer_job", "fit", {"path": path, "choices": choices} | arrays)
+    if "skipped" in found:
+        raise RuntimeError(found["skipped"])
+    return {"seconds": found["seconds"]}, np.array(found["components"])
 
 
 class Case(NamedTuple):
@@ -52,115 +50,85 @@ class Case(NamedTuple):
     settings: Row = {}  # noqa: RUF012  (it is only read)
 
 
-def case(model: str, data: str) -> Case:
-    """Each model at metric-learn's default weights."""
-    drawn = triplets(data, 300 if model in ("ITML", "SDML") else 1500)
+def case(name: str, data: str) -> Case:
+    """Each model at metric-learn's default weights, and scored by its CVXPY program."""
+    drawn = triplets(data, 300 if name in ("ITML", "SDML") else 1500)
     X, T, pairs = drawn.X, len(drawn), drawn.to_pairs()
     labelled = {"X": X[pairs.indices], "y": pairs.labels}
-    if model == "ITML":
-        bounds = tuple(np.percentile(pdist(X), (5, 95)))  # metric-learn's rule
-        score = partial(_itml, pairs, *bounds)
-        return Case(ITMLModel(bounds=bounds), pairs, score, 1e-9, labelled | {"bounds": bounds})
-    if model == "SDML":
-        balance = SDMLModel().balance_on(pairs)  # at its own default there is no optimum
-        score, settings = partial(_sdml, pairs, balance), {"balance_param": balance}
-        return Case(SDMLModel(0.01, balance), pairs, score, 1e-11, labelled, settings)
-    if model == "LSML":
-        arrays = {"X": X[drawn.indices[:, [0, 1, 0, 2]]]}
-        return Case(LSMLModel(T), drawn, partial(_lsml, drawn), 1e-9, arrays)
-    if model == "SCML":
-        drawing: Any = SCML(n_basis=80 * X.shape[1], scale=None, max_iter=1, random_state=0)
-        arrays = {"X": X[drawn.indices], "basis": drawing.fit(drawn).model_.basis}
+    if name == "ITML":
+        itml = ITMLModel(bounds=tuple(np.percentile(pdist(X), (5, 95))))  # metric-learn's rule
+        return Case(itml, pairs, _score(itml, pairs), 1e-9, labelled | {"bounds": itml.bounds})
+    if name == "SDML":
+        sdml = SDMLModel(0.01, SDMLModel().balance_on(pairs))  # its own default has no optimum
         return Case(
-            SCMLModel(1e-5 * T, arrays["basis"]), drawn, partial(_scml, drawn), 1e-9, arrays
+            sdml, pairs, _score(sdml, pairs), 1e-11, labelled, {"balance_param": sdml.balance}
         )
+    if name == "LSML":
+        arrays = {"X": X[drawn.indices[:, [0, 1, 0, 2]]]}
+        return Case(LSMLModel(T), drawn, _score(LSMLModel(T), drawn), 1e-9, arrays)
+    if name == "SCML":
+        drawing: Any = SCML(n_basis=80 * X.shape[1], scale=None, max_iter=1, random_state=0)
+        scml = SCMLModel(1e-5 * T, drawing.fit(drawn).model_.basis)
+        # The directions have unit length, so their weights sum to the trace, as in GSML.
+        score = _score(GSMLModel(scml.gamma), drawn)
+        return Case(scml, drawn, score, 1e-9, {"X": X[drawn.indices], "basis": scml.basis})
     return Case(XingModel(1e-3, form="root"), pairs, partial(_xing, pairs), 1e-6, labelled)
 
 
-def _squared(differences: Any, W: Any) -> Any:
-    return ((differences @ W) * differences).sum(axis=-1)
+def _score(model: Any, data: Any) -> Callable[[Any], float]:
+    return model.formulate(data).objective_at
 
 
-def _burg(W: Any) -> float:
-    return W.trace() - np.linalg.slogdet(W)[1] - len(W)
-
-
-def _itml(pairs: Any, upper: float, lower: float, W: Any) -> float:
-    d = _squared(pairs.differences(), W)
-    r = np.where(pairs.labels > 0, np.maximum(d / upper, 1), np.minimum(d / lower, 1))
-    return np.sum(r - np.log(r) - 1) + _burg(W)
-
-
-def _sdml(pairs: Any, balance: float, W: Any) -> float:
-    loss = balance * pairs.labels @ _squared(pairs.differences(), W)
-    return loss + 0.01 * (np.abs(W).sum() - W.trace()) + _burg(W) + len(W)
-
-
-def _lsml(drawn: Triplets, W: Any) -> float:
-    near, far = np.sqrt(_squared(np.array(drawn.differences()), W))
-    return np.sum((near - far).clip(0) ** 2) + len(drawn) * _burg(W)
-
-
-def _scml(drawn: Triplets, W: Any) -> float:
-    """The directions have unit length, so their weights sum to the trace."""
-    near, far = _squared(np.array(drawn.differences()), W)
-    return (1 + near - far).clip(0).sum() + 1e-5 * len(drawn) * W.trace()
-
-
-def _xing(pairs: Any, W: Any) -> float:
-    d = _squared(pairs.differences(), W).clip(0)
+def _xing(pairs: Pairs, W: Any) -> float:
+    d = (pairs.differences() @ W * pairs.differences()).sum(axis=1).clip(0)
     return d[pairs.labels > 0].sum() / np.sqrt(d[pairs.labels < 0]).sum() ** 2
 
 
 def on_tuples(model: str, data: str, peer: str | None = None) -> Row:
     asked = case(model, data)
     if peer:
-        figures, components = by_peer(peer, model, [asked.settings], **asked.arrays)
-        return figures | {"objective": asked.score(components.T @ components)}
+        figures, C = by_peer(peer, f"metric_learn.{model}", [asked.settings], **asked.arrays)
+        return figures | {"objective": asked.score(C.T @ C)}
     figures, result = timed(partial(solve, asked.model, asked.data, tol=asked.tol))
     return figures | {"objective": asked.score(result.W), "gap": result.gap}
 
 
-def full_lmnn(data: str, scored: bool, name: str = "", peer: str | None = None) -> Row:
+def full_lmnn(data: str, scored: bool) -> Row:
     X, y = load(data)
 
-    def ours() -> Any:
+    def task() -> tuple[Any, int]:
         every = Triplets.all_impostors(X, y)
-        return solve(LMNNModel(len(every.targets)), every, tol=1e-3)
+        return solve(LMNNModel(len(every.targets)), every, tol=1e-3), len(every)
 
-    if peer and not scored:
+    figures, (result, T) = timed(task)
+    objective = _lmnn(X, y, result.components) if scored else np.nan
+    return figures | {"T": T, "gap": result.gap, "objective": objective}
+
+
+def their_lmnn(data: str, scored: bool, path: str, peer: str) -> Row:
+    if not scored:
         return {}
-    if peer:
-        classes = np.unique(y, return_inverse=True)[1]
-        figures, components = by_peer(peer, name, [{"n_neighbors": 3}], X=X, y=classes)
-    else:
-        figures, result = timed(ours)
-        figures, components = figures | {"gap": result.gap}, result.components
-    every = Triplets.all_impostors(X, y)
-    scores = {"objective": _lmnn(every, y, components)} if scored else {}
-    return figures | scores | {"T": len(every)}
+    X, y = load(data)
+    figures, components = by_peer(peer, path, [{"n_neighbors": 3}], X=X, y=y)
+    return figures | {"objective": _lmnn(X, y, components)}
 
 
-def _lmnn(every: Any, y: Any, components: Any) -> float:
+def _lmnn(X: Any, y: Any, components: Any) -> float:
     """Pull plus push, from the whole matrix of distances."""
-    d = cdist(*[every.X @ components.T] * 2, "sqeuclidean")
-    return sum(d[i, j] + (1 + d[i, j] - d[i, y != y[i]]).clip(0).sum() for i, j in every.targets)
+    d, targets = cdist(*[X @ components.T] * 2, "sqeuclidean"), Triplets.all_impostors(X, y).targets
+    return sum(d[i, j] + (1 + d[i, j] - d[i, y != y[i]]).clip(0).sum() for i, j in targets)
 
 
-def from_classes(data: str, model: str | None, peer: str | None = None) -> Row:
-    X, labels = load(data, "none")
-    y, seconds, scores = np.unique(labels, return_inverse=True)[1], 0.0, []
+def from_classes(data: str, model: str, peer: str) -> Row:
+    """As `classifying`, with one of metric-learn's supervised forms."""
+    (X, y), scores = load(data, "none"), []
+    path = f"metric_learn.{model}_Supervised"
     choices = [{"balance_param": 0.5 / 10**n} for n in range(9)] if model == "SDML" else [{}]
-    # Two folds, as metric-learn's ITML takes over a minute for each.
-    for train, test in StratifiedKFold(2, shuffle=True, random_state=0).split(X, y):
+    for train, test in StratifiedKFold(_FOLDS, shuffle=True, random_state=0).split(X, y):
         Z = scale_features(X, "zscore", X[train])
-        if peer:
-            Z = Z @ by_peer(peer, f"{model}_Supervised", choices, X=Z[train], y=y[train])[1].T
-        elif model:
-            figures, fitted = timed(partial(getattr(gsml_sdp, model)().fit, Z[train], y[train]), 0)
-            Z, seconds = Z @ fitted.components_.T, seconds + figures["seconds"]
-        scores.append(KNeighborsClassifier(3).fit(Z[train], y[train]).score(Z[test], y[test]))
-    return {"seconds": seconds, "score": 100 * np.mean(scores)}
+        Z = Z @ by_peer(peer, path, choices, X=Z[train], y=y[train])[1].T
+        scores.append(accuracy(Z[train], y[train], Z[test], y[test]))
+    return {"score": np.mean(scores)}
 
 
 _BY_METRIC_LEARN = {"metric-learn": partial(on_tuples, peer="metric-learn")}
@@ -181,8 +149,8 @@ SECTIONS = {
         quick=sets("wine", scored=True),
         ours={"": partial(full_lmnn)},
         baselines={
-            "metric-learn": partial(full_lmnn, name="LMNN", peer="metric-learn"),
-            "PyLMNN": partial(full_lmnn, name="LargeMarginNearestNeighbor", peer="pylmnn"),
+            "metric-learn": partial(their_lmnn, path="metric_learn.LMNN", peer="metric-learn"),
+            "PyLMNN": partial(their_lmnn, path="pylmnn.LargeMarginNearestNeighbor", peer="pylmnn"),
         },
         columns=f"T, peak MB, {_BOTH}, PyLMNN objective, PyLMNN seconds",
         derived=_COMPARED,
@@ -221,8 +189,8 @@ SECTIONS = {
         "that its SDML's balance is divided by ten until it fits.",
         rows=sets(*KNN_SETS),
         quick=sets("iris"),
-        ours={name: partial(from_classes, model=name) for name in FAMILY},
-        baselines={"Euclidean": partial(from_classes, model=None)}
+        ours=by_learner(partial(classifying, folds=_FOLDS), *FAMILY),
+        baselines=by_learner(partial(classifying, folds=_FOLDS), "Euclidean")
         | {f"their {n}": partial(from_classes, model=n, peer="metric-learn") for n in FAMILY},
         columns=", ".join(["Euclidean", *(f"{name}, their {name}" for name in FAMILY)]),
         number="{:.1f}",

@@ -13,7 +13,7 @@ import numpy as np
 import gsml_sdp
 from gsml_sdp.models import GSMLModel
 
-from .harness import Row, Section, load, ratio, sets, table, timed, triplets
+from .harness import Row, Section, certified, load, over_cvxpy, ratio, sets, table, triplets
 
 _PAGES = Path(__file__).parents[3] / "docs/gallery"
 _TOL, _CAP, _GIGABYTES = 1e-3, 60.0, 8
@@ -40,12 +40,12 @@ def program(page: str, data: str, N: int, D: int) -> cp.Problem:
 
 
 def certifying(cap: float, **about: Any) -> Row:
-    """One that falls short has no time. The optimum lies within `bounds`."""
+    """The optimum lies within `bounds`."""
     task = partial(gsml_sdp.solve, program(**about), tol=_TOL, time_limit=cap)
     task(max_iter=1)  # compiles, which would use up the cap
-    figures, result = timed(task)
+    figures, result = certified(task)
     bounds = np.array([result.lower_bound, result.objective]) * (-1 if result.negated else 1)
-    return (figures if result.converged else {}) | {"gap": result.gap, "bounds": np.sort(bounds)}
+    return figures | {"bounds": np.sort(bounds)}
 
 
 def by_cvxpy(solver: str, bounds: Any, cap: float, rival: float = np.inf, **about: Any) -> Row:
@@ -71,24 +71,20 @@ def _tightening(problem: cp.Problem, solver: str, bounds: Any, pipe: Any) -> Non
     import resource  # not on Windows
 
     resource.setrlimit(resource.RLIMIT_AS, (_GIGABYTES << 30,) * 2)
-    started, answer = time.perf_counter(), dict[str, Any](skipped="its answers were too far off")
+    started = time.perf_counter()
     for options in _SETTINGS[solver]:
         value = problem.solve(solver=solver.upper(), warm_start=True, **options)
         if np.isclose(value, np.clip(value, *bounds), rtol=_TOL, atol=0):
-            answer = {"seconds": time.perf_counter() - started}
-            break
-    pipe.send(answer)
+            pipe.send({"seconds": time.perf_counter() - started})
+            return
+    pipe.send({"skipped": "its answers were too far off"})
 
 
 def _over(figures: Any) -> Any:
     finished = [
         figures[f"{name} seconds"].notna() & figures[f"{name} stopped"].isna() for name in _SETTINGS
     ]
-    return np.where(np.any(finished, axis=0) | _speed_up(figures).isna(), "", "over")
-
-
-def _speed_up(figures: Any) -> Any:
-    return figures[["scs seconds", "clarabel seconds"]].min(axis=1) / figures["seconds"]
+    return np.where(np.any(finished, axis=0) | over_cvxpy(figures).isna(), "", "over")
 
 
 def gsml(data: str, T: int, gamma: float, written: bool) -> Row:
@@ -101,8 +97,7 @@ def gsml(data: str, T: int, gamma: float, written: bool) -> Row:
         cost = cp.sum(cp.pos(1 - gsml_sdp.margins(W, drawn))) + gamma * cp.trace(W)
         return gsml_sdp.solve(cp.Problem(cp.Minimize(cost)), tol=1e-4)
 
-    figures, result = timed(task)
-    return (figures if result.converged else {}) | {"gap": result.gap}
+    return certified(task)[0]
 
 
 _BASELINE = partial(by_cvxpy, cap=_CAP, bounds=lambda row: row.get("bounds", (-np.inf, np.inf)))
@@ -157,7 +152,7 @@ SECTIONS = {
             ),
         },
         columns="gap, seconds, scs stopped, scs seconds, clarabel stopped, clarabel seconds",
-        derived={"mark": _over, "speed-up": _speed_up},
+        derived={"mark": _over, "speed-up": over_cvxpy},
         geometric_mean="speed-up",
     ),
 }

@@ -16,6 +16,7 @@ from gsml_sdp.experiments.benchmark.running import Measured
 from gsml_sdp.io.display import text_table
 from gsml_sdp.io.writing import write_text
 from gsml_sdp.plots.figures import new_axes, save_figure
+from gsml_sdp.validation.tables import laid_out
 from gsml_solvers.core.interrupts import uninterrupted
 
 SECTIONS = (
@@ -29,8 +30,10 @@ _FORMATS = (
     | dict.fromkeys(["gamma", "MB"], "{:.4g}")
     | {"objective": "{:.7g}", "seconds": "{:.3g}", "accuracy": "{:.1f}"}
 )
-_BESIDE = ["workload", "seconds", "other seconds", "ratio", "peak MB", "other peak MB"]
-_BESIDE += [f"{side}{name}" for name in ("gap", "accuracy", "score") for side in ("", "other ")]
+_BESIDE = [
+    *("workload", "seconds", "other seconds", "ratio", "peak MB", "other peak MB"),
+    *("gap", "other gap", "accuracy", "other accuracy", "score", "other score", "other skipped"),
+]
 _OPENING = (
     "# Benchmarks\n\nThis page has the toolkit's times and accuracies, beside those of its "
     "baselines. Times are for one thread, unless marked, and leave out compilation. A short task "
@@ -42,42 +45,31 @@ _OPENING = (
 
 def shown(section: Section, figures: pd.DataFrame) -> pd.DataFrame:
     """The section's own columns, with the derived ones and the means."""
-    labels = [
-        name for name in figures if any(name in row for row in [*section.rows, *section.quick])
-    ]
-    names = list(dict.fromkeys([*labels, *section.columns.split(", ")]))
-    hidden = [f"{job} seconds".strip() for job in [*section.ours, *section.baselines]]
-    frame = figures.reindex(columns=list(dict.fromkeys(names + hidden))).assign(**section.derived)
-    frame = frame[[*names, *section.derived]].copy()
+    names = list(dict.fromkeys([*section.rows[0], *section.columns.split(", ")]))
+    times = [f"{job} seconds".strip() for job in [*section.ours, *section.baselines]]
+    frame = figures.reindex(columns=list({*names, *times})).assign(**section.derived)
     if section.mean:
-        frame.loc["mean"] = frame.mean(numeric_only=True, skipna=False)
-        frame.loc["mean", labels[0]] = "mean"
-    return frame
+        frame.loc["mean"] = {names[0]: "mean", **frame.mean(numeric_only=True, skipna=False)}
+    return frame[[*names, *section.derived]]
 
 
 def blocks(section: Section, measured: Measured, style: str) -> list[str]:
     frame = shown(section, measured.figures)
-    means = _geometric_mean(frame, section.geometric_mean)
-    return [_table(frame, section.number, style), *means, *measured.skipped]
+    table = text_table(*laid_out(frame, _FORMATS, section.number), style)
+    return [table, *_geometric_mean(frame, section.geometric_mean), *measured.skipped]
 
 
 def beside_other(measured: Measured) -> list[str]:
     """For the terminal alone: the report holds only this version's figures."""
-    frame = measured.beside.reindex(columns=[*_BESIDE, "other skipped"])
+    if measured.beside.empty:
+        return []
+    frame = measured.beside.reindex(columns=_BESIDE)
     frame = frame.assign(ratio=frame["seconds"] / frame["other seconds"]).dropna(axis=1, how="all")
-    heading = "Beside the other version, where a ratio under one means that this one is faster:"
-    return [heading, _table(frame, "{:.3g}", "plain"), *_geometric_mean(frame, "ratio")] * (
-        not frame.empty
-    )
-
-
-def _table(frame: pd.DataFrame, number: str, style: str) -> str:
-    formats = {
-        name: _FORMATS.get(name.split()[-1], number) if column.dtype.kind in "if" else "{}"
-        for name, column in frame.infer_objects().items()
-    }
-    rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
-    return text_table(rows, formats, style)
+    return [
+        "Beside the other version, where a ratio under one means that this one is faster:",
+        text_table(*laid_out(frame, _FORMATS, "{:.3g}")),
+        *_geometric_mean(frame, "ratio"),
+    ]
 
 
 def _geometric_mean(frame: pd.DataFrame, column: str | None) -> list[str]:

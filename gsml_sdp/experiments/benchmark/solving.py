@@ -2,6 +2,7 @@
 
 import time
 import tracemalloc
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from itertools import product
@@ -16,7 +17,7 @@ from gsml_sdp import Triplets, solve, solve_path
 from gsml_sdp.models import GSMLModel, MetricModel
 from gsml_sdp.parts import L1, Frobenius, GroupSparse, LogDet, Loss, Trace
 
-from .harness import Row, Section, load, ratio, sets, table, timed, triplets
+from .harness import Row, Section, certified, load, over_cvxpy, ratio, sets, table, timed, triplets
 
 
 class Huber(Loss):
@@ -62,17 +63,14 @@ def _problem(
 def certifying(
     tol: float, solver: str = "auto", limit: Any = 60.0, weigh: bool = False, **about: Any
 ) -> Row:
-    """The time to a certified `tol`, certificates included. One that falls short has none."""
     task = partial(solve, *_problem(**about), solver, tol=tol, time_limit=limit)
-    figures, result = timed(task)
-    if not result.converged:
-        return {"gap": result.gap}
-    if weigh:
+    figures, result = certified(task)
+    if weigh and result.converged:
         tracemalloc.start()
         task()
         figures["allocated MB"] = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
-    return figures | {name: getattr(result, name) for name in ("gap", "rank", "lower_bound")}
+    return figures | {"lower_bound": result.lower_bound}
 
 
 def by_cvxpy(solver: str, tol: float | None = None, bound: Any = np.nan, **about: Any) -> Row:
@@ -82,7 +80,6 @@ def by_cvxpy(solver: str, tol: float | None = None, bound: Any = np.nan, **about
     """
     model, data = _problem(**about)
     penalty = getattr(model, "penalty", Trace())
-    settings = [{}] if tol is None else _tightening(solver, tol)
 
     def task() -> float:
         near, far = data.differences()
@@ -93,16 +90,11 @@ def by_cvxpy(solver: str, tol: float | None = None, bound: Any = np.nan, **about
         objective = cp.sum(cp.pos(shortfall)) + model.gamma * penalty.expression(W)
         cone = [] if isinstance(penalty, LogDet) else [W >> 0]  # log det keeps W definite itself
         program = cp.Problem(cp.Minimize(objective), cone)
-        deadline = time.perf_counter() + _PATIENCE
-        for options in settings:
-            if "eps" in options:
-                options = options | {"time_limit_secs": max(deadline - time.perf_counter(), 1e-3)}
+        for options in [{}] if tol is None else _tightening(solver, tol):
             program.solve(solver=solver.upper(), warm_start=True, **options)
             values, vectors = np.linalg.eigh(W.value)
             W.value = (vectors * values.clip(0)) @ vectors.T
-            if (error := objective.value / bound - 1) <= (
-                tol or 0
-            ) or time.perf_counter() > deadline:
+            if (error := objective.value / bound - 1) <= (tol or 0):
                 break
         return error
 
@@ -110,15 +102,20 @@ def by_cvxpy(solver: str, tol: float | None = None, bound: Any = np.nan, **about
     return figures | {"error": error}
 
 
-def _tightening(solver: str, tol: float) -> list[Row]:
-    if solver == "scs":
-        return [{"eps": share * tol} for share in (10, 1, 0.1, 0.01)]
-    return [{"tol_gap_rel": tol / 10}]
+def _tightening(solver: str, tol: float) -> Iterable[Row]:
+    if solver == "clarabel":
+        return [{"tol_gap_rel": tol / 10}]
+    deadline = time.perf_counter() + _PATIENCE
+    return (
+        {"eps": share * tol, "time_limit_secs": left}
+        for share in (10, 1, 0.1, 0.01)
+        if (left := deadline - time.perf_counter()) > 0
+    )
 
 
 def composing_at_random(data: str, scaling: str, count: int) -> Row:
     """Clarabel's point is feasible only to its own tolerance, which the bounds are allowed."""
-    certified = solved = between = 0
+    closed = solved = between = 0
     for seed in range(count):
         rng, drawn = np.random.default_rng(seed), Triplets.random(*load(data, scaling), 100, seed)
         first, second = (_PENALTIES[k]() for k in rng.choice(len(_PENALTIES), 2, replace=False))
@@ -128,20 +125,22 @@ def composing_at_random(data: str, scaling: str, count: int) -> Row:
         penalty = first + 10 ** rng.uniform(-2, 0) * second
         model = MetricModel(10 ** rng.uniform(-1, 1), loss, penalty, cone, limits=limits)
         result, program = solve(model, drawn), model.formulate(drawn).problem
-        certified += result.converged
+        closed += result.converged
         with suppress(cp.SolverError):
             optimum, room = program.solve("CLARABEL"), 1e-6 * abs(result.objective)
             if program.status == cp.OPTIMAL:
                 solved += 1
                 between += bool(result.lower_bound - room <= optimum <= result.objective + room)
-    return {"certified": certified, "solved by Clarabel": solved, "between the bounds": between}
+    return {"certified": closed, "solved by Clarabel": solved, "between the bounds": between}
 
 
 def over_the_grid(data: str, scaling: str) -> Row:
     drawn, models = triplets(data, 1500, scaling), [GSMLModel(g) for g in np.logspace(-4, 2, 7)]
     figures, results = timed(lambda: [solve(model, drawn, "interior_point") for model in models])
-    gaps, iterations = zip(*((result.gap, result.iterations) for result in results), strict=True)
-    return figures | {"worst gap": max(gaps), "most iterations": max(iterations)}
+    return figures | {
+        "worst gap": max(result.gap for result in results),
+        "most iterations": max(result.iterations for result in results),
+    }
 
 
 def racing(solver: str, **about: Any) -> Row:
@@ -149,8 +148,12 @@ def racing(solver: str, **about: Any) -> Row:
     task(max_iter=1)  # compiles
     figures, result = timed(task, patience=0)
     history = [(record.seconds, max(record.gap, 1e-16)) for record in result.history[1:]]
-    found = {"own seconds": result.seconds, "gap": result.gap, "status": result.status}
-    return figures | found | {"history": history}
+    return figures | {
+        "own seconds": result.seconds,
+        "gap": result.gap,
+        "status": result.status,
+        "history": history,
+    }
 
 
 def _draw_gaps(figures: Any, ax: Any) -> None:
@@ -203,10 +206,6 @@ def _each(models: Any, *workloads: tuple[str, int, float]) -> list[Row]:
     return table("data, T, gamma, model", *((*w, model) for w, model in product(workloads, models)))
 
 
-def _faster_conic(figures: Any) -> Any:
-    return figures[["scs seconds", "clarabel seconds"]].min(axis=1) / figures["seconds"]
-
-
 SECTIONS = {
     "small": Section(
         "Small workloads against CVXPY",
@@ -218,7 +217,7 @@ SECTIONS = {
         ours={"": partial(certifying, tol=1e-6)},
         baselines={name: partial(by_cvxpy, solver=name) for name in ("scs", "clarabel")},
         columns="seconds, gap, scs seconds, clarabel seconds",
-        derived={"speed-up": _faster_conic},
+        derived={"speed-up": over_cvxpy},
         geometric_mean="speed-up",
     ),
     "grid": Section(
@@ -258,7 +257,7 @@ SECTIONS = {
             for name in ("scs", "clarabel")
         },
         columns="seconds, gap, clarabel seconds, clarabel error, scs seconds, scs error",
-        derived={"speed-up": _faster_conic},
+        derived={"speed-up": over_cvxpy},
     ),
     "compositions": Section(
         "Small random compositions",
