@@ -12,7 +12,6 @@ import pandas as pd
 from gsml_sdp.datasets import CREDITS
 from gsml_sdp.experiments.pages import picture, write_page
 from gsml_sdp.io import Table
-from gsml_sdp.io.display import markdown_table
 from gsml_sdp.io.writing import write_csv
 from gsml_sdp.plots.figures import new_figure
 from gsml_sdp.validation.outcome import Validation
@@ -131,18 +130,9 @@ def _section(study: Study, validation: Validation, sets: list[str], out: Path) -
         validation.verdict.replace("\n", "\n\n"),
         validation.table(by=["solver", "scaling"]),
         "The worst error by model. A dash marks a solver that does not take it.",
-        _worst(validation, study, ["model"]),
+        validation.table(by="model", measure="worst_error"),
         "The worst error by set.",
-        _worst(validation, study, ["data", "scaling"]),
+        validation.table(by=["data", "scaling"], measure="worst_error"),
         "In the profile, a problem that a solver does not take counts as unsolved.",
         picture(figure, out / f"agreement-{study.name}.png", "The performance profile"),
     ]
-
-
-def _worst(validation: Validation, study: Study, keys: list[str]) -> str:
-    rows = [
-        dict(zip(keys, group, strict=True))
-        | own.set_index("solver")["worst_error"].dropna().to_dict()
-        for group, own in validation.summary([*keys, "solver"]).groupby(keys, sort=False)
-    ]
-    return markdown_table(rows, dict.fromkeys(keys, "{}") | dict.fromkeys(study.solvers, "{:.0e}"))

@@ -1,22 +1,19 @@
 """The page with the figures of Kunapuli and Shavlik's poster."""
 
-from itertools import pairwise, product
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from gsml_sdp.checks import Array
-from gsml_sdp.comparisons import Data, Pairs, Triplets
+from gsml_sdp.comparisons import Pairs, Triplets
 from gsml_sdp.errors import ConvergenceWarning, quietly
 from gsml_sdp.experiments.pages import POSTER, picture, write_page
-from gsml_sdp.io.display import markdown_table
+from gsml_sdp.io.display import Rows, markdown_table
 from gsml_sdp.models import PairMarginModel
 from gsml_sdp.parts.losses import LOSSES
 from gsml_sdp.plots.figures import new_figure
-from gsml_sdp.result import Result
-from gsml_sdp.solving.choice import Solver
 from gsml_sdp.solving.stopping import solve_or_stop
 from gsml_sdp.synthetic import four_classes
 from gsml_solvers.linalg.rank_one import rank_one_update
@@ -28,8 +25,6 @@ _EXAMPLES = (("frobenius", "hinge"), ("von_neumann", "logistic"), ("burg", "logi
 _TRIPLETS, _GAMMA, _EPOCHS = 300, 10.0, 200
 _RHO, _HORIZONS = 0.01, (125, 500, 2000, 8000, 32000)
 _LIPSCHITZ_LOSSES = ("hinge", "logistic")
-
-Rows = list[dict[str, Any]]
 
 
 def write_poster(out: Path, command: str) -> dict[str, Any]:
@@ -69,7 +64,7 @@ def write_poster(out: Path, command: str) -> dict[str, Any]:
         "claims O(sqrt T) for a Lipschitz loss, so regret / sqrt T should stay bounded.",
         picture(regret_figure, out / "poster-regret.png", "Regret over the root of T"),
         markdown_table(
-            [row | row["regret_over_root_T"] for row in regret],
+            [{**row, **row["regret_over_root_T"]} for row in regret],
             {"divergence": "{}", "loss": "{}"} | dict.fromkeys(map(str, _HORIZONS), "{:.2f}"),
         ),
         "Each column is regret / sqrt T at that T.",
@@ -120,8 +115,11 @@ def _example() -> tuple[Figure, Rows]:
     views = {"input (principal components)": np.cov(X.T)}
     for divergence, loss in _EXAMPLES:
         model = PairMarginModel(_GAMMA, loss)
-        result = _solve(model, data, MirrorDescent(divergence, one_pair=True), _EPOCHS)
-        exact = _solve(model, data)
+        with quietly(ConvergenceWarning):  # The table gives the status.
+            result = solve_or_stop(
+                model, data, MirrorDescent(divergence, one_pair=True), max_iter=_EPOCHS
+            )
+        exact = solve_or_stop(model, data)
         views[f"{_DIVERGENCES[divergence]}, {loss}"] = result.W
         rows.append(
             {"divergence": _DIVERGENCES[divergence], "loss": loss}
@@ -150,18 +148,16 @@ def _regret() -> tuple[Figure, Rows]:
     drawn = Triplets.random(X, y, _HORIZONS[-1], random).to_pairs()
     order = random.permutation(len(drawn))[: _HORIZONS[-1]]
     pairs = Pairs(X, drawn.indices[order], drawn.labels[order])
-    best = {loss: _best_fixed(pairs, loss) for loss in _LIPSCHITZ_LOSSES}
-    horizons, rows, figure = np.array(_HORIZONS), [], new_figure((8.0, 3.0))
-    axes = dict(zip(best, figure.subplots(1, len(best), sharey=True), strict=True))
     arriving = Listed.of_pairs(X, pairs.indices, pairs.labels.astype(float))
-    for loss, (divergence, name) in product(best, _DIVERGENCES.items()):
-        stream = Stream(X.shape[1], divergence, loss, _RHO)
-        suffered = stream.update(arriving).cumsum()
-        scaled = (suffered[horizons - 1] - best[loss]) / np.sqrt(horizons)
-        axes[loss].plot(horizons, scaled, marker="o", markersize=4, label=name)
-        by_horizon = dict(zip(map(str, horizons), scaled.tolist(), strict=True))
-        rows.append({"divergence": name, "loss": loss, "regret_over_root_T": by_horizon})
-    for loss, ax in axes.items():
+    horizons, rows, figure = np.array(_HORIZONS), [], new_figure((8.0, 3.0))
+    for ax, loss in zip(figure.subplots(1, 2, sharey=True), _LIPSCHITZ_LOSSES, strict=True):
+        best = [_best_fixed(pairs, T, loss) for T in horizons]
+        for divergence, name in _DIVERGENCES.items():
+            suffered = Stream(X.shape[1], divergence, loss, _RHO).update(arriving).cumsum()
+            scaled = (suffered[horizons - 1] - best) / np.sqrt(horizons)
+            ax.plot(horizons, scaled, marker="o", markersize=4, label=name)
+            by_horizon = dict(zip(map(str, horizons), scaled.tolist(), strict=True))
+            rows.append({"divergence": name, "loss": loss, "regret_over_root_T": by_horizon})
         ax.axhline(0, color="black", linewidth=0.6)
         ax.set(title=f"{loss} loss", xscale="log", xlabel="pairs seen, T")
     figure.axes[0].set_ylabel(r"regret / $\sqrt{T}$")
@@ -169,15 +165,7 @@ def _regret() -> tuple[Figure, Rows]:
     return figure, rows
 
 
-def _best_fixed(pairs: Pairs, loss: str) -> Array:
-    """At each horizon, a lower bound on the least summed loss of any one metric."""
-    seen = (Pairs(pairs.X, pairs.indices[:T], pairs.labels[:T]) for T in _HORIZONS)
-    return np.array([_solve(PairMarginModel(_RHO * len(p), loss), p).lower_bound for p in seen])
-
-
-def _solve(
-    model: PairMarginModel, data: Data, solver: Solver = "auto", max_iter: int | None = None
-) -> Result:
-    unsaid = [] if max_iter is None else [ConvergenceWarning]  # The table gives the status.
-    with quietly(*unsaid):
-        return solve_or_stop(model, data, solver, max_iter=max_iter)
+def _best_fixed(pairs: Pairs, T: int, loss: str) -> float:
+    """A lower bound on the least summed loss of any one metric, over the first T pairs."""
+    seen = Pairs(pairs.X, pairs.indices[:T], pairs.labels[:T])
+    return solve_or_stop(PairMarginModel(_RHO * T, loss), seen).lower_bound

@@ -14,10 +14,10 @@ def cells():
     """Ten splits that scatter a little around the paper's own table."""
     random = np.random.default_rng(0)
     return pd.DataFrame(
-        {"data": data, "method": method, "split": split, "features": 10}
+        {"data": data, "method": method, "split": split, "features": 10, "gamma": 1.0}
         | {"accuracy": mean + 0.1 * noise * (-1) ** split}
         | {"dimensions": 2 if method == "gsml" else 8, "gap": 1e-7, "solves": 22, "short": 0}
-        for (data, method), (mean, _) in PRINTED.items()
+        for (data, method), mean in PRINTED["accuracy"].items()
         for split, noise in enumerate(random.normal(size=5).repeat(2))
     )
 
@@ -53,10 +53,10 @@ def test_a_partial_run_claims_no_more_than_it_shows(cells):
 
 def test_the_t_test_is_paired(cells):
     ours, theirs = (cells.query(f"data == 'pima' and method == '{m}'") for m in ("gsml", "lmnn"))
-    lead = Summary(cells.sample(frac=1, random_state=0)).lead("pima", "lmnn")
+    lead = Summary(cells.sample(frac=1, random_state=0)).lead("pima", "gsml", "lmnn")
     assert lead.difference == pytest.approx(64.25 - 64.38)
     assert lead.p == pytest.approx(ttest_rel(ours["accuracy"], theirs["accuracy"]).pvalue)
-    assert not Summary(cells).lead("pima", "gsml").significant
+    assert Summary(cells).lead("pima", "gsml", "gsml").p == 1
 
 
 def test_short_solves_are_reported(cells):

@@ -31,14 +31,14 @@ def test_each_method_sees_through_noise(method):
     random, y = np.random.default_rng(0), np.arange(200) % 2
     X = np.column_stack([y + 0.05 * random.normal(size=200), random.integers(2, size=(200, 5))])
     learned, plain = (score_split(X, y, name, 0, SMALL) for name in (method, "euclidean"))
-    assert learned.accuracy > 98 > 85 > plain.accuracy
-    assert learned.dimensions < plain.dimensions == 6
-    assert (learned.solves, learned.short) == (7, 0)
+    assert learned["accuracy"] > 98 > 85 > plain["accuracy"]
+    assert learned["dimensions"] < plain["dimensions"] == 6
+    assert (learned["solves"], learned["short"]) == (7, 0)
 
 
 def test_gamma_is_chosen_by_held_out_accuracy():
     with_zero_metric = replace(SMALL, gammas=(1.0, 1e6))
-    assert score_split(IRIS.X, IRIS.y, "gsml", 0, with_zero_metric).gamma == 1.0
+    assert score_split(IRIS.X, IRIS.y, "gsml", 0, with_zero_metric)["gamma"] == 1.0
 
 
 def test_nothing_learns_from_the_points_that_score_it(monkeypatch):
@@ -62,5 +62,5 @@ def test_nothing_learns_from_the_points_that_score_it(monkeypatch):
 def test_solves_that_stop_short_are_counted(monkeypatch):
     monkeypatch.setattr(protocol, "path_or_stop", lambda *a, **k: solve_path(*a, **k, max_iter=1))
     score = score_split(IRIS.X, IRIS.y, "gsml", 0, SMALL)
-    assert score.short == score.solves == 7
-    assert score.gap > SMALL.tol
+    assert score["short"] == score["solves"] == 7
+    assert score["gap"] > SMALL.tol

@@ -119,7 +119,7 @@ def test_the_agreement_page_is_what_its_validate_commands_give(capsys, monkeypat
         assert study["passed"]
         assert [run["seconds"] for run in again["runs"]] == [r["seconds"] for r in study["runs"]]
     worst = max(run["error"] for run in report["general"]["runs"][1:4:2])
-    assert re.search(rf"\| sml .* {worst:.0e} \|\n", text)
+    assert re.search(rf"\| sml .* {worst:.1e} \|\n", text)
 
 
 def test_the_poster_page_shows_what_the_poster_claims(capsys, monkeypatch):

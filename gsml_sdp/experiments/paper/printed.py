@@ -1,5 +1,7 @@
 """Table 1 as the paper prints it: the mean and deviation of test accuracy, in per cent."""
 
+import pandas as pd
+
 PRINTED_METHODS = ("gsml", "sml", "xing-root", "lmnn", "euclidean")
 
 _ROWS = {
@@ -11,8 +13,8 @@ _ROWS = {
     "balance": ((84.21, 3.09), (77.51, 3.21), (84.01, 3.02), (84.80, 3.71), (66.21, 3.02)),
 }
 
-PRINTED = {
-    (data, method): cell
+PRINTED = pd.DataFrame(
+    {"data": data, "method": method, "accuracy": accuracy, "deviation": deviation}
     for data, row in _ROWS.items()
-    for method, cell in zip(PRINTED_METHODS, row, strict=True)
-}
+    for method, (accuracy, deviation) in zip(PRINTED_METHODS, row, strict=True)
+).set_index(["data", "method"])

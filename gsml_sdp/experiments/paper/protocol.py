@@ -13,6 +13,7 @@ from gsml_sdp.errors import ConvergenceWarning, quietly
 from gsml_sdp.result import Result
 from gsml_sdp.solving.catalogue import MODELS
 from gsml_sdp.solving.stopping import path_or_stop
+from gsml_sdp.validation.sweeps.cache import Figures
 
 # From the name on the command line to the name in the report.
 METHODS = {
@@ -42,43 +43,33 @@ class Protocol:
     seed: int = 0
 
 
-@dataclass(frozen=True)
-class Score:
-    """`accuracy` is in per cent. `dimensions` is W's rank, or for SML the features that it keeps.
-
-    `gap` is the final solve's; `short` counts those of all `solves` that missed their tolerance.
-    """
-
-    accuracy: float
-    dimensions: int
-    gamma: float | None = None
-    gap: float | None = None
-    solves: int = 0
-    short: int = 0
-
-
-def score_split(X: Array, y: np.ndarray, method: str, split: int, protocol: Protocol) -> Score:
+def score_split(X: Array, y: np.ndarray, method: str, split: int, protocol: Protocol) -> Figures:
     """Choose gamma and learn on the training part, then score on the test part.
 
     The draws depend on the seed and `split` alone, so every method meets the same triplets.
+    `accuracy` is in per cent. `dimensions` is W's rank, or for SML the features that it keeps.
+    `gap` is the final solve's; `short` counts those of all `solves` that missed their tolerance.
     """
     random = np.random.default_rng([protocol.seed, split])
     test, train = np.split(random.permutation(len(X)), [round(protocol.test_share * len(X))])
     X = scale_features(X, protocol.scaling, reference=X[train])
     testing = Triplets.random(X[test], y[test], protocol.test_triplets, random)
     if method == "euclidean":
-        return Score(triplet_accuracy(np.eye(X.shape[1]), testing), X.shape[1])
+        return {
+            "accuracy": triplet_accuracy(np.eye(X.shape[1]), testing),
+            "dimensions": X.shape[1],
+        } | {"gamma": None, "gap": None, "solves": 0, "short": 0}
     training = Triplets.random(X[train], y[train], protocol.train_triplets, random)
     gamma, trials = _cross_validate(X[train], y[train], method, protocol, random)
     (final,) = _solve(method, training, [gamma], protocol.tol)
-    return Score(
-        triplet_accuracy(final.W, testing),
-        int(np.count_nonzero(np.diag(final.W))) if method == "sml" else final.rank,
-        gamma,
-        float(final.gap),
-        solves=len(trials) + 1,
-        short=sum(not result.converged for result in [*trials, final]),
-    )
+    return {
+        "accuracy": triplet_accuracy(final.W, testing),
+        "dimensions": int(np.count_nonzero(np.diag(final.W))) if method == "sml" else final.rank,
+        "gamma": gamma,
+        "gap": float(final.gap),
+        "solves": len(trials) + 1,
+        "short": sum(not result.converged for result in [*trials, final]),
+    }
 
 
 def triplet_accuracy(W: Array, triplets: Triplets) -> float:

@@ -1,20 +1,22 @@
 """The page that sets the experiment beside the paper."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from statistics import fmean, mode
 from typing import Any
+
+import pandas as pd
 
 from gsml_sdp.datasets import CREDITS
 from gsml_sdp.experiments.pages import GSML_PAPER, picture, write_page
-from gsml_sdp.experiments.paper.claims import CLAIMS, describe
+from gsml_sdp.experiments.paper.claims import CLAIMS
 from gsml_sdp.experiments.paper.figure import figure_2
 from gsml_sdp.experiments.paper.printed import PRINTED
 from gsml_sdp.experiments.paper.protocol import METHODS, Protocol
-from gsml_sdp.experiments.paper.summary import SIGNIFICANCE, Summary
+from gsml_sdp.experiments.paper.summary import SIGNIFICANCE, Lead, Summary
 from gsml_sdp.io.display import Rows, markdown_table
 from gsml_sdp.io.writing import write_csv
+from gsml_sdp.validation.tables import laid_out
 
 
 def write_report(
@@ -22,6 +24,11 @@ def write_report(
 ) -> dict[str, Any]:
     """Write table1.md, table1-splits.csv and figure2.png in `out`, and return their figures."""
     claims = [claim.verdict(summary) for claim in CLAIMS]
+    leads = {
+        (data, other): summary.lead(data, "gsml", other)
+        for data, other in summary.means.index
+        if other != "gsml" and "gsml" in summary.methods
+    }
     write_csv(summary.cells, out / "table1-splits.csv")
     blocks = [
         f"This repeats section 3 of {GSML_PAPER}, over {summary.splits} random "
@@ -41,11 +48,11 @@ def write_report(
         "## Dimensions learned",
         "The mean rank of W, or for SML the number of features kept, with the gamma most often "
         "chosen in brackets. Euclidean distance uses all D features.",
-        _markdown(_by_set(summary, lambda data, method: _dimensions(summary, data, method))),
+        _by_set(summary.means.apply(_dimensions, axis=1)),
         "## Figure 2",
         picture(figure_2(summary), out / "figure2.png", "Test error and dimensions by method"),
         "Whiskers are one standard deviation. Diamonds are the errors in the paper's Table 1.",
-        *_t_tests(summary),
+        *(_t_tests(leads) if leads else []),
         "## Protocol",
         _protocol(protocol),
         shortfall(summary),
@@ -57,8 +64,11 @@ def write_report(
         "splits": summary.splits,
         "protocol": asdict(protocol),
         "skipped": list(skipped),
-        "results": summary.rows(),
-        "t_tests": summary.t_tests(),
+        "results": laid_out(summary.means.reset_index())[0],
+        "t_tests": [
+            {"data": data, "against": other} | lead._asdict()
+            for (data, other), lead in leads.items()
+        ],
         "claims": claims,
         "solves": int(summary.cells["solves"].sum()),
         "stopped_short": int(summary.cells["short"].sum()),
@@ -73,10 +83,8 @@ def how_to_get(data: str) -> str:
     )
 
 
-def accuracy_rows(summary: Summary) -> list[dict[str, str | None]]:
+def accuracy_rows(summary: Summary) -> Rows:
     """For each set, and then for the mean over the sets, our row and the paper's."""
-    cells = [(data, method) for data in summary.sets for method in summary.methods]
-    ours = {cell: (summary.mean(*cell), summary.deviation(*cell)) for cell in cells}
     groups = {data: [data] for data in summary.sets}
     if len(groups) > 1:
         groups["mean"] = summary.sets
@@ -84,8 +92,8 @@ def accuracy_rows(summary: Summary) -> list[dict[str, str | None]]:
         {"data": name, "source": source}
         | {METHODS[method]: _accuracy(figures, sets, method) for method in summary.methods}
         for name, sets in groups.items()
-        for source, figures in (("here", ours), ("paper", PRINTED))
-        if (sets[0], "gsml") in PRINTED or source == "here"
+        for source, figures in (("here", summary.means), ("paper", PRINTED))
+        if sets[0] in figures.index
     ]
 
 
@@ -112,33 +120,28 @@ def shortfall(summary: Summary) -> str:
     )
 
 
-def _accuracy(
-    figures: Mapping[tuple[str, str], tuple[float, float | None]], sets: list[str], method: str
-) -> str | None:
-    if any((data, method) not in figures for data in sets):
+def _accuracy(figures: pd.DataFrame, sets: list[str], method: str) -> str | None:
+    own = figures.reindex([(data, method) for data in sets])
+    if own["accuracy"].hasnans:
         return None
-    mean = fmean(figures[data, method][0] for data in sets)
-    deviation = figures[sets[0], method][1] if len(sets) == 1 else None
-    return f"{mean:.2f}" if deviation is None else f"{mean:.2f} ± {deviation:.2f}"
+    if len(sets) > 1 or own["deviation"].hasnans:
+        return f"{own['accuracy'].mean():.2f}"
+    return f"{own['accuracy'].item():.2f} ± {own['deviation'].item():.2f}"
 
 
-def _dimensions(summary: Summary, data: str, method: str) -> str:
-    if method == "euclidean":
-        return str(summary.features(data))
-    gamma = mode(summary.values(data, method, "gamma"))
-    return f"{summary.mean(data, method, 'dimensions'):.1f} ({gamma:g})"
+def _dimensions(means: pd.Series) -> str:
+    if pd.isna(means["gamma"]):  # nothing was learned
+        return f"{means['dimensions']:.0f}"
+    return f"{means['dimensions']:.1f} ({means['gamma']:g})"
 
 
-def _t_tests(summary: Summary) -> list[str]:
-    if not summary.t_tests():
-        return []
-    rows = _by_set(summary, lambda data, method: describe(summary.lead(data, method)))
+def _t_tests(leads: Mapping[tuple[str, str], Lead]) -> list[str]:
     return [
         "## t-tests",
         "GSML's accuracy less each other method's, with a two-sided t-test paired by split; the "
         f"claims use the paper's level of {SIGNIFICANCE:.0%}. Splits share points, so these p "
         "are somewhat too small.",
-        _markdown([{key: row[key] for key in row if key != METHODS["gsml"]} for row in rows]),
+        _by_set(pd.Series({cell: str(lead) for cell, lead in leads.items()})),
     ]
 
 
@@ -160,11 +163,10 @@ def _protocol(protocol: Protocol) -> str:
     )
 
 
-def _by_set(summary: Summary, cell: Callable[[str, str], str]) -> Rows:
-    return [
-        {"data": data} | {METHODS[method]: cell(data, method) for method in summary.methods}
-        for data in summary.sets
-    ]
+def _by_set(cells: pd.Series) -> str:
+    """A table of sets by methods."""
+    table = cells.unstack().reindex(cells.index.unique(0), columns=cells.index.unique(1))
+    return _markdown(table.rename(columns=METHODS).reset_index(names="data").to_dict("records"))
 
 
 def _markdown(rows: Rows) -> str:

@@ -1,7 +1,6 @@
 """Every method on every split of every set."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from functools import partial
 from itertools import product
 from typing import Any
@@ -23,7 +22,7 @@ def sweep(
     protocol: Protocol,
     **running: Any,
 ) -> pd.DataFrame:
-    """One row a cell: its data, method and split, the set's `features`, and its `Score`.
+    """One row a cell: its data, method and split, the set's `features`, and its scores.
 
     `running` goes to `run_tasks`.
     """
@@ -41,6 +40,6 @@ def sweep(
 
 def _compute(data: str, X: Array, y: Any, method: str, split: int, protocol: Protocol) -> Figures:
     try:
-        return asdict(score_split(X, y, method, split, protocol))
+        return score_split(X, y, method, split, protocol)
     except ValueError as error:
         raise ValueError(f"{method} on {data}, split {split}: {error}") from error
