@@ -45,7 +45,7 @@ class Summary:
         self.means["printed"] = PRINTED["accuracy"]
 
     def lead(self, data: str, method: str, other: str, column: str = "accuracy") -> Lead:
-        by_split = self.cells.pivot(index="split", columns=["data", "method"], values=column)[data]
+        by_split = self.cells[self.cells["data"] == data].set_index(["method", "split"])[column]
         differences = by_split[method] - by_split[other]
         mean = float(differences.mean())
         if self.splits < 2:

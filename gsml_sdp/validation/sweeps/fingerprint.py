@@ -3,6 +3,7 @@
 A pickle names a function and leaves out its body, so an edited solver would keep its old figures.
 """
 
+import copy
 import dis
 import hashlib
 import io
@@ -65,11 +66,13 @@ class _ByContent(pickle.Pickler):
 
     def reducer_override(self, thing: Any) -> Any:
         """Leave out what the toolkit's objects have cached, which changes as they are used."""
-        state = getattr(thing, "__dict__", {})
-        kept = {name: state[name] for name in state if not _is_cached(type(thing), name)}
-        if len(kept) == len(state):
+        cached = [name for name in getattr(thing, "__dict__", ()) if _is_cached(type(thing), name)]
+        if not cached:
             return NotImplemented
-        return (*thing.__reduce_ex__(5)[:2], kept or None)
+        fresh = copy.copy(thing)
+        for name in cached:
+            del vars(fresh)[name]
+        return fresh.__reduce_ex__(5)
 
 
 def _is_cached(owner: type, name: str) -> bool:
