@@ -119,3 +119,14 @@ def test_a_path_does_not_rebuild_a_model_without_its_arguments():
 @pytest.mark.filterwarnings("ignore:.*unproven")
 def test_an_infeasible_point_of_an_own_program_has_no_objective():
     assert quiet_solve(Spectral(10.0), DATA, "scs", max_iter=3).objective == np.inf
+
+
+def test_a_new_default_keeps_the_check_of_its_setting():
+    @dataclass(frozen=True, eq=False)
+    class Strong(GSMLModel):
+        gamma: float = 100.0
+
+    with pytest.raises(ValueError, match="gamma must be finite and positive"):
+        Strong(0)
+    with pytest.raises(ValueError, match="L must be positive semidefinite"):
+        Strong(L=-np.eye(4))

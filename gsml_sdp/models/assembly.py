@@ -35,58 +35,45 @@ _SAME = 1e-14  # two numbers that differ by this share are one, rounded in two w
 
 def assemble(model: MetricModel, data: Data, room: Room) -> Instance:
     """The variable is W - floor, so a floor only shifts the margins and the limits."""
-    loss, penalty, dimension = model._loss, model._penalty, data.X.shape[1]
+    loss, penalty, dimension = model._loss, model._penalty, model._dimension(data)
     check_foreign(loss, penalty, dimension)
+    cone = CONES[model.cone]
     floor: Metric | None = None
     if isinstance(model.floor, float):
         floor = Shifted(model.floor, Factored.zero(dimension))
     elif model.floor is not None:
-        floor = Explicit(model.floor)
-        floor = CONES["psd"].member(floor) if CONES[model.cone].factored else floor
+        floor = cone.member(Explicit(model.floor)) if cone.factored else Explicit(model.floor)
 
-    block = Block((dimension, dimension), CONES[model.cone], penalty)
+    bare = Problem((Block((dimension, dimension), cone, penalty),), (), model.gamma)
+    is_trace = cone.factored and not (bare.form.curved or bare.other_terms or model.limits)
+    # Only the low-rank solver scans under every such model; the others need a hinge and a trace.
+    may_scan = room.matrix_free or (is_trace and loss and loss.kink is not None)
     if loss is None:
         nothing = Listed(np.zeros((1, dimension)), np.zeros((0, 3), np.intp))
-        problem = Problem.of(nothing, Losses(LOSSES["hinge"]), model.gamma, penalty, block.cone)
-    elif isinstance(data, AllImpostors) and _can_be_scanned(model, loss, block, room):
+        problem = bare.with_losses(Term({0: nothing}, Losses(LOSSES["hinge"])))
+    elif isinstance(data, AllImpostors) and may_scan and _can_be_scanned(model, loss, bare):
         X = checks.dense(data.X, "all impostors need dense points", room.memory_limit)
         fixed = np.zeros((0, dimension)) if floor is None else floor.factor
-        impostors = Impostors.of(X, data.targets, data.classes, loss, fixed)
-        problem = Problem((block,), (impostors,), model.gamma)
+        problem = bare.with_losses(Impostors.of(X, data.targets, data.classes, loss, fixed))
     else:
         if isinstance(data, AllImpostors):
             room.check(f"listing {len(data):,} triplets", 150.0 * len(data), "use Triplets.nearest")
             data = data.to_triplets()
-        plain = room.matrix_free and _is_plain_trace(model, block)
-        problem = _on_listed(model, block, data, listed(data, room, plain), floor)
+        # Under a multiple of tr W, the bound needs nothing of the scatter but its top eigenvalue.
+        plain = is_trace and bare.form.spectral and bare.form.gram.ridge > 0
+        matrix_free = room.matrix_free and plain and not isinstance(model.floor, np.ndarray)
+        problem = _on_listed(model, bare, data, listed(data, room, matrix_free), floor)
     if model.limits:
         problem = problem.with_losses(*problem.losses, _limits(model, problem))
     return Instance(problem, floor)
 
 
-def _can_be_scanned(model: MetricModel, loss: Loss, block: Block, room: Room) -> bool:
-    """Only the low-rank solver takes every such model; the others need a hinge and a trace."""
-    forms = [term.form(block.shape[0]) for _, term in block.penalty.terms()]
-    trace = all(form and not form.curved for form in forms) and block.cone.factored
-    plain = trace and loss.kink is not None and not model.limits
-    if loss.flat_from != 1 or not (room.matrix_free or plain):
-        return False
+def _can_be_scanned(model: MetricModel, loss: Loss, bare: Problem) -> bool:
+    """Whether triplets that meet their margin cost nothing, and something holds W back."""
     # A nonzero penalty shows along a random direction, so its matrix need not be formed.
-    probe = Factored(np.random.default_rng(0).standard_normal((1, block.shape[0])))
-    held = model.limits or any(term.at(probe) for _, term in block.penalty.terms())
-    return block.cone.definite and bool(held)
-
-
-def _is_plain_trace(model: MetricModel, block: Block) -> bool:
-    """Whether the parts need nothing of the scatter but its top eigenvalue."""
-    forms = [term.form(block.shape[0]) for _, term in block.penalty.terms()]
-    traces = all(form and form.spectral and not form.curved for form in forms)
-    return (
-        bool(forms)
-        and traces
-        and block.cone.factored
-        and not (model.limits or isinstance(model.floor, np.ndarray))
-    )
+    probe = Factored(np.random.default_rng(0).standard_normal((1, bare.dimension)))
+    held = model.limits or bare.regulariser(probe)
+    return loss.flat_from == 1 and bare.cone.definite and bool(held)
 
 
 def listed(data: Relative | Pairs, room: Room | None = None, plain_trace: bool = False) -> Listed:
@@ -105,7 +92,7 @@ def listed(data: Relative | Pairs, room: Room | None = None, plain_trace: bool =
 
 def _on_listed(
     model: MetricModel,
-    block: Block,
+    bare: Problem,
     data: Relative | Pairs,
     comparisons: Listed,
     floor: Metric | None,
@@ -126,7 +113,7 @@ def _on_listed(
             f"{np.min(losses.offsets):.3g}; scale the features, or lower the floor or the margins"
         )
     lowest = -np.inf if model.free_threshold else 1.0
-    problem = Problem.of(comparisons, losses, model.gamma, block.penalty, block.cone, lowest)
+    problem = Problem.of(comparisons, losses, model.gamma, bare.penalty, bare.cone, lowest)
     if not losses.plain:
         error = error + EPSILON * (np.abs(losses.offsets) * (data.margins != 1))
     return problem.with_losses(replace(problem.losses[0], rounding=error))

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import Field, dataclass, field, fields, replace
+from functools import partial
+from inspect import signature
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from gsml_sdp import checks
@@ -14,6 +16,14 @@ from gsml_sdp.models.instance import Instance, Room
 
 if TYPE_CHECKING:
     from gsml_sdp.models.metric import MetricModel
+
+
+def setting(default: Any, check: Callable[..., Any], **options: Any) -> Any:
+    """A model's field, which holds what `check(name, value, **options)` makes of the value given.
+
+    So an array is a copy that the caller cannot change. A default of None is not checked.
+    """
+    return field(default=default, metadata={"gsml_check": partial(check, **options)})
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,31 +55,37 @@ class Model(ABC):
 
     gamma: float = 1.0
 
+    _settings: ClassVar[dict[str, Field[Any]]] = {"gamma": setting(1.0, checks.positive_number)}
     _rank_one: ClassVar[bool] = False  # the program is a relaxation, whose answer is then rounded
-    _takes_sparse: ClassVar[bool] = False  # if not, sparse points are made dense first
     _needs_matrices: ClassVar[bool] = False  # D x D ones, even to state the problem
-    # These three are declared by a class for itself, in `__init_subclass__`.
+    # A subclass that changes the problem does not inherit these three.
     _is_its_parts: ClassVar[bool] = False
     _gamma_weighs_penalty: ClassVar[bool] = False  # and nothing else, so a path may reweigh it
-    _has_own_init: ClassVar[bool] = False
+    _takes_sparse: ClassVar[bool] = False  # if not, sparse points are made dense first
 
     def __post_init__(self) -> None:
-        checks.positive_number("gamma", self.gamma)
+        for name, declared in self._settings.items():
+            if (value := getattr(self, name)) is not None or declared.default is not None:
+                object.__setattr__(self, name, declared.metadata["gsml_check"](name, value))
 
-    def __init_subclass__(cls, gamma_weighs_penalty: bool = False) -> None:
+    def __init_subclass__(
+        cls, gamma_weighs_penalty: bool = False, takes_sparse: bool = False
+    ) -> None:
         """A class is certified as its parts if it states them itself, or changes nothing of one
         that does. Any other is known by its program alone."""
         own, (base, *mixins) = vars(cls), cls.__bases__
-        cls._has_own_init |= "__init__" in own
+        # Not read from `fields`, where a subclass that gave a new default would lose the check.
+        cls._settings = cls._settings | {
+            name: f
+            for name, f in own.items()
+            if isinstance(f, Field) and "gsml_check" in f.metadata
+        }
         states_parts = "parts" in own or "_instance" in own
-        methods = (name for name, value in own.items() if hasattr(value, "__get__"))
-        if (
-            states_parts
-            or mixins
-            or any(hasattr(base, name) for name in methods if name[:2] != "__")
-        ):
-            cls._is_its_parts, cls._gamma_weighs_penalty = states_parts, gamma_weighs_penalty
-            for name in {"_instance", "_conditioned", "_takes_sparse"} - set(own):
+        methods = (name for name in own if hasattr(own[name], "__get__") and name[:2] != "__")
+        if states_parts or mixins or any(hasattr(base, name) for name in methods):
+            cls._is_its_parts = states_parts
+            cls._gamma_weighs_penalty, cls._takes_sparse = gamma_weighs_penalty, takes_sparse
+            for name in {"_instance", "_conditioned"} - set(own):
                 setattr(cls, name, vars(Model)[name])
 
     @abstractmethod
@@ -137,21 +153,16 @@ class Model(ABC):
         return self.formulate(data)
 
     def _at_gamma(self, gamma: float) -> Self:
-        if self._has_own_init and "__dataclass_fields__" not in vars(type(self)):
+        if set(signature(type(self)).parameters) != {f.name for f in fields(self) if f.init}:
             raise TypeError(
                 f"{type(self).__name__} has an __init__ of its own, so it cannot be rebuilt at "
                 "another gamma; make it a frozen dataclass"
             )
         return replace(self, gamma=gamma)
 
-    def _keep_checked(self, name: str, check: Callable[[str, Any], Any]) -> None:
-        """Replace a setting, unless it is None, by a checked copy that the caller cannot change."""
-        if (value := getattr(self, name)) is not None:
-            object.__setattr__(self, name, check(name, value))
-
     def _refuse_margins(self, data: Relative | Pairs) -> None:
         if (data.margins != 1).any():
-            raise ValueError(f"{type(self).__name__} takes no margins: its loss has none")
+            raise ValueError(f"{type(self).__name__} takes no margins: its problem has none")
 
     def _triplets(self, data: Data) -> Relative:
         return data.to_triplets() if isinstance(data, AllImpostors) else self._relative(data)  # type: ignore[return-value]

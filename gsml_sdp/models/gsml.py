@@ -7,17 +7,15 @@ import cvxpy as cp
 from gsml_sdp import checks
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Data
-from gsml_sdp.models.base import Model
-from gsml_sdp.models.formulation import (
-    Formulation,
-)
+from gsml_sdp.models.base import Model, setting
+from gsml_sdp.models.formulation import Formulation
 from gsml_sdp.models.metric import MetricModel
 from gsml_sdp.parts import Trace
 from gsml_sdp.programs.expressions import squared_distances
 
 
 @dataclass(frozen=True, eq=False)
-class GSMLModel(Model, gamma_weighs_penalty=True):
+class GSMLModel(Model, gamma_weighs_penalty=True, takes_sparse=True):
     r"""The GSML paper's framework, (2)-(5), with the margin of (15).
 
     .. math::
@@ -44,13 +42,7 @@ class GSMLModel(Model, gamma_weighs_penalty=True):
     [[0.125]]
     """
 
-    L: Array | None = None
-
-    _takes_sparse = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._keep_checked("L", checks.psd_matrix)
+    L: Array | None = setting(None, checks.psd_matrix)
 
     def formulate(self, data: Data) -> Formulation:
         triplets = self._triplets(data)

@@ -39,9 +39,7 @@ class Instance:
     problem: Problem
     floor: Metric | None = None
 
-    is_program = (
-        False  # whether it was read from CVXPY, so that gamma is no parameter of the user's
-    )
+    is_program = False  # read from CVXPY, so that gamma is no parameter of the user's
 
     @property
     def features(self) -> int:
@@ -49,9 +47,10 @@ class Instance:
         return self.problem.dimension
 
     @property
-    def shape(self) -> tuple[int, int]:
-        """That of the variable, as users pass it."""
-        return self.features, self.features
+    def shape(self) -> tuple[int, ...]:
+        """That of the variable, as users pass it: a vector is one row."""
+        block = self.problem.blocks[0]
+        return (1, *block.shape) if block.is_vector else block.shape
 
     def as_variable(self, W: Any) -> Any:
         """What a user passed as W, in the `shape` of the variable if it can be read so."""
@@ -65,9 +64,8 @@ class Instance:
 
     def inward(self, W: Array) -> Metric:
         """An array of that shape as the problem's variable, within its cone."""
-        return self.problem.cone.member(
-            explicit(W if self.floor is None else W - self.floor.matrix())
-        )
+        above = W if self.floor is None else W - self.floor.matrix()
+        return self.problem.cone.member(explicit(above.reshape(self.problem.blocks[0].shape)))
 
     def outward(self, metric: Metric) -> Metric:
         """The problem's variable as the metric of a result."""
@@ -96,12 +94,8 @@ class Instance:
         rise = float(np.nan_to_num(abs(penalty(moved) - penalty(metric)), posinf=0.0))
         if barrier := self.problem.form.barrier:  # whose slope is the inverse of the variable
             V, units = unit_diagonal(metric.matrix())
-            share = (
-                8
-                * EPSILON
-                * (1 + np.max(sizes / units**2))
-                * np.sum(1 / np.linalg.eigvalsh(V).clip(1e-300))
-            )
+            inverse_trace = np.sum(1 / np.linalg.eigvalsh(V).clip(1e-300))
+            share = 8 * EPSILON * (1 + np.max(sizes / units**2)) * inverse_trace
             rise += barrier * share / (1 - share) if share < 1 else np.inf
         return rise
 

@@ -1,6 +1,7 @@
 """Davis, Kulis, Jain, Sra and Dhillon's information-theoretic metric learning, with slack."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from gsml_sdp import checks
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Data, Pairs
-from gsml_sdp.models.base import Model
+from gsml_sdp.models.base import Model, setting
 from gsml_sdp.models.formulation import Formulation
 from gsml_sdp.models.instance import Instance, Room
 from gsml_sdp.parts import LogDet
@@ -20,6 +21,12 @@ from gsml_solvers.core.loss import Losses
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.accurate import accurate_product
 from gsml_solvers.operators.listed import Listed, as_triplets
+
+
+def _checked_bounds(name: str, bounds: Any) -> tuple[float, ...]:
+    if np.size(bounds) != 2:
+        raise ValueError(f"{name} must be two squared distances, not {bounds!r}")
+    return tuple(checks.positive_number(f"each of {name}", bound) for bound in np.ravel(bounds))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,19 +62,10 @@ class ITMLModel(Model, gamma_weighs_penalty=True):
     [[0.67]]
     """
 
-    prior: Array | None = None
-    bounds: tuple[float, float] | None = None
+    prior: Array | None = setting(None, checked_prior)
+    bounds: tuple[float, float] | None = setting(None, _checked_bounds)
 
     _needs_matrices = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._keep_checked("prior", checked_prior)
-        if self.bounds is not None:
-            if np.size(self.bounds) != 2:
-                raise ValueError(f"bounds must be two squared distances, not {self.bounds!r}")
-            bounds = (checks.positive_number("each of bounds", b) for b in np.ravel(self.bounds))
-            object.__setattr__(self, "bounds", tuple(bounds))
 
     def formulate(self, data: Data) -> Formulation:
         pairs = self._pairs(data)
@@ -117,9 +115,8 @@ class ITMLModel(Model, gamma_weighs_penalty=True):
         pairs = self._pairs(data)
         signs = pairs.labels.astype(float)
         comparisons = Listed.of_triplets(pairs.X, as_triplets(pairs.indices, signs))
-        loss = Losses(
-            PastTheBound(signs, np.where(signs > 0, *self.bounds_on(pairs))), pairs.weights
-        )
+        bounds = np.where(signs > 0, *self.bounds_on(pairs))
+        loss = Losses(PastTheBound(signs, bounds), pairs.weights)
         return Instance(Problem.of(comparisons, loss, self.gamma, LogDet(self.prior), CONES["psd"]))
 
     def _at_prior(self, pairs: Pairs) -> Array:

@@ -19,7 +19,7 @@ from gsml_sdp.models.metric import MetricModel
 from gsml_sdp.parts import Frobenius
 from gsml_sdp.parts.losses import LOSSES
 from gsml_solvers.core.cone import Box
-from gsml_solvers.core.metric import Factored, Iterate, Metric, Vector
+from gsml_solvers.core.metric import Factored, Iterate, Metric
 from gsml_solvers.core.operator import Entrywise
 from gsml_solvers.core.penalty import Form, Penalty
 from gsml_solvers.core.problem import Block, Problem
@@ -170,19 +170,12 @@ class LinearDRankingModel(Model, gamma_weighs_penalty=True):
 class _Direction(Instance):
     """The variable is v, and a result holds it as its one component."""
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        return 1, self.features
-
     def as_variable(self, W: Any) -> Any:
         """A result's `W` is vv', which has lost the sign of v. The better sign is taken."""
         if self.features == 1 or np.shape(W) != (self.features,) * 2 or not np.isfinite(W).all():
             return W
         v = self.variable(Factored.projected(np.asarray(W, dtype=float)).principal())
         return min((v, -v), key=lambda v: self.problem.objective(Iterate(self.inward(v))))
-
-    def inward(self, W: Array) -> Metric:
-        return Vector(np.ravel(W))
 
     def outward(self, metric: Metric) -> Metric:
         return Factored(metric.array()[None])

@@ -6,7 +6,7 @@ import numpy as np
 
 from gsml_sdp import checks
 from gsml_sdp.comparisons import Data
-from gsml_sdp.models.base import Model
+from gsml_sdp.models.base import Model, setting
 from gsml_sdp.models.formulation import Formulation
 from gsml_sdp.models.gsml import GSMLModel
 from gsml_sdp.models.metric import MetricModel
@@ -43,11 +43,7 @@ class LMNNModel(Model, gamma_weighs_penalty=True):
     [[0.333]]
     """
 
-    ridge: float = 0.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checks.positive_number("ridge", self.ridge, zero_allowed=True)
+    ridge: float = setting(0.0, checks.positive_number, zero_allowed=True)
 
     def as_gsml(self, data: Data) -> GSMLModel:
         """State the same problem as a `GSMLModel`.

@@ -8,7 +8,7 @@ import numpy as np
 
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Data, Relative
-from gsml_sdp.models.base import Model
+from gsml_sdp.models.base import Model, setting
 from gsml_sdp.models.formulation import Formulation
 from gsml_sdp.models.instance import Instance, Room
 from gsml_sdp.parts import LogDet
@@ -51,13 +51,9 @@ class LSMLModel(Model, gamma_weighs_penalty=True):
     [[0.5]]
     """
 
-    prior: Array | None = None
+    prior: Array | None = setting(None, checked_prior)
 
     _needs_matrices = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._keep_checked("prior", checked_prior)
 
     def formulate(self, data: Data) -> Formulation:
         kept = self._kept(data)

@@ -15,18 +15,48 @@ from gsml_sdp import checks
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Data, Pairs
 from gsml_sdp.models.assembly import assemble
-from gsml_sdp.models.base import Model
+from gsml_sdp.models.base import Model, setting
 from gsml_sdp.models.formulation import Formulation
 from gsml_sdp.models.instance import Instance, Room
 from gsml_sdp.parts import Loss, Penalty, Trace
 from gsml_sdp.parts.cones import CONES
-from gsml_sdp.parts.foreign import believed_loss, believed_penalty
+from gsml_sdp.parts.foreign import believed
 from gsml_sdp.parts.losses import LOSSES
 from gsml_sdp.programs.expressions import squared_distances
 
 
+def _checked_loss(name: str, loss: Any) -> str | Loss | None:
+    if not isinstance(loss, str | Loss | None):
+        raise TypeError(f"{name} must be a name or an instance of Loss, not {loss!r}")
+    return checks.one_of(name, loss, LOSSES) if isinstance(loss, str) else loss
+
+
+def _checked_penalty(name: str, penalty: Any) -> Penalty:
+    if not isinstance(penalty, Penalty):
+        raise TypeError(f"{name} must be an instance such as Trace(), not {penalty!r}")
+    return penalty
+
+
+def _checked_floor(name: str, floor: Any) -> Array | float | None:
+    if isinstance(floor, Real):
+        return checks.positive_number(name, floor, zero_allowed=True) or None
+    return checks.psd_matrix(name, floor)
+
+
+def _checked_limits(name: str, limits: Any) -> tuple[tuple[Array, float], ...]:
+    return () if limits is None else tuple(map(_checked_limit, limits))
+
+
+def _checked_limit(limit: Any) -> tuple[Array, float]:
+    """Only the symmetric part of C counts, as W is symmetric."""
+    if not isinstance(limit, tuple | list) or len(limit) != 2:
+        raise TypeError("limits must be a list of pairs (C, c), each asking that tr(CW) <= c")
+    C = checks.square_matrix("a limit's C", limit[0])
+    return (C + C.T) / 2, float(checks.one_each("a limit's c", limit[1], 1)[0])
+
+
 @dataclass(frozen=True, eq=False)
-class MetricModel(Model, gamma_weighs_penalty=True):
+class MetricModel(Model, gamma_weighs_penalty=True, takes_sparse=True):
     r"""A model composed of a loss, a penalty and a cone.
 
     .. math::
@@ -67,32 +97,12 @@ class MetricModel(Model, gamma_weighs_penalty=True):
     [[0.1]]
     """
 
-    loss: str | Loss | None = "hinge"
-    penalty: Penalty = Trace()  # noqa: RUF009  (parts do not change)
-    cone: str = "psd"
-    floor: Array | float | None = None
-    limits: Sequence[tuple[ArrayLike, float]] = ()
-    free_threshold: bool = False
-
-    _takes_sparse = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if isinstance(self.loss, str):
-            checks.one_of("loss", self.loss, LOSSES)
-        elif not isinstance(self.loss, Loss | None):
-            raise TypeError(f"loss must be a name or an instance of Loss, not {self.loss!r}")
-        if not isinstance(self.penalty, Penalty):
-            raise TypeError(f"penalty must be an instance such as Trace(), not {self.penalty!r}")
-        checks.one_of("cone", self.cone, CONES)
-        checks.boolean("free_threshold", self.free_threshold)
-        if isinstance(self.floor, Real):
-            multiple = checks.positive_number("floor", self.floor, zero_allowed=True)
-            object.__setattr__(self, "floor", multiple or None)
-        else:
-            self._keep_checked("floor", checks.psd_matrix)
-        limits = () if self.limits is None else self.limits
-        object.__setattr__(self, "limits", tuple(map(_checked_limit, limits)))
+    loss: str | Loss | None = setting("hinge", _checked_loss)
+    penalty: Penalty = setting(Trace(), _checked_penalty)
+    cone: str = setting("psd", checks.one_of, choices=CONES)
+    floor: Array | float | None = setting(None, _checked_floor)
+    limits: Sequence[tuple[ArrayLike, float]] = setting((), _checked_limits)
+    free_threshold: bool = setting(False, checks.boolean)
 
     def formulate(self, data: Data) -> Formulation:
         data = data if isinstance(data, Pairs) else self._triplets(data)
@@ -128,15 +138,11 @@ class MetricModel(Model, gamma_weighs_penalty=True):
 
     @property
     def _loss(self) -> Loss | None:
-        return (
-            LOSSES[self.loss]
-            if isinstance(self.loss, str)
-            else self.loss and believed_loss(self.loss)
-        )
+        return LOSSES[self.loss] if isinstance(self.loss, str) else believed(self.loss)
 
     @property
     def _penalty(self) -> Penalty:
-        return believed_penalty(self.penalty)
+        return believed(self.penalty)
 
     def _floor(self, dimension: int) -> Array:
         if isinstance(self.floor, np.ndarray):
@@ -152,13 +158,4 @@ class MetricModel(Model, gamma_weighs_penalty=True):
         return dimension
 
     def _assembled(self, data: Data, room: Room) -> Instance:
-        self._dimension(data)
         return assemble(self, data, room)
-
-
-def _checked_limit(limit: Any) -> tuple[Array, float]:
-    """Only the symmetric part of C counts, as W is symmetric."""
-    if not isinstance(limit, tuple | list) or len(limit) != 2:
-        raise TypeError("limits must be a list of pairs (C, c), each asking that tr(CW) <= c")
-    C = checks.square_matrix("a limit's C", limit[0])
-    return (C + C.T) / 2, float(checks.one_each("a limit's c", limit[1], 1)[0])

@@ -6,7 +6,7 @@ import cvxpy as cp
 
 from gsml_sdp import checks
 from gsml_sdp.comparisons import Data
-from gsml_sdp.models.base import Model
+from gsml_sdp.models.base import Model, setting
 from gsml_sdp.models.formulation import Formulation
 from gsml_sdp.models.metric import MetricModel
 from gsml_sdp.parts.losses import LOSSES
@@ -14,7 +14,7 @@ from gsml_sdp.programs.expressions import squared_distances
 
 
 @dataclass(frozen=True, eq=False)
-class PairMarginModel(Model, gamma_weighs_penalty=True):
+class PairMarginModel(Model, gamma_weighs_penalty=True, takes_sparse=True):
     r"""Problem (1) of Kunapuli and Shavlik's "Mirror Descent for Metric Learning", times T.
 
     .. math::
@@ -42,13 +42,7 @@ class PairMarginModel(Model, gamma_weighs_penalty=True):
     ([[0.25]], 1.25)
     """
 
-    loss: str = "hinge"
-
-    _takes_sparse = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checks.one_of("loss", self.loss, LOSSES)
+    loss: str = setting("hinge", checks.one_of, choices=LOSSES)
 
     def formulate(self, data: Data) -> Formulation:
         pairs = data.to_pairs()

@@ -6,7 +6,7 @@ import cvxpy as cp
 
 from gsml_sdp import checks
 from gsml_sdp.comparisons import Data
-from gsml_sdp.models.base import Model
+from gsml_sdp.models.base import Model, setting
 from gsml_sdp.models.formulation import Formulation
 from gsml_sdp.models.metric import MetricModel
 from gsml_sdp.parts import Frobenius
@@ -41,11 +41,7 @@ class PairwiseSVMModel(Model, gamma_weighs_penalty=True):
     ([[0.25]], 1.25)
     """
 
-    psd: bool = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checks.boolean("psd", self.psd)
+    psd: bool = setting(True, checks.boolean)
 
     def formulate(self, data: Data) -> Formulation:
         pairs = data.to_pairs()

@@ -14,12 +14,11 @@ from scipy.sparse.csgraph import connected_components
 from gsml_sdp import checks
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import AllImpostors, Data, Pairs
-from gsml_sdp.models.base import Model
+from gsml_sdp.models.base import Model, setting
 from gsml_sdp.models.formulation import Formulation
 from gsml_sdp.models.instance import Instance, Room
 from gsml_sdp.models.metric import MetricModel
 from gsml_sdp.parts import LogDet, Trace
-from gsml_sdp.parts.penalties.trace import gram_of
 from gsml_solvers.core.gram import Gram, Rows
 from gsml_solvers.core.penalty import Form
 from gsml_solvers.core.term import PenaltyTerm
@@ -55,13 +54,10 @@ class RCAModel(Model):
     [0.25, 4.0]
     """
 
-    L: Array | None = None
+    gamma: float = setting(1.0, checks.positive_number, zero_allowed=True)
+    L: Array | None = setting(None, checks.psd_matrix)
 
     _needs_matrices = True
-
-    def __post_init__(self) -> None:
-        checks.positive_number("gamma", self.gamma, zero_allowed=True)
-        self._keep_checked("L", checks.psd_matrix)
 
     def formulate(self, data: Data) -> Formulation:
         C = chunklet_covariance(data)
@@ -104,7 +100,7 @@ class RCAModel(Model):
         return Instance(free.with_losses(*free.losses, volume))
 
     def _cost(self, data: Data) -> Gram:
-        return Gram.of(_deviations(data)) + gram_of(self.L, data.X.shape[1]) * self.gamma
+        return Gram.of(_deviations(data)) + Trace(self.L).form(data.X.shape[1]).gram * self.gamma
 
 
 def chunklet_covariance(data: Data) -> Array:

@@ -6,20 +6,21 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from numpy.linalg import norm
 from scipy.optimize import nnls
 
 from gsml_sdp import checks
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Data
 from gsml_sdp.models.assembly import listed, losses_of
-from gsml_sdp.models.base import Model
+from gsml_sdp.models.base import Model, setting
 from gsml_sdp.models.formulation import Formulation
 from gsml_sdp.models.instance import Instance, Room
 from gsml_sdp.models.metric import MetricModel
 from gsml_sdp.parts.losses import LOSSES
 from gsml_sdp.result import Result
 from gsml_solvers.core.cone import Box
-from gsml_solvers.core.metric import Composed, Explicit, Metric, Vector
+from gsml_solvers.core.metric import Composed, Explicit, Metric
 from gsml_solvers.core.penalty import Form
 from gsml_solvers.core.problem import Block, Problem
 from gsml_solvers.core.term import Term
@@ -60,13 +61,9 @@ class SCMLModel(Model, gamma_weighs_penalty=True):
     [0.125, 0.0]
     """
 
-    basis: Array | None = None
+    basis: Array | None = setting(None, checks.finite_matrix)
 
     _needs_matrices = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._keep_checked("basis", checks.finite_matrix)
 
     def formulate(self, data: Data) -> Formulation:
         """Write the model in CVXPY. The formulation's ``W`` is the vector of weights w.
@@ -191,10 +188,6 @@ class _OnBasis(Instance):
     basis: Array
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return 1, len(self.basis)
-
-    @property
     def features(self) -> int:
         return self.basis.shape[1]
 
@@ -202,14 +195,9 @@ class _OnBasis(Instance):
         if np.shape(W) != (self.features,) * 2 or not np.isfinite(W).all():
             return W
         weights = _weights_on(self.basis, Explicit(W := np.asarray(W, dtype=float)))
-        if np.linalg.norm(Composed(self.basis, weights).matrix() - W) > _COMPOSED * np.linalg.norm(
-            W
-        ):
+        if norm(Composed(self.basis, weights).matrix() - W) > _COMPOSED * norm(W):
             raise ValueError("W is not a weighted sum of bb' over the basis; pass the weights")
         return weights
-
-    def inward(self, W: Array) -> Metric:
-        return Vector(np.ravel(W).clip(0))
 
     def outward(self, metric: Metric) -> Metric:
         return Composed(self.basis, metric.array())

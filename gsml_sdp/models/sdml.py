@@ -8,14 +8,14 @@ import numpy as np
 from gsml_sdp import checks
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Data
-from gsml_sdp.models.base import Model
+from gsml_sdp.models.base import Model, setting
 from gsml_sdp.models.formulation import Formulation
 from gsml_sdp.models.metric import MetricModel
 from gsml_sdp.parts import L1, LogDet
 from gsml_sdp.parts.penalties.gaussian import Gaussian
 from gsml_sdp.parts.penalties.log_det import checked_prior
 from gsml_solvers.core.gram import Gram, Rows
-from gsml_solvers.linalg.psd import is_positive_definite, symmetric_part
+from gsml_solvers.linalg.psd import is_positive_definite
 
 _SHARE = 0.9  # of the balance at which the pairs cancel the prior: a stretch of W by at most ten
 _MOST_PROJECTIONS = 300
@@ -50,16 +50,11 @@ class SDMLModel(Model):
     [[5.0]]
     """
 
-    balance: float | None = None
-    prior: Array | None = None
+    gamma: float = setting(1.0, checks.positive_number, zero_allowed=True)
+    balance: float | None = setting(None, checks.positive_number, zero_allowed=True)
+    prior: Array | None = setting(None, checked_prior)
 
     _needs_matrices = True
-
-    def __post_init__(self) -> None:
-        checks.positive_number("gamma", self.gamma, zero_allowed=True)
-        if self.balance is not None:
-            checks.positive_number("balance", self.balance, zero_allowed=True)
-        self._keep_checked("prior", checked_prior)
 
     def formulate(self, data: Data) -> Formulation:
         C = self._likelihood(data).C
@@ -100,16 +95,12 @@ class SDMLModel(Model):
         return self._safe_balance(data) if self.balance is None else self.balance
 
     def _safe_balance(self, data: Data) -> float:
+        pairs = data.to_pairs()
         root = np.linalg.cholesky(checks.or_identity("prior", self.prior, data.X.shape[1]))
-        values = np.linalg.eigvalsh(root.T @ self._scatter(data) @ root)
+        u = pairs.differences() @ root
+        values = np.linalg.eigvalsh((u.T * (pairs.weights * pairs.labels)) @ u)
         negative = values[0] < -1e-8 * values[-1]  # and not by rounding alone
         return _SHARE / float(-values[0] if negative else values[-1] or 1.0)
-
-    def _scatter(self, data: Data) -> Array:
-        pairs = data.to_pairs()
-        self._refuse_margins(pairs)
-        u = pairs.differences()
-        return symmetric_part((u.T * (pairs.weights * pairs.labels)) @ u)
 
     def _likelihood(self, data: Data) -> Gaussian:
         pairs, balance = data.to_pairs(), self.balance_on(data)

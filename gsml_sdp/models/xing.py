@@ -8,16 +8,13 @@ import numpy as np
 from gsml_sdp import checks
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Data, Pairs, Triplets
-from gsml_sdp.models.base import Model
-from gsml_sdp.models.formulation import (
-    Formulation,
-)
+from gsml_sdp.models.base import Model, setting
+from gsml_sdp.models.formulation import Formulation
 from gsml_sdp.models.instance import Instance, Room
 from gsml_sdp.models.metric import MetricModel
 from gsml_sdp.parts import Trace
 from gsml_sdp.parts.cones import CONES
 from gsml_sdp.parts.losses.negative_root import NegativeRoot
-from gsml_sdp.parts.penalties.trace import gram_of
 from gsml_sdp.programs.expressions import squared_distances
 from gsml_solvers.arrays import one_if_equal
 from gsml_solvers.core.gram import Gram, Rows
@@ -59,15 +56,10 @@ class XingModel(Model):
     [[0.1111]]
     """
 
-    L: Array | None = None
-    form: str = "squared"
-    diagonal: bool = False
-
-    def __post_init__(self) -> None:
-        checks.positive_number("gamma", self.gamma, zero_allowed=True)
-        checks.one_of("form", self.form, ("squared", "root"))
-        checks.boolean("diagonal", self.diagonal)
-        self._keep_checked("L", checks.psd_matrix)
+    gamma: float = setting(1.0, checks.positive_number, zero_allowed=True)
+    L: Array | None = setting(None, checks.psd_matrix)
+    form: str = setting("squared", checks.one_of, choices=("squared", "root"))
+    diagonal: bool = setting(False, checks.boolean)
 
     def formulate(self, data: Data) -> Formulation:
         pairs = self._pairs(data)
@@ -79,7 +71,7 @@ class XingModel(Model):
 
         W = cp.Variable((D, D), symmetric=True, name="W")
         objective = cp.trace(similar.T @ similar @ W) + self.gamma * cp.trace(L @ W)
-        cone = CONES["diagonal"].constraints(W) if self.diagonal else {"psd": W >> 0}
+        cone = CONES[self._cone].constraints(W)
         if self.form == "squared":
             apart = cp.trace(dissimilar.T @ dissimilar @ W) >= 1
             return Formulation(objective, {"apart": apart} | cone, W)
@@ -120,10 +112,8 @@ class XingModel(Model):
     def _instance(self, data: Data, room: Room) -> Instance:
         pairs = self._pairs(data)
         parted = self._apart(pairs)
-        comparisons, weights = (
-            Listed.of_triplets(pairs.X, parted.indices),
-            one_if_equal(parted.weights),
-        )
+        comparisons = Listed.of_triplets(pairs.X, parted.indices)
+        weights = one_if_equal(parted.weights)
         apart = Losses(Sublevel(Losses(NegativeRoot(), weights), -1.0))
         if self.form == "squared":
             comparisons = Pooled(comparisons.points, comparisons.triplets, shares=weights)
@@ -150,7 +140,7 @@ class XingModel(Model):
     def _cost(self, pairs: Pairs) -> Gram:
         near = pairs.labels > 0
         similar = Rows.of_differences(pairs.X, pairs.indices[near], pairs.weights[near])
-        return Gram.of(similar) + gram_of(self.L, pairs.X.shape[1]) * self.gamma
+        return Gram.of(similar) + Trace(self.L).form(pairs.X.shape[1]).gram * self.gamma
 
     @staticmethod
     def _apart(pairs: Pairs) -> Triplets:
@@ -161,8 +151,7 @@ class XingModel(Model):
     def _pairs(self, data: Data) -> Pairs:
         """Without those of no weight, and the dissimilar pairs that no W can part."""
         pairs = data.to_pairs()
-        if (pairs.margins != 1).any():
-            raise ValueError("XingModel takes no margins: it has one constraint for all the pairs")
+        self._refuse_margins(pairs)
         copies = np.unique(pairs.X + 0.0, axis=0, return_inverse=True)[1].ravel()
         first, second = copies[pairs.indices.T]
         kept = ((pairs.labels > 0) | (first != second)) & (pairs.weights > 0)

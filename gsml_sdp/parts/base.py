@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
 
 from gsml_sdp import checks
 from gsml_solvers.core import cone, loss, penalty
@@ -21,7 +22,9 @@ class Part:
         cls._trusted = trusted
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}()"
+        """With the names of the arrays that it holds, as in `LogDet(prior)`."""
+        arrays = (name for name, value in vars(self).items() if isinstance(value, np.ndarray))
+        return f"{type(self).__name__}({', '.join(arrays)})"
 
 
 class Loss(Part, loss.Loss):

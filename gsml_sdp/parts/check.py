@@ -1,6 +1,7 @@
 """Hold a part's `value` and `prox` against each other, and against its CVXPY expression."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import cvxpy as cp
@@ -44,7 +45,7 @@ def check_part(part: Loss | Penalty, dimension: int | None = None) -> None:
     """
     if not isinstance(part, Loss | Penalty):
         raise TypeError(f"check_part takes an instance of a Loss or a Penalty, not {part!r}")
-    shape = (_MARGINS,) if isinstance(part, Loss) else (dimension or _dimension_of(part),) * 2
+    shape = (_MARGINS,) if isinstance(part, Loss) else (dimension or next(_sides(part), 4),) * 2
     name = type(part).__name__
     for V, step in _inputs(shape):
         P = _prox(part, V, step)
@@ -87,20 +88,19 @@ def _check_prox(part: Any, shape: tuple[int, ...]) -> None:
         P = _prox(part, V, step)
         value, slope = _value(part, P), (V - P) / step
         noise, definite = rng.standard_normal(shape), P.ndim == 2 and _definite(P)
-        for move in (V - P, P, noise + noise.T):
-            for length in (1.0, -1.0, 0.03, -0.03, 1e-3, -1e-3):
-                if definite and not _definite(P + length * move):
-                    continue  # the domain may end there, and a log det need not notice
-                line = value + length * np.vdot(slope, move)
-                error = _OWN_ACCURACY * (abs(value) + np.abs(slope * move).sum() + step)
-                with np.errstate(all="ignore"):
-                    there = _value(part, P + length * move)
-                if there < line - error or not np.isfinite(value):
-                    raise ValueError(
-                        f"{type(part).__name__}.prox does not minimise step * value(W) + "
-                        f"|W - V|^2 / 2, or value is not convex: at step {step:g}, a point nearby "
-                        "lies under its tangent. Outside its domain, value must return inf"
-                    )
+        for move, length in product((V - P, P, noise + noise.T), (1, -1, 0.03, -0.03, 1e-3, -1e-3)):
+            if definite and not _definite(P + length * move):
+                continue  # the domain may end there, and a log det need not notice
+            line = value + length * np.vdot(slope, move)
+            error = _OWN_ACCURACY * (abs(value) + np.abs(slope * move).sum() + step)
+            with np.errstate(all="ignore"):
+                there = _value(part, P + length * move)
+            if there < line - error or not np.isfinite(value):
+                raise ValueError(
+                    f"{type(part).__name__}.prox does not minimise step * value(W) + "
+                    f"|W - V|^2 / 2, or value is not convex: at step {step:g}, a point nearby "
+                    "lies under its tangent. Outside its domain, value must return inf"
+                )
 
 
 def _definite(W: Array) -> bool:
@@ -131,20 +131,11 @@ def _value(part: Any, W: Array) -> float:
     return float(value.sum())
 
 
-def _dimension_of(part: Penalty) -> int:
-    """The side of a square array among the attributes, however they nest."""
-
-    def sides(value: Any, depth: int) -> Iterator[int]:
-        if isinstance(value, np.ndarray):
-            if value.ndim and value.size in (len(value), len(value) ** 2):
-                yield len(value)
-        elif depth:
-            inner = (
-                value
-                if isinstance(value, tuple | list)
-                else getattr(value, "__dict__", {}).values()
-            )
-            for item in inner:
-                yield from sides(item, depth - 1)
-
-    return next(sides(part, 8), 4)
+def _sides(value: Any, depth: int = 8) -> Iterator[int]:
+    """Those of the vectors and square arrays among a part's attributes, however they nest."""
+    if isinstance(value, np.ndarray) and value.ndim and value.size in (len(value), len(value) ** 2):
+        yield len(value)
+    elif depth:
+        attributes = getattr(value, "__dict__", {}).values()
+        for item in value if isinstance(value, tuple | list) else attributes:
+            yield from _sides(item, depth - 1)

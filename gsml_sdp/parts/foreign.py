@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 
 from gsml_sdp.checks import Array
-from gsml_sdp.parts.base import Loss, Penalty, Sum, terms_of
+from gsml_sdp.parts.base import Loss, Penalty, Sum
 
 
 class Foreign:
@@ -73,11 +73,10 @@ class ForeignPenalty(Foreign, Penalty, trusted=True):
         return slope, float(constant)
 
 
-def believed_loss(loss: Loss) -> Loss:
-    return loss if type(loss)._trusted else ForeignLoss(loss)
-
-
-def believed_penalty(penalty: Penalty) -> Penalty:
-    if type(penalty) is Sum:
-        return Sum(tuple((weight, believed_penalty(term)) for weight, term in terms_of(penalty)))
-    return penalty if type(penalty)._trusted else ForeignPenalty(penalty)
+def believed(part: Any) -> Any:
+    """A loss or a penalty as the solvers get it. None stays None."""
+    if type(part) is Sum:
+        return Sum(tuple((weight, believed(term)) for weight, term in part.weighted))
+    if part is None or type(part)._trusted:
+        return part
+    return ForeignLoss(part) if isinstance(part, Loss) else ForeignPenalty(part)

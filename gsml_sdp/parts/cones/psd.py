@@ -6,7 +6,12 @@ import numpy as np
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.parts.base import Cone
 from gsml_solvers.core.metric import Factored, Metric
-from gsml_solvers.linalg.psd import EPSILON, eigenvalue_ceiling, is_positive_definite
+from gsml_solvers.linalg.psd import (
+    EPSILON,
+    eigenvalue_ceiling,
+    is_positive_definite,
+    positive_factor,
+)
 
 
 class PSD(Cone):
@@ -17,9 +22,8 @@ class PSD(Cone):
         return {"psd": W >> 0}
 
     def project(self, matrix: Array) -> Array:
-        values, vectors = np.linalg.eigh(matrix)
-        factor = vectors[:, values > 0] * np.sqrt(values[values > 0])
-        return factor @ factor.T
+        factor = positive_factor(matrix)
+        return factor.T @ factor
 
     def member(self, metric: Metric) -> Metric:
         if isinstance(metric, Factored):

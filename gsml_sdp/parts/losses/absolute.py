@@ -11,7 +11,6 @@ from gsml_solvers.core.loss import Loss
 class Absolute(Loss):
     """|m|"""
 
-    name = "absolute"
     never_negative, cap = True, 1.0
 
     def value(self, margins: Array) -> Array:

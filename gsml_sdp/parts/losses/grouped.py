@@ -1,5 +1,6 @@
 """Losses of groups of rows: the largest of each group, its soft form, and the group's length."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -28,15 +29,18 @@ class Grouped(Loss):
     def _starts(self) -> Indices:
         return np.cumsum(self.sizes) - self.sizes
 
-    @cached_property
-    def _counts(self) -> Indices:
-        return self.sizes.repeat(self.sizes)
-
     def _sum(self, values: Array) -> Array:
         return np.add.reduceat(values, self._starts, dtype=float).repeat(self.sizes)
 
     def _largest(self, values: Array) -> Array:
         return np.maximum.reduceat(values, self._starts).repeat(self.sizes)
+
+    @abstractmethod
+    def _whole(self, margins: Array) -> Array:
+        """The loss of the group."""
+
+    def value(self, margins: Array) -> Array:
+        return self._whole(margins) / self.sizes.repeat(self.sizes)
 
     def _shares(self, values: Array) -> Array:
         """Their positive parts, scaled to a sum of one."""
@@ -45,16 +49,14 @@ class Grouped(Loss):
         return values / self._sum(values)
 
     def step_sizes(self, wanted: Array) -> Array:
-        return np.exp(self._sum(np.log(wanted)) / self._counts)
+        return np.exp(self._sum(np.log(wanted)) / self.sizes.repeat(self.sizes))
 
 
 class Largest(Grouped):
     """max_i m_i"""
 
-    name = "largest"
-
-    def value(self, margins: Array) -> Array:
-        return self._largest(margins) / self._counts
+    def _whole(self, margins: Array) -> Array:
+        return self._largest(margins)
 
     def prox(self, margins: Array, step: Any) -> Array:
         """The margins are cut off at the level that takes `step` from them in all."""
@@ -77,15 +79,11 @@ class Largest(Grouped):
 class LogSumExp(Grouped):
     """log sum_i exp(m_i)"""
 
-    name = "log_sum_exp"
     smooth = True
 
     def _whole(self, margins: Array) -> Array:
         top = self._largest(margins)
         return top + np.log(self._sum(np.exp(margins - top)))
-
-    def value(self, margins: Array) -> Array:
-        return self._whole(margins) / self._counts
 
     def prox(self, margins: Array, step: Any) -> Array:
         """The moves u solve u + log u = m - level, at the level where they add up to `step`."""
@@ -117,14 +115,10 @@ class LogSumExp(Grouped):
 class Length(Grouped):
     """sqrt(sum_i m_i^2)"""
 
-    name = "length"
     never_negative = True
 
     def _whole(self, margins: Array) -> Array:
         return np.sqrt(self._sum(margins**2))
-
-    def value(self, margins: Array) -> Array:
-        return self._whole(margins) / self._counts
 
     def prox(self, margins: Array, step: Any) -> Array:
         return margins * (1 - step / np.maximum(self._whole(margins), step))

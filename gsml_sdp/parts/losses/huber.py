@@ -15,7 +15,6 @@ class Huber(Loss):
 
     width: float = np.inf
 
-    name = "huber"
     never_negative = smooth = True
 
     def _clipped(self, margins: Array) -> Array:

@@ -14,7 +14,6 @@ _TINY = np.finfo(float).tiny
 class NegativeLog(LossWithDual):
     """-log m"""
 
-    name = "negative_log"
     smooth = positive = True
 
     def value(self, margins: Array) -> Array:

@@ -57,6 +57,3 @@ class Frobenius(Penalty, trusted=True):
             return Form(square=1.0)
         centre = np.asarray(self._centre(dimension))
         return Form(linear=-2 * centre, square=1.0, constant=float(np.vdot(centre, centre)))
-
-    def __repr__(self) -> str:
-        return "Frobenius()" if self.prior is None else "Frobenius(prior)"

@@ -5,12 +5,10 @@ import cvxpy as cp
 from gsml_sdp.checks import Array
 from gsml_sdp.parts.base import Penalty
 from gsml_solvers.core.gram import Gram
-from gsml_solvers.core.metric import Metric
-from gsml_solvers.core.penalty import Form
-from gsml_solvers.linalg.psd import symmetric_part
+from gsml_solvers.core.penalty import ClosedForm, Form
 
 
-class Gaussian(Penalty, trusted=True):
+class Gaussian(ClosedForm, Penalty, trusted=True):
     """tr(CW) - log det W, for C = `positive` - `negative`, which need not be definite.
 
     The two are kept apart, so that the rounding in their difference is known.
@@ -22,15 +20,6 @@ class Gaussian(Penalty, trusted=True):
 
     def expression(self, W: cp.Expression) -> cp.Expression:
         return cp.trace(self.C @ W) - cp.log_det(W)
-
-    def value(self, W: Array) -> float:
-        return self.form(len(W)).value(W)
-
-    def at(self, metric: Metric) -> float:
-        return self.form(metric.dimension).at(metric)
-
-    def prox(self, V: Array, step: float) -> Array:
-        return self.form(len(V)).prox(symmetric_part(V), step)
 
     def form(self, dimension: int) -> Form:
         return self._form

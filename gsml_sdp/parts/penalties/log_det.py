@@ -55,9 +55,6 @@ class LogDet(Burg, Penalty, trusted=True):
         constant = -self._inverse.log_determinant - dimension
         return Form(Gram.of(self._inverse), barrier=1.0, constant=constant)
 
-    def __repr__(self) -> str:
-        return "LogDet()" if self.prior is None else "LogDet(prior)"
-
 
 def checked_prior(name: str, prior: ArrayLike) -> Array:
     """Its condition number is taken in the units of each feature, which do no harm."""

@@ -1,18 +1,15 @@
 """The trace penalty, which favours a low rank."""
 
 import cvxpy as cp
-import numpy as np
 from numpy.typing import ArrayLike
 
 from gsml_sdp import checks
-from gsml_sdp.checks import Array
 from gsml_sdp.parts.base import Penalty
 from gsml_solvers.core.gram import Entries, Gram
-from gsml_solvers.core.metric import Metric
-from gsml_solvers.core.penalty import Form
+from gsml_solvers.core.penalty import ClosedForm, Form
 
 
-class Trace(Penalty, trusted=True):
+class Trace(ClosedForm, Penalty, trusted=True):
     r"""The trace penalty, which favours a low rank.
 
     .. math:: R(W) = \operatorname{tr}(LW)
@@ -33,19 +30,12 @@ class Trace(Penalty, trusted=True):
     never_negative = True
 
     def __init__(self, L: ArrayLike | Gram | None = None) -> None:
-        self._gram = L if isinstance(L, Gram) else gram_of(L)
+        if L is None:
+            L = Gram(ridge=1.0)
+        self._gram = L if isinstance(L, Gram) else Gram.of(Entries(checks.psd_matrix("L", L)))
 
     def expression(self, W: cp.Expression) -> cp.Expression:
         return cp.trace(self.form(W.shape[0]).cost(W.shape) @ W)
-
-    def value(self, W: Array) -> float:
-        return float(np.vdot(self._gram.matrix(len(W)), W))
-
-    def prox(self, V: Array, step: float) -> Array:
-        return V - step * self._gram.matrix(len(V))
-
-    def at(self, metric: Metric) -> float:
-        return Form(self._gram).at(metric)
 
     def form(self, dimension: int) -> Form:
         for _, term in self._gram.terms:
@@ -54,11 +44,3 @@ class Trace(Penalty, trusted=True):
 
     def __repr__(self) -> str:
         return "Trace(L)" if self._gram.terms else "Trace()"
-
-
-def gram_of(L: ArrayLike | None, dimension: int | None = None) -> Gram:
-    if L is None:
-        return Gram(ridge=1.0)
-    L = checks.psd_matrix("L", L)
-    checks.matching_size("L", len(L), dimension or len(L))
-    return Gram.of(Entries(L))

@@ -36,7 +36,7 @@ class Cone(ABC):
         """The member nearest to a symmetric matrix."""
 
     def project_scaled(self, matrix: Array, scale: Array) -> Array:
-        """Like `project`, for W times `scale`, whose entry (m, n) is s_m s_n.
+        """Like `project`, for a matrix W times `scale`, whose entry (m, n) is s_m s_n.
 
         A cone that a change of each feature's unit does not leave alone must have its own.
         """
@@ -115,9 +115,6 @@ class Box(Cone):
     def project(self, matrix: Array) -> Array:
         return matrix.clip(self.lower, self.upper)
 
-    def project_scaled(self, matrix: Array, scale: Array) -> Array:
-        return scale * self.project(matrix / scale)
-
     def entries(self, dimension: int) -> tuple[Indices, ...]:
         return (np.arange(dimension),)
 
@@ -142,7 +139,7 @@ class Membership(Constraint):
     def prox(self, margins: Array, step: Any) -> Array:
         V = margins.reshape(self.shape)
         V = V if self.separable else symmetric_part(V)
-        if not np.ndim(step) or self.cone.cap < np.inf:
+        if self.separable or not np.ndim(step) or self.cone.cap < np.inf:
             return self.cone.project(V).ravel()
         scale = step.reshape(self.shape) ** -0.5
         return (self.cone.project_scaled(V * scale, scale) / scale).ravel()

@@ -228,22 +228,20 @@ class Form(Penalty):
         sizes = np.zeros(shape) if self.linear is None else magnitudes(self.linear)
         return sizes + magnitudes(self.gram.matrix(shape[0])) if len(shape) == 2 else sizes
 
-    def value(self, W: Array) -> float:
+    def value(self, W: Array, rounding: float = 0.0) -> float:
+        """From above, if each term of its sums may be wrong by the share `rounding`."""
         value = np.vdot(self.cost(W.shape), W) + self.square * np.vdot(W, W) + self.constant
+        if rounding and not self.spectral:
+            value += rounding * np.vdot(self.cost_sizes(W.shape), np.abs(W))
         if self.barrier:
-            value -= self.barrier * log_determinant(symmetric_part(W))
+            lowered = symmetric_part(W) - rounding * np.diag(np.diag(W))
+            value -= self.barrier * log_determinant(lowered)
         return float(value)
 
     def at(self, metric: Metric) -> float:
         """With the rounding in sums that may cancel counted against it."""
         if not isinstance(metric, Factored):
-            W = metric.array()
-            value = np.vdot(self.cost(W.shape), W) + self.square * np.vdot(W, W) + self.constant
-            if not self.spectral:
-                value += 2 * EPSILON * np.vdot(self.cost_sizes(W.shape), np.abs(W))
-            if self.barrier:
-                value -= self.barrier * log_determinant(W - 2 * EPSILON * np.diag(np.diag(W)))
-            return float(value)
+            return self.value(metric.array(), 2 * EPSILON)
         factor = metric.factor
         value = self.gram.inner(factor) + self.constant
         if self.linear is not None:
@@ -262,7 +260,23 @@ class Form(Penalty):
         return (vectors * off_the_barrier(values, step * self.barrier / shrink)) @ vectors.T
 
 
-class Burg(Penalty):
+class ClosedForm(Penalty):
+    """A penalty that is a `Form` at each dimension, and takes its numerics from that."""
+
+    @abstractmethod
+    def form(self, dimension: int) -> Form: ...
+
+    def value(self, W: Array) -> float:
+        return self.form(len(W)).value(W)
+
+    def at(self, metric: Metric) -> float:
+        return self.form(metric.dimension).at(metric)
+
+    def prox(self, V: Array, step: float) -> Array:
+        return self.form(len(V)).prox(V, step)
+
+
+class Burg(ClosedForm):
     """tr W - log det W - D: Burg's divergence from the identity, to which a prior is reduced."""
 
     never_negative = True
@@ -272,9 +286,6 @@ class Burg(Penalty):
 
     def value(self, W: Array) -> float:
         return self.at(explicit(W))
-
-    def prox(self, V: Array, step: float) -> Array:
-        return self.form(len(V)).prox(symmetric_part(V), step)
 
     def relative(self, metric: Metric) -> Metric:
         """W in the coordinates where the prior is I."""
