@@ -1,6 +1,7 @@
 """Making and saving figures."""
 
 import os
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -31,11 +32,10 @@ def new_axes() -> Axes:
 
 def save_figure(drawn: Axes | Figure, path: str | os.PathLike[str]) -> None:
     """Write atomically, in the format that the suffix names; PNG if there is none."""
-    figure = drawn if isinstance(drawn, Figure) else drawn.figure
-    assert isinstance(figure, Figure)
+    figure: Any = drawn.figure  # a figure is its own
     suffix = os.path.splitext(path)[1].lstrip(".") or "png"
     with atomic_path(path) as temporary:
-        figure.savefig(temporary, dpi=110, format=suffix, metadata=None)
+        figure.savefig(temporary, dpi=110, format=suffix)
 
 
 def tidy_log_ticks(ax: Axes) -> None:

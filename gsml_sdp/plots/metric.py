@@ -7,7 +7,6 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
@@ -114,7 +113,7 @@ def plot_spectrum(learned: Any, *, ax: Axes | None = None) -> Axes:
     rank = learned.rank_ if hasattr(learned, "transform") else _solved(learned).rank
     ax.set(xlabel="direction", ylabel="eigenvalue of W", title=f"rank {rank} of {len(W)}")
     ax.set_xlim(0.4, len(W) + 0.6)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.locator_params(axis="x", integer=True)
     return ax
 
 
@@ -156,8 +155,7 @@ def plot_metric(
         ax.set_yticks(range(len(W)), names, fontsize="x-small")
     else:
         ax.set(xlabel="feature", ylabel="feature")
-        for axis in (ax.xaxis, ax.yaxis):
-            axis.set_major_locator(MaxNLocator(integer=True))
+        ax.locator_params(integer=True)
     return ax
 
 

@@ -5,13 +5,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from matplotlib.axes import Axes
 
 from gsml_sdp.checks import Array
 from gsml_sdp.errors import quietly
+from gsml_sdp.models import GSMLModel
 from gsml_sdp.plots.figures import new_axes, new_figure, save_figure
 from gsml_sdp.plots.metric import plot_embedding, plot_metric, plot_spectrum
 from gsml_sdp.plots.progress import plot_convergence, plot_path
+from gsml_sdp.solving.stopping import path_or_stop
 
 
 def is_image(target: Path) -> bool:
@@ -40,11 +43,6 @@ def save_overview(estimator: Any, X: Array, y: Any, target: Path) -> None:
 
 
 def _pictures(estimator: Any, X: Array, y: Any) -> dict[str, Callable[..., Axes]]:
-    import pandas as pd
-
-    from gsml_sdp.models import GSMLModel
-    from gsml_sdp.solving.stopping import path_or_stop
-
     if estimator._continuous and y is not None:  # a colour for each fifth of the rows
         y = pd.qcut(y, 5, duplicates="drop").astype(str)
     points = pd.DataFrame(X, columns=getattr(estimator, "feature_names_in_", None))

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from gsml_sdp import checks
 from gsml_sdp.plots.figures import axes_or_new, plain, tidy_log_ticks
@@ -135,9 +134,8 @@ def plot_path(
     ax = axes_or_new(ax)
     spectra = np.full((len(path), max(1, *path.ranks)), np.nan)
     for spectrum, result in zip(spectra, path, strict=True):
-        factor = result._iterate.metric.factor[
-            : result.rank
-        ]  # of an indefinite W, its positive part
+        # Of an indefinite W, that of its positive part.
+        factor = result._iterate.metric.factor[: result.rank]
         spectrum[: len(factor)] = np.sum(factor**2, axis=1)
     order = np.argsort(path.gammas)
     gammas = path.gammas[order]
@@ -151,7 +149,7 @@ def plot_path(
     ranks.fill_between(gammas, path.ranks[order], step="mid", color="C1", alpha=0.2, linewidth=0)
     ranks.set_ylabel("rank", color="C1")
     ranks.set_ylim(bottom=0)
-    ranks.yaxis.set_major_locator(MaxNLocator(integer=True))
+    ranks.locator_params(axis="y", integer=True)
     ax.set_zorder(ranks.get_zorder() + 1)
     ax.patch.set_visible(False)
     tidy_log_ticks(ax)

@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 from gsml_sdp.models import Model
 
 ModelAtGamma = Callable[[float], Model]
-Relation = Literal["=", "<=", "<"]
 
 TOLERANCE = 1e-5
 
@@ -39,7 +38,7 @@ class Check:
 
     name: str
     left: float
-    relation: Relation
+    relation: Literal["=", "<=", "<"]
     right: float
     passed: bool | None
     sentence: str

@@ -11,7 +11,7 @@ from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Triplets
 from gsml_sdp.models import LMNNModel, PairwiseSVMModel, RCAModel, SMLModel, XingModel
 from gsml_sdp.theory.check import Check, ModelAtGamma, Side, close, judge
-from gsml_sdp.theory.sides import certified, hinge, require_triplets, solved, triplet_optimum
+from gsml_sdp.theory.sides import certified, hinge, require_plain, solved, triplet_optimum
 
 _PRINTED_PAIRWISE_SVM = partial(PairwiseSVMModel, psd=False)
 
@@ -147,7 +147,7 @@ def check_xing(data: Triplets, gamma: float, *, model: ModelAtGamma = XingModel)
     >>> check_xing(data, 0.5).passed
     True
     """
-    require_triplets(data)
+    require_plain(data, gamma)
     similar, dissimilar = data.differences()
     if not dissimilar.any():
         return Check("xing", np.nan, "=", np.nan, None, "No dissimilar pair has distinct points.")
@@ -186,7 +186,7 @@ def check_rca(data: Triplets, gamma: float, *, model: ModelAtGamma = RCAModel) -
     >>> check_rca(data, 0.5).passed
     True
     """
-    require_triplets(data)
+    require_plain(data, gamma)
     chunklets = DisjointSet(data.indices[:, :2].ravel().tolist())
     for i, j, _ in data.indices.tolist():
         chunklets.merge(i, j)

@@ -24,13 +24,13 @@ Lifting = Callable[[cp.Variable, Array], tuple[cp.Expression, list[cp.Constraint
 
 def solved(model: ModelAtGamma, data: Triplets, gamma: float, solver: str = "auto") -> Result:
     """The toolkit's answer. The check reports what the warnings would."""
-    require_triplets(data)
-    instance = model(checks.positive_number("gamma", gamma))
+    require_plain(data, gamma)
     with quietly(ConvergenceWarning, ZeroMetricWarning):
-        return solve_or_stop(instance, data, solver, tol=1e-7)
+        return solve_or_stop(model(gamma), data, solver, tol=1e-7)
 
 
-def require_triplets(data: Triplets) -> None:
+def require_plain(data: Triplets, gamma: float) -> None:
+    checks.positive_number("gamma", gamma)
     if not isinstance(data, Triplets):
         raise TypeError(
             f"the checks need Triplets, not {type(data).__name__}; "

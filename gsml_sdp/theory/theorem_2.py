@@ -8,7 +8,6 @@ import cvxpy as cp
 import numpy as np
 from sklearn.svm import LinearSVC
 
-from gsml_sdp import checks
 from gsml_sdp.checks import Array
 from gsml_sdp.comparisons import Triplets
 from gsml_sdp.models import DRankingModel, LinearDRankingModel
@@ -16,7 +15,7 @@ from gsml_sdp.theory.check import Check, ModelAtGamma, Side, close, judge
 from gsml_sdp.theory.sides import (
     certified,
     hinge,
-    require_triplets,
+    require_plain,
     solved,
     triplet_optimum,
     uncertified,
@@ -217,8 +216,7 @@ def check_ranking_svm(
 
 def _directions(data: Triplets, gamma: float) -> Array:
     """Random v at the scale where margins and penalty both count, of shape (_DIRECTIONS, D)."""
-    require_triplets(data)
-    checks.positive_number("gamma", gamma)
+    require_plain(data, gamma)
     spread = np.square(np.vstack(data.differences())).sum(axis=0) + gamma
     draws = np.random.default_rng(0).standard_normal((_DIRECTIONS, len(spread)))
     return draws * np.sqrt(len(data) / spread)

@@ -11,10 +11,9 @@ from scipy.sparse import issparse
 from gsml_sdp import checks
 from gsml_sdp.comparisons import Triplets
 from gsml_sdp.io import display
-from gsml_sdp.io.display import text_table
 from gsml_sdp.theory import examples, instances, theorem_1, theorem_2
 from gsml_sdp.theory.check import Check
-from gsml_sdp.theory.sides import require_triplets
+from gsml_sdp.theory.sides import require_plain
 from gsml_solvers.threads import solver_threads
 
 _COLUMNS = {
@@ -76,7 +75,7 @@ class Verification:
         return " ".join(sentences)
 
     def __repr__(self) -> str:
-        header, *lines = text_table(rows := self._rows(), _COLUMNS).splitlines()
+        header, *lines = display.text_table(rows := self._rows(), _COLUMNS).splitlines()
         table = [header]
         for line, row in zip(lines, rows, strict=True):
             table += [line, textwrap.indent(textwrap.fill(row["sentence"], 96), "    ")]
@@ -93,7 +92,7 @@ class Verification:
         return f"{tally}."
 
     def _rows(self) -> list[dict[str, Any]]:
-        return [_row(c) | {"sentence": c.sentence} for c in self.checks + self.undecided]
+        return [_row(check) for check in self.checks + self.undecided]
 
     def to_frame(self) -> Any:
         """A pandas DataFrame, with one row a check, the undecided ones too."""
@@ -134,8 +133,7 @@ def verify(
     >>> verify(data, 0.5).passed
     True
     """
-    require_triplets(data)
-    checks.positive_number("gamma", gamma)
+    require_plain(data, gamma)
     data, notes = _cut_down(
         data,
         checks.positive_integer("max_features", max_features),
@@ -185,5 +183,6 @@ def _cut_down(
 
 
 def _row(check: Check) -> dict[str, Any]:
-    cells = {key: getattr(check, key) for key in _COLUMNS}
+    """Without the sides that could not be computed."""
+    cells = {key: getattr(check, key) for key in [*_COLUMNS, "sentence"]}
     return {key: cell for key, cell in cells.items() if isinstance(cell, str) or np.isfinite(cell)}
