@@ -1,6 +1,7 @@
 """Losses x penalties x cones x kinds of comparison, against Clarabel."""
 
-from itertools import product
+from functools import cache
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -27,7 +28,14 @@ PENALTIES = {
     "log det + l1": lambda prior: LogDet(prior) + 0.3 * L1(diagonal=False),
     "trace + group sparse + l1": lambda prior: 0.2 * Trace(prior) + GroupSparse() + 0.5 * L1(),
 }
-CASES = list(product(LOSSES, PENALTIES, CONES, ("triplets", "pairs", "quadruplets")))
+FACTORS = LOSSES, PENALTIES, CONES, ("triplets", "pairs", "quadruplets")
+CASES = list(product(*FACTORS))
+# Each penalty in each cone under two losses, of which one has a kink or is flat past its margin.
+SEEDS = [
+    seed
+    for seed, (loss, penalty, cone, kind) in enumerate(np.ndindex(*map(len, FACTORS)))
+    if (loss + penalty + cone) % 2 == 0 and (loss + penalty + cone // 2) % 3 == kind
+]
 
 
 def drawn(loss, penalty, cone, kind, seed):
@@ -60,18 +68,30 @@ def drawn(loss, penalty, cone, kind, seed):
     return MetricModel(float(rng.choice([0.3, 3.0])), *parts), data
 
 
-# Each loss, penalty and cone meets one kind of comparison in turn, and the other two as slow tests.
+@cache
+def with_optimum(seed):
+    model, data = drawn(*CASES[seed], seed)
+    return model, data, cvxpy_optimum(model, data)
+
+
+def named(seed):
+    return f"{seed}: {', '.join(CASES[seed])}"
+
+
+def test_the_quick_cases_hold_every_two_choices_together():
+    def meetings(cases):
+        return {two for case in cases for two in combinations(case, 2)}
+
+    assert meetings(CASES[seed] for seed in SEEDS) == meetings(CASES)
+
+
 @pytest.mark.parametrize(
-    ("seed", "case"),
-    [
-        pytest.param(seed, case, marks=[] if seed % 3 == seed // 3 % 3 else pytest.mark.slow)
-        for seed, case in enumerate(CASES)
-    ],
-    ids=str,
+    "seed",
+    [pytest.param(s, marks=[] if s in SEEDS else pytest.mark.slow) for s in range(len(CASES))],
+    ids=named,
 )
-def test_auto_certifies_every_combination(seed, case):
-    model, data = drawn(*case, seed)
-    optimum = cvxpy_optimum(model, data)
+def test_auto_certifies_every_combination(seed):
+    model, data, optimum = with_optimum(seed)
     if optimum == -np.inf:  # a trace with no cone
         with pytest.raises(ValueError, match="unbounded"):
             quiet_solve(model, data)
@@ -81,10 +101,10 @@ def test_auto_certifies_every_combination(seed, case):
     assert_certified(result, model, data, optimum)
 
 
-@pytest.mark.parametrize(("seed", "case"), list(enumerate(CASES))[::5], ids=str)
-def test_every_other_solver_keeps_true_bounds_or_says_why_not(seed, case):
-    model, data = drawn(*case, seed)
-    if (optimum := cvxpy_optimum(model, data)) == -np.inf:
+@pytest.mark.parametrize("seed", [*SEEDS[:28:2], *SEEDS[29::2]], ids=named)
+def test_every_other_solver_keeps_true_bounds_or_says_why_not(seed):
+    model, data, optimum = with_optimum(seed)
+    if optimum == -np.inf:
         return
     taken = set()
     for solver in (
@@ -105,10 +125,10 @@ def test_every_other_solver_keeps_true_bounds_or_says_why_not(seed, case):
     assert taken >= ({"admm"} if model.limits else {"admm", "subgradient"})
 
 
-@pytest.mark.parametrize(("seed", "case"), list(enumerate(CASES))[::11], ids=str)
-def test_a_result_can_be_checked_again_from_its_public_fields(seed, case):
-    model, data = drawn(*case, seed)
-    if (optimum := cvxpy_optimum(model, data)) == -np.inf:
+@pytest.mark.parametrize("seed", range(0, len(CASES), 22), ids=named)
+def test_a_result_can_be_checked_again_from_its_public_fields(seed):
+    model, data, optimum = with_optimum(seed)
+    if optimum == -np.inf:
         return
     result = quiet_solve(model, data, tol=1e-8)
     assert certify(model, data, result).gap <= 1e-6

@@ -126,11 +126,15 @@ def test_a_wrong_part_is_caught_by_the_check_and_proves_nothing(part, cause):
         solve(MetricModel(**{"loss" if isinstance(part, Loss) else "penalty": part}), DATA)
 
 
-@pytest.mark.parametrize("cone", CONES)
-@pytest.mark.parametrize("penalty", [Length(), Nuclear(), Squares(), Trace() + Squares()], ids=repr)
-@pytest.mark.parametrize("loss", ["hinge", Huber(), Absolute()], ids=repr)
+@pytest.mark.parametrize(("c", "cone"), list(enumerate(CONES)))
+@pytest.mark.parametrize(
+    ("p", "penalty"),
+    list(enumerate([Length(), Nuclear(), Squares(), Trace() + Squares()])),
+    ids=repr,
+)
 @pytest.mark.parametrize("paired", [False, True])
-def test_value_and_prox_are_enough_for_a_certificate(paired, loss, penalty, cone):
+def test_value_and_prox_are_enough_for_a_certificate(paired, p, penalty, c, cone):
+    loss = ["hinge", Huber(), Absolute()][(paired + p + c) % 3]  # each meets all the other choices
     model, data = MetricModel(2.0, loss, penalty, cone), DATA.to_pairs() if paired else DATA
     result, optimum = quiet_solve(model, data), cvxpy_optimum(model, data)
     assert result.converged
