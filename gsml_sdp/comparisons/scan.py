@@ -69,7 +69,7 @@ def _scan(
         anchor, code = anchors[place], classes[anchors[place]]
         for side in range(2):
             cutoffs[side] = lengths[place, side, counts[side] - 1] if counts[side] else -np.inf
-        others, widest = 0, max(cutoffs[0], cutoffs[1])
+        others = 0
         for each in range(len(rows)):  # at most the distance, whatever the rounding
             squares = (norms[turn] + pool_norms[each]) * (1 - 1e-12)
             rough[each] = (squares - 2 * products[turn, each]) * (1 - 1e-8)
@@ -77,8 +77,6 @@ def _scan(
         seen[place, 0] += len(rows) - others
         seen[place, 1] += others
         for column in range(len(rows)):
-            if rough[column] > widest:
-                continue
             kind, row = 1 if codes[column] != code else 0, rows[column]
             if rough[column] > cutoffs[kind] or row == anchor:
                 continue
@@ -87,7 +85,6 @@ def _scan(
                 length += (X[anchor, feature] - X[row, feature]) ** 2
             _insert(lengths[place, kind], found[place, kind], counts[kind], length, row)
             cutoffs[kind] = lengths[place, kind, counts[kind] - 1]
-            widest = max(cutoffs[0], cutoffs[1])
 
 
 @jit()

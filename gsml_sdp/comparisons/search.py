@@ -4,7 +4,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import issparse
 
 from gsml_sdp.checks import Array, Indices, Points
 from gsml_sdp.stages import checkpoint
@@ -80,27 +80,23 @@ def _fill(scan: Any, rng: np.random.Generator) -> None:
 
 def _clustered(X: Points, rng: np.random.Generator) -> tuple[Any, Array]:
     """A function from rows to the coordinates that are clustered, and the clusters' centres."""
-    from sklearn.metrics import pairwise_distances_argmin
+    from sklearn.cluster import MiniBatchKMeans
     from sklearn.utils.extmath import randomized_svd
 
     count = int(np.sqrt(X.shape[0]))
     drawn = rng.choice(X.shape[0], min(X.shape[0], _ROWS_PER_CLUSTER * count), replace=False)
     # A few far outliers would drag a mean along.
-    origin, basis = 0 if issparse(X) else np.median(X[drawn], axis=0), None
+    origin = 0 if issparse(X) else np.median(X[drawn], axis=0)
 
     def points(rows: Indices) -> Array:
-        moved = X[rows] - origin if basis is None else (X[rows] - origin) @ basis.T
-        return moved.toarray() if issparse(moved) else moved
+        return (X[rows] - origin) @ basis.T
 
+    # Unlike KMeans, this neither centres the points nor warns of copies among them.
+    means = MiniBatchKMeans(count, init="random", max_iter=5, n_init=1, random_state=0)
     with one_at_a_time:
-        if X.shape[1] > _WIDEST:
-            basis = randomized_svd(X[drawn] - origin, _WIDEST, n_iter=2, random_state=0)[2]
-        centres = (sample := points(drawn))[:count]
-        for _ in range(5):  # Lloyd's steps
-            places = np.unique(pairwise_distances_argmin(sample, centres), return_inverse=True)[1]
-            shares = 1 / np.bincount(places)[places]
-            centres = csr_array((shares, (places, np.arange(len(places))))) @ sample
-    return points, centres
+        width = min(X.shape[1], _WIDEST)
+        basis = randomized_svd(X[drawn] - origin, width, n_iter=2, random_state=0)[2]
+        return points, means.fit(points(drawn)).cluster_centers_
 
 
 def _lists(codes: Indices) -> list[Indices]:
