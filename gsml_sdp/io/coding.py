@@ -16,7 +16,6 @@ from gsml_sdp.io.limits import check_shape
 MOST_CATEGORIES = 100  # In a column that is encoded unasked.
 # Among classes only these mean "unknown": "none" and "-" are names that classes do have.
 MISSING_CLASS = frozenset({"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "<NA>", "#N/A"})
-_BLOCK = 4096  # Rows; a block that fits the cache transposes faster.
 
 
 @dataclass(frozen=True)
@@ -118,7 +117,7 @@ class Coding:
             A sentence for each column with new categories.
         """
         columns = {name: np.asarray(table[name])[rows] for name in self.columns}
-        check_shape(n := len(columns[self.columns[0]]), len(self.feature_names))
+        check_shape(len(columns[self.columns[0]]), len(self.feature_names))
         features, notes = [], []
         for name, cells in columns.items():
             if name in self.medians:
@@ -139,10 +138,7 @@ class Coding:
                 shown = listed(map(quoted, dict.fromkeys(new)), 5)
                 notes.append(f"New in {quoted(name)}, in {counted(len(new), 'row')}: {shown}.")
             features += [(1.0 + flags[1] - flags[0]) / 2] if len(flags) == 2 else [*flags]
-        X = np.empty((n, len(features)))
-        for start in range(0, n, _BLOCK):
-            X[start : start + _BLOCK] = np.array([f[start : start + _BLOCK] for f in features]).T
-        return X, notes
+        return np.array(features, dtype=float).T, notes
 
     def to_dict(self) -> dict[str, Any]:
         """Return the coding as JSON data."""

@@ -10,6 +10,7 @@ import zipfile
 from collections.abc import Callable
 from typing import Any
 
+from gsml_sdp import checks
 from gsml_sdp.io import arff, arrays, delimited, libsvm, limits
 from gsml_sdp.io.errors import FileError, listed, quoted, reading_as
 from gsml_sdp.io.layout import arrange
@@ -51,8 +52,7 @@ def read_sheet(
     transpose: bool = False,
     split_at_spaces: bool = True,
 ) -> Sheet:
-    if decimal not in (None, ".", ","):
-        raise FileError(f"the decimal mark must be '.' or ',', not {decimal!r}")
+    checks.one_of("the decimal mark", decimal or ".", (".", ","))
     data, members = _unpacked(path)
     if "xl/workbook.xml" in members:
         with reading_as("an Excel workbook"):

@@ -37,8 +37,6 @@ def arrange(
     rows = rows.take(~np.isin(rows.places, list(skipped)))
     while len(rows) and _is_footer(rows, shape):
         skipped[rows.places[-1]], rows = rows.row(-1).cells, rows.take(slice(-1))
-    if not len(rows):
-        raise FileError("it has no data rows")
     if place_word == "sample" and (words := list(filter(shape.is_wording, start))):
         shown = listed((f"{row.place} {quoted(row.filled[0])}" for row in words), 3)
         raise FileError(f"the columns {shown} hold words between the samples' columns; delete them")

@@ -27,14 +27,12 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
 
 def stays_sparse(n_rows: int, n_columns: int) -> bool:
     """Whether a sparse file is worth keeping so. Its limit is then on bytes, not on cells."""
-    if n_columns > MAX_SPARSE_COLUMNS:
-        raise FileError(f"{n_columns:,} columns are over the size limit of {MAX_SPARSE_COLUMNS:,}")
     return n_rows * n_columns > _FEW_CELLS or n_columns > MAX_COLUMNS
 
 
-def check_shape(n_rows: int, n_columns: int) -> None:
-    if n_columns > MAX_COLUMNS:
-        raise FileError(f"{n_columns:,} columns are over the size limit of {MAX_COLUMNS:,}")
+def check_shape(n_rows: int, n_columns: int, most_columns: int = MAX_COLUMNS) -> None:
+    if n_columns > most_columns:
+        raise FileError(f"{n_columns:,} columns are over the size limit of {most_columns:,}")
     if n_rows * n_columns > MAX_CELLS:
         raise FileError(
             f"{n_rows:,} rows of {n_columns:,} columns are over the size limit of "

@@ -9,17 +9,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gsml_sdp import checks
 from gsml_sdp.io import roles
 from gsml_sdp.io.coding import MOST_CATEGORIES, Coding, as_names
 from gsml_sdp.io.errors import FileError, counted, listed, naming, quoted
 from gsml_sdp.io.formats import read_sheet
 from gsml_sdp.io.labels import read_labels
-from gsml_sdp.io.libsvm import sparse_names
+from gsml_sdp.io.libsvm import sparse_features
 from gsml_sdp.io.sheet import Column, Sheet, describe_gaps, name_key
 from gsml_sdp.io.table import Table
 
 Columns = str | int | Iterable[str | int]
 _GROUPS = "it says whose each row is, so its rows are held out together (--keep uses it)"
+_SLIP = "occurs once, and a large class differs from it only in case; respell it or leave it empty"
 
 
 def read_table(
@@ -101,16 +103,12 @@ def read_table(
     ...     read_table(path).X.ravel()
     array([1.5, 3. , 4.5])
     """
-    if missing not in ("drop", "median"):
-        raise FileError(f"missing must be 'drop' or 'median', not {missing!r}")
+    checks.one_of("missing", missing, ("median", "drop"))
     categorical = [name for name in _as_list(categorical) if name != "auto"]
     wishes = [_as_list(wish) for wish in (drop, keep, categorical, group)]
     with naming(path):
         source = read_sheet(path, header, decimal, encoding, sheet, transpose)
-        X, names, coding, cells = None, [], None, dict[str, NDArray[Any]]()
-        if source.sparse is not None:
-            names = sparse_names(source)
-            X = source.take_sparse(names, sparse and label is None and not any(wishes))
+        X, names = sparse_features(source, sparse and label is None and not any(wishes))
         dropped, kept, chosen, grouping = (set(map(source.find, wish)) for wish in wishes)
         by_user = dropped | kept | chosen | grouping
         free = [column for column in source.columns if column not in by_user]
@@ -135,6 +133,7 @@ def read_table(
             # Items that have only names get a coordinate each.
             chosen = set([column for column in free if roles.tells_rows_apart(column)][:1])
             reasons |= dict.fromkeys(chosen)
+        coding, cells = None, dict[str, NDArray[Any]]()
         if X is None:
             features = _features(source, target, reasons)
             coding, cells, usable = _coded(source, features, kept, chosen, usable, missing)
@@ -190,6 +189,10 @@ def _targets(
     elif is_measured and 2 * len(classes) > known.sum():
         raise FileError(f"the label, {column}, holds measurements, not classes; use --label")
     else:
+        sizes = dict(zip(map(str, found), np.bincount(places[known]), strict=True))
+        large = {name.casefold() for name, size in sizes.items() if size >= 10}
+        slips = np.flatnonzero([n == 1 and name.casefold() in large for name, n in sizes.items()])
+        sheet.require(column, ~np.isin(places, slips), _SLIP)
         shown = listed((quoted(name) if isinstance(name, str) else name for name in classes), 8)
         sheet.notes.append(f"Its values are {shown}.")
     if count := int(np.sum(~known)):

@@ -101,11 +101,11 @@ def identifies_rows(column: Column, sheet: Sheet) -> str | None:
 
 def resembles_id(column: Column, sheet: Sheet) -> bool:
     """Whether this is a first column of whole numbers that hardly repeat, and rise or are long."""
-    values = column.values
-    if column.number > 1 or not column.is_whole or column.n_distinct < 0.8 * len(values):
+    if column.number > 1 or not column.is_whole or column.n_distinct < 0.8 * len(column.values):
         return False
     if not column.is_named and sheet.columns[:2][-1].is_named:
         return not sheet.labels  # The index, as R and pandas write it.
+    values = column.values[~column.missing]
     return len(values) >= 10 and bool(np.all(np.diff(values) > 0) or np.median(values) >= 1e5)
 
 

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from gsml_sdp.io.cells import parse
 from gsml_sdp.io.coding import MISSING_CLASS, as_names, respelled, tidy
 from gsml_sdp.io.errors import FileError, counted, listed, quoted
-from gsml_sdp.io.limits import check_shape, stays_sparse
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,17 +88,6 @@ class Sheet:
     nominal: list[Column] = field(default_factory=list)  # Declared to hold categories.
     aside: list[Column] = field(default_factory=list)  # Declared to be no feature.
     sparse: Any = None  # A CSR array of further columns; its column 3 is called "x3".
-
-    def take_sparse(self, names: Sequence[str], may_stay: bool) -> Any:
-        """Return these columns of `sparse` if they are best kept so; or add them to `columns`."""
-        numbers = [int(name[1:]) for name in names]
-        self.sparse.resize(len(self.places), max(self.sparse.shape[1], max(numbers, default=0) + 1))
-        X = self.sparse[:, numbers]
-        if may_stay and stays_sparse(*X.shape) and np.isfinite(X.data).all():
-            return X
-        check_shape(*X.shape)
-        self.columns += make_columns(names, X.toarray().T, first=len(self.columns) + 1)
-        return None
 
     def named(self, name: str) -> Column | None:
         """The column of that name, or else the only one that differs just in case or spacing."""

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from gsml_sdp.io.errors import FileError, counted, listed, naming, quoted
@@ -194,15 +195,14 @@ def _locate(
         options = " or ".join(map(_option, fitting))
         raise FileError(f"its numbers may mean different rows; choose {options}")
     way = max(readings, key=lambda way: np.sum(readings[way] >= 0))
+    expected = (
+        f"the {quoted(way)} of exactly one row"
+        if isinstance(way, str)
+        else f"a row number from {way} to {way + table.n_file_rows - 1}"
+    )
     for column, rows in zip(columns, readings[way].T, strict=True):
-        if isinstance(way, str):
-            sheet.require(column, rows >= 0, f"is not the {quoted(way)} of exactly one row")
-        else:
-            last = way + table.n_file_rows - 1
-            sheet.require(column, rows >= 0, f"is not a row number from {way} to {last}")
-    position = np.full(table.n_file_rows, -1, dtype=np.intp)
-    position[table.rows] = np.arange(len(table.rows))
-    indices = position[readings[way]]
+        sheet.require(column, rows >= 0, f"is not {expected}")
+    indices = pd.Index(table.rows).get_indexer(readings[way].ravel()).reshape(-1, len(columns))
     if not (kept := indices.min(axis=1) >= 0).any():
         raise FileError(f"every {noun} refers to a row that was dropped for a missing cell")
     sheet.notes.append(f"{counted(kept.sum(), noun)}, read as with {_option(way)}.")

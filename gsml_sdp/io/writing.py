@@ -29,9 +29,7 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """
     path = Path(path)
     try:
-        if path.is_dir():
-            raise FileError(f"cannot write {path}: it is a folder")
-        if path.exists() and not path.is_file():  # A device or a pipe must not be replaced.
+        if path.exists() and not path.is_file():  # Never replace a device or a pipe.
             yield path
             return
         target = Path(os.path.realpath(path))  # Write through a symbolic link.
@@ -60,9 +58,10 @@ def write_text(text: str, path: str | os.PathLike[str]) -> None:
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write `frame`, without its index, to `path` atomically, as UTF-8 CSV that is safe to open."""
-    safe = spreadsheet_safe(frame)
     with atomic_path(path) as temporary:
-        safe.to_csv(temporary, index=False, encoding="utf-8", lineterminator="\n")
+        spreadsheet_safe(frame).to_csv(
+            temporary, index=False, encoding="utf-8", lineterminator="\n"
+        )
 
 
 def spreadsheet_safe(frame: pd.DataFrame) -> pd.DataFrame:

@@ -69,11 +69,11 @@ def test_doubt_about_the_label_lists_the_candidates(file_of, columns):
         ({"label": 3, "drop": "word"}, "more than one"),
         ({"drop": ["a", 2]}, "no feature is left"),
         ({"drop": ["word"]}, "no column looks like a label"),
-        ({"missing": "mean"}, "'drop' or 'median'"),
+        ({"missing": "mean"}, "'median', 'drop'"),
     ],
 )
 def test_bad_options_are_refused(file_of, options, cause):
-    with pytest.raises(FileError, match=cause):
+    with pytest.raises(ValueError, match=cause):
         read_table(file_of(a=A, b=B, word=WORDS), **options)
 
 
@@ -87,6 +87,7 @@ def test_bad_options_are_refused(file_of, options, cause):
         ("code", np.sort(LONG_NUMBERS), True),
         ("n", RANDOM.permutation(N), True),
         ("x1", np.r_[LONG_NUMBERS[:-1], LONG_NUMBERS[0]], False),
+        ("x1", np.r_[LONG_NUMBERS[:-1], np.nan], False),
         ("x1", np.sort(RANDOM.choice(99, N, replace=False)), False),
     ],
 )
@@ -151,6 +152,12 @@ def test_a_class_has_its_commonest_spelling_but_case_matters_in_a_code(file_of):
         file_of(a=A[:8], label=["Oak", "oak", "oak", "OAK.", "a", "A", "AaBb", "aaBb"])
     )
     assert table.y.tolist() == ["oak"] * 4 + ["a", "A", "AaBb", "aaBb"]
+
+
+def test_a_code_typed_once_in_the_other_case_is_asked_about(file_of):
+    with pytest.raises(FileError, match=r"line 25, column 2 'label': 'b' occurs once"):
+        read_table(file_of(a=A, label=[*"AB" * 11, "B", "b"]))
+    assert set(read_table(file_of(a=A, label=[*"AB" * 11, "b", "b"])).y) == {"A", "B", "b"}
 
 
 def test_every_candidate_is_offered_whatever_its_name(file_of):
