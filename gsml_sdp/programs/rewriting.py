@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
@@ -92,13 +93,14 @@ def find_dominance(program: Program) -> None:
 def compose(program: Program) -> None:
     """A function of just another's value becomes one function, as the square of a hinge does."""
     owners, replaced, replacements = program.owners(), [], []
+    atoms = [copy(atom) for atom in program.atoms]  # as they were, since an inner one may change
     for outer in [atom for atom in program.atoms if atom.function in (SQUARE, ABSOLUTE)]:
         z = outer.argument
         inners = np.where(((z.count() == 1) & (z.offsets == 0))[z.rows], owners[z.columns], -1)
         for place in np.unique(inners[inners >= 0]):
-            if function := COMPOSITIONS.get((outer.function, program.atoms[place].function)):
+            if function := COMPOSITIONS.get((outer.function, atoms[place].function)):
                 own = inners == place
-                inner = program.atoms[place].only(z.columns[own])
+                inner = atoms[place].only(z.columns[own])
                 if function.degree:  # of single rows, which are summed over each group
                     values = program.apply(function, inner.argument, outer.node)
                     values = values.summed(groups_of(inner.sizes), len(inner.sizes))
