@@ -1,4 +1,7 @@
-"""Array type aliases, and two small helpers."""
+"""Array type aliases, and a few small helpers."""
+
+from collections.abc import Iterable
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,3 +21,8 @@ def chunks(count: int, size: float) -> list[slice]:
     """Cover range(count) in order, with `size` rows at a time and at least one."""
     step = max(1, int(size))
     return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def places_of(lengths: Iterable[int]) -> list[slice]:
+    """Where vectors of these lengths lie once they are joined."""
+    return [slice(*ends) for ends in pairwise(accumulate(lengths, initial=0))]

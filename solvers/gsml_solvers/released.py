@@ -24,11 +24,14 @@ _MOVED = {
     "gsml_sdp.routes": {},
     "gsml_sdp.routes.path": {"GammaPath": "gsml_sdp.solving.path"},
     "gsml_solvers.metric": {"Iterate": "gsml_solvers.core.metric", "Metric": __name__},
+    "gsml_solvers.methods.low_rank.control": {"Stiffness": __name__},
     "gsml_solvers.problems": {},
     "gsml_solvers.problems.basis": {"Composed": __name__},
     "gsml_solvers.result": _RESULTS,
     "gsml_solvers.core.result": _RESULTS,
 }
+
+Stiffness = float  # the low-rank solver's `state`, which a warm start now does without
 
 
 class Record:

@@ -14,7 +14,7 @@ from gsml_solvers.core.metric import Iterate, Metric
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.closed_form import ClosedForm
 from gsml_solvers.methods.column_generation import ColumnGeneration, RayGeneration
-from gsml_solvers.methods.combinators import AtMost, Then
+from gsml_solvers.methods.combinators import Then
 from gsml_solvers.methods.impostor_generation import OnImpostors
 from gsml_solvers.methods.interior_point import InteriorPoint
 from gsml_solvers.methods.interior_point.linear_system import factorisation_flops
@@ -53,21 +53,20 @@ def auto(problem: Problem, memory: float, seconds: float = math.inf) -> Method:
             return special
     if _exact_flops(problem, problem.count) / _ITERATIONS > _FLOPS_PER_SECOND * seconds:
         return Then((LowRank(),))
-    if InteriorPoint().takes(problem, memory):
-        finish: tuple[Method, ...] = (InteriorPoint(),)
-        if problem.form.barrier:  # under which it may lose its way
-            finish = AtMost(InteriorPoint(), _MOST_ITERATIONS), Splitting()
-        first = finish
-    else:  # what ADMM has not solved soon, the low-rank solver often has
+    finish: tuple[Method, ...] = (InteriorPoint(),)
+    if not InteriorPoint().takes(problem, memory):
         finish = (Splitting(),)
-        first = (
-            AtMost(Splitting(), _SPLITTING_PATIENCE),
-            AtMost(LowRank(), _LOW_RANK_PATIENCE),
-            *finish,
+    elif problem.form.barrier:  # under which it may lose its way
+        finish = Then(finish, _MOST_ITERATIONS), Splitting()
+    if not finish[0].takes(problem, memory) or _exact_flops(problem, problem.count) >= _SMALL:
+        return Then((LowRank(until=_exact_is_cheaper), NearTheKink(), *finish))
+    if isinstance(
+        finish[0], Splitting
+    ):  # what it has not solved soon, the low-rank solver often has
+        return Then(
+            (Then(finish, _SPLITTING_PATIENCE), Then((LowRank(),), _LOW_RANK_PATIENCE), *finish)
         )
-    if finish[0].takes(problem, memory) and _exact_flops(problem, problem.count) < _SMALL:
-        return Then(first)
-    return Then((LowRank(until=_exact_is_cheaper), NearTheKink(), *finish))
+    return Then(finish)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from gsml_solvers.core.metric import Iterate, Metric, Vector, explicit
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.combinators import ActiveSet, generate
 from gsml_solvers.methods.interior_point.hinge_program import solve_hinge_program
-from gsml_solvers.methods.needs import hinge, one_loss, unmet
+from gsml_solvers.methods.needs import hinge, need, one_loss, unmet
 
 _FEWEST_ADDED = 60  # columns a round; with fewer, Python's overhead outweighs the products
 # Rough multipliers lie near the centre of the dual's optimal face, and price better than a vertex.
@@ -67,12 +67,11 @@ class RayGeneration(ColumnGeneration):
         return generate(_Rays(problem, start, budget), budget)
 
 
-def _entrywise_on_pair_rays(problem: Problem) -> str | None:
+@need("it solves only the linear program of SML")
+def _entrywise_on_pair_rays(problem: Problem) -> bool:
     terms, linear = problem.other_terms, not (problem.form.curved or problem.cost.any())
     entrywise = len(terms) == 1 and terms[0][1].entrywise and linear
-    if entrywise and problem.cone.pair_rays and not problem.has_threshold:
-        return None
-    return "it solves only the linear program of SML"
+    return entrywise and problem.cone.pair_rays and not problem.has_threshold
 
 
 class _Columns(ActiveSet):
@@ -87,7 +86,8 @@ class _Columns(ActiveSet):
         """Their margins, (T, K)."""
 
     @abstractmethod
-    def variable(self, chosen: Indices, weights: Array) -> Metric: ...
+    def variable(self, weights: Array) -> Metric:
+        """The block's value at these weights of all the columns."""
 
     def __init__(self, problem: Problem, start: Iterate | None, budget: Budget) -> None:
         self.problem, self.accuracy = problem, _ROUGHEST
@@ -114,9 +114,7 @@ class _Columns(ActiveSet):
         objective = self.caps[rows] @ (self.kinks[rows] - columns @ weights).clip(0) + weights.sum()
         self.gap = 1 - self.kinks @ multipliers / max(1.0, self.loaded.max()) / (objective or 1.0)
         # Where the triplets separate, rounding on a kink leaves a loss that dwarfs the rest.
-        yield self.problem.polished(
-            Iterate(self.variable(chosen, weights), multipliers, iteration=1)
-        )
+        yield self.problem.polished(Iterate(self.variable(self.weights), multipliers, iteration=1))
 
     def grow(self, point: Iterate, budget: Budget) -> bool:
         self.accuracy = min(self.accuracy, max(_SHARE_OF_GAP * self.gap, _FINEST))
@@ -139,8 +137,8 @@ class _Weights(_Columns):
     def columns(self, chosen: Indices) -> Array:
         return self.problem.comparisons.packed(chosen) / self.problem.cost[chosen]
 
-    def variable(self, chosen: Indices, weights: Array) -> Metric:
-        return Vector(self.weights / self.problem.cost)
+    def variable(self, weights: Array) -> Metric:
+        return Vector(weights / self.problem.cost)
 
 
 class _Rays(_Columns):
@@ -157,6 +155,6 @@ class _Rays(_Columns):
         margins = self.problem.comparisons.along_each(self._rays(chosen))
         return margins / self.problem.other_terms[0][0]
 
-    def variable(self, chosen: Indices, weights: Array) -> Metric:
-        rays = self._rays(chosen)
-        return explicit((rays.T * weights) @ rays / self.problem.other_terms[0][0])
+    def variable(self, weights: Array) -> Metric:
+        rays = self._rays(np.flatnonzero(weights))
+        return explicit((rays.T * weights[weights != 0]) @ rays / self.problem.other_terms[0][0])

@@ -20,9 +20,13 @@ def _counted_from(spent: int, points: Iterator[Iterate]) -> Iterator[Iterate]:
 
 @dataclass(frozen=True)
 class Then(Method):
-    """Each method goes on from where the last one gave up. Those that cannot are passed over."""
+    """Each method goes on from where the last one gave up. Those that cannot are passed over.
+
+    Each is also made to give up after `patience` iterations.
+    """
 
     methods: tuple[Method, ...]
+    patience: float = np.inf
     name: ClassVar[str] = "auto"
 
     def refusal(self, problem: Problem) -> str | None:
@@ -42,6 +46,7 @@ class Then(Method):
             if budget.expired() or not method.takes(problem, budget.memory):
                 continue
             point, points = None, method.iterates(problem, budget.after(spent), start)
+            points = takewhile(lambda step: step.iteration <= self.patience, points)
             with suppress(np.linalg.LinAlgError):
                 for point in _counted_from(spent, points):
                     yield point
@@ -49,29 +54,6 @@ class Then(Method):
                 spent, worst = point.iteration, abs(problem.summed(problem.origin()))
                 # A point that has run astray is no place to go on from.
                 start = point if point.is_finite() and problem.summed(point) <= 2 * worst else None
-
-
-@dataclass(frozen=True)
-class AtMost(Method):
-    """A method that gives up after so many iterations."""
-
-    method: Method
-    iterations: int
-
-    def refusal(self, problem: Problem) -> str | None:
-        return self.method.refusal(problem)
-
-    def memory(self, problem: Problem) -> float:
-        return self.method.memory(problem)
-
-    def max_iter_for(self, problem: Problem) -> int:
-        return self.iterations
-
-    def iterates(
-        self, problem: Problem, budget: Budget, start: Iterate | None
-    ) -> Iterator[Iterate]:
-        points = self.method.iterates(problem, budget, start)
-        return takewhile(lambda point: point.iteration <= self.iterations, points)
 
 
 class ActiveSet(ABC):

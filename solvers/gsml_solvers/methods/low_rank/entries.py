@@ -3,50 +3,43 @@
 Its set is then one more term, like any constraint.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.core.metric import Metric, explicit
-from gsml_solvers.methods.low_rank.part import Part, Survey, Weighted
+from gsml_solvers.core.problem import Problem
+from gsml_solvers.methods.low_rank.parametrisation import Parametrisation, Weighted
 
 _COUPLING = 0.3  # as in `kronecker`, for a change of W itself
 
 
-class Entries(Part):
-    def place(self, value: Metric) -> None:
-        block = self.problem.blocks[self.b]
-        self.entries, self.spanned = value.array(), np.zeros(block.shape)
-        places = block.cone.entries(block.shape[0])
+class Entries(Parametrisation):
+    def __init__(self, problem: Problem, b: int, value: Metric) -> None:
+        self.cost, self.curvature = problem.costs[b], 2 * problem.forms[b].square
+        self.entries, self.size = value.array(), self.cost.size
+        self.spanned, places = (
+            np.zeros(self.cost.shape),
+            problem.blocks[b].cone.entries(len(self.cost)),
+        )
         self.spanned[places] = self.spanned[places[::-1]] = 1
-        self.cost = self.problem.costs[self.b]
 
     def value(self) -> Metric:
         return explicit(self.entries)
 
-    def survey(self, multipliers: Sequence[Array], objective: float, noise: float) -> Survey:
-        scatter = self.scatter(multipliers)
-        slack = self.cost + 2 * self.form.square * self.entries - scatter
+    def survey(self, centres: Weighted, objective: float, noise: float) -> tuple[float, float]:
+        self.fixed = self.cost - _scatter(centres)
+        slack = self.curvature * self.entries + self.fixed
         overlap = float(np.abs(slack * self.entries).sum())
-        return Survey(min(1.0, overlap / objective), overlap, scatter)
+        return min(1.0, overlap / objective), overlap
 
-    def begin(self, survey: Survey, scatter: Array, centres: Sequence[Array]) -> None:
-        self.fixed = self.cost - scatter
-
-    @property
-    def size(self) -> int:
-        return self.entries.size
-
-    def measure(self, operator: Any) -> tuple[Array, Any]:
-        margins = operator.margins(self.value())
-        return margins, np.abs(margins)
+    def refit(self) -> Array:
+        return np.zeros(self.size)
 
     def gradient(self, departures: Weighted) -> Array:
-        gradient = self.fixed + 2 * self.form.square * self.entries
-        for operator, weights in departures:
-            gradient -= operator.scatter(weights)
+        gradient = self.curvature * self.entries + self.fixed - _scatter(departures)
         return (gradient * self.spanned).ravel()
 
     def preconditioner(self, curvatures: Weighted, fresh: bool) -> Callable[[Array], Array]:
@@ -60,7 +53,7 @@ class Entries(Part):
         others = (
             op.squares(each) for op, each in curvatures if not (full and op.points is not None)
         )
-        diagonal = sum(others, np.full(self.entries.shape, 2 * self.form.square))
+        diagonal = sum(others, np.full(self.entries.shape, self.curvature))
         if not (total := sum(each.sum() for _, each in curved)):
             return (1 / np.where(diagonal > 0, diagonal, diagonal.max() or 1.0).ravel()).__mul__
         spreads, axes = np.linalg.eigh(sum(op.spread(each) for op, each in curved))
@@ -70,14 +63,17 @@ class Entries(Part):
 
     def aim(self, change: Array) -> None:
         self.change = explicit(change.reshape(self.entries.shape).astype(float))
-        self.curvature = 2 * self.form.square * float(np.vdot(change, change))
+        self.rate = self.curvature * float(change @ change)
 
-    def line(self, operator: Any) -> tuple[Array, Any]:
-        linear = operator.margins(self.change)
-        return linear, np.zeros(len(linear))
+    def line(self, operator: Any) -> tuple[Array, Array]:
+        return operator.margins(self.change), np.zeros(len(operator))
 
     def bend(self, step: float) -> float:
-        return step * self.curvature
+        return step * self.rate
 
     def advance(self, step: float) -> None:
         self.entries = self.entries + step * self.change.entries
+
+
+def _scatter(weighted: Weighted) -> Any:
+    return sum([operator.scatter(weights) for operator, weights in weighted])

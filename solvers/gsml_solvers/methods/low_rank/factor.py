@@ -1,7 +1,5 @@
 """A PSD block as W = F'F, after Burer and Monteiro, with its slack as a D x D matrix."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -13,132 +11,117 @@ from gsml_solvers.arrays import Array
 from gsml_solvers.core.metric import Explicit, Factored, Metric
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.core.term import Term
-from gsml_solvers.linalg.psd import SINGLE_EPSILON, is_positive_definite, symmetric_part
-from gsml_solvers.methods.low_rank.kronecker import FeatureBasis, Kronecker
-from gsml_solvers.methods.low_rank.part import Growth, Part, Weighted
+from gsml_solvers.linalg.psd import (
+    SINGLE_EPSILON,
+    is_positive_definite,
+    rough_eigh,
+    symmetric_part,
+)
+from gsml_solvers.methods.low_rank.kronecker import FeatureBasis, kronecker
+from gsml_solvers.methods.low_rank.parametrisation import Parametrisation, Weighted
 from gsml_solvers.methods.low_rank.slack import Slack
-from gsml_solvers.operators.listed import embed
+from gsml_solvers.operators.listed import Listed, embed
 from gsml_solvers.threads import product
 
 
-class Factor(Part):
+class Factor(Parametrisation):
     """Operators that are made of points act on their embeddings, and the others on W itself."""
 
+    basis: FeatureBasis | None = None
+
     def __init__(self, problem: Problem, b: int, terms: Sequence[Term], value: Metric) -> None:
-        super().__init__(problem, b, terms, value)
-        operators = [term.maps[b] for term in terms if b in term.maps]
-        exact = {id(op.points): op.points for op in operators if op.points is not None}
+        self.form, self.cone, self.cost = problem.forms[b], problem.blocks[b].cone, problem.costs[b]
+        self.factor, self.operators = value.factor, [t.maps[b] for t in terms if b in t.maps]
+        exact = {id(op.points): op.points for op in self.operators if op.points is not None}
         self.points = {key: _working_precision(points) for key, points in exact.items()}
-        self.running = [RunningScatter(op, self.points.get(id(op.points))) for op in operators]
-        self.reads_entries = any(operator.points is None for operator in operators)
-        self.basis: FeatureBasis | None = None
+        self.reads_entries = any(operator.points is None for operator in self.operators)
 
         # The slope of the penalties at I: the slack with all losses at rest.
-        identity = np.eye(problem.blocks[b].shape[0])
+        identity = np.eye(value.dimension)
         self.resting = (
-            problem.costs[b] if self.form.linear is None else self.form.gram.matrix(len(identity))
+            self.cost if self.form.linear is None else self.form.gram.matrix(len(identity))
         )
         for k in problem.penalty_terms(b):
             slope = -problem.terms[k].loss.multipliers(identity.ravel()).reshape(identity.shape)
             self.resting = self.resting + symmetric_part(slope)
         self.reference = self.resting
 
-    def place(self, value: Metric) -> None:
-        self.factor = Factored(value.factor).principal().factor
-
     def value(self) -> Factored:
         return Factored(self.factor)
 
-    @property
-    def cost(self) -> Array:
-        cost = self.problem.costs[self.b]
-        return cost - self.discount * self.reference if self.discount else cost
-
     def discounted(self) -> float:
-        if self.form.curved or self.problem.blocks[self.b].cone.cap < np.inf:
+        if self.form.curved or self.cone.cap < np.inf:
             return 0.0
         return float(np.vdot(self.factor @ self.reference, self.factor))
 
-    def survey(self, multipliers: Sequence[Array], objective: float, noise: float) -> Slack:
-        self.factor = factor = Factored(self.factor).principal().factor
+    def survey(self, centres: Weighted, objective: float, noise: float) -> tuple[float, float]:
+        self.factor = factor = self.value().principal().factor
         unit, trace = max(float(np.diag(self.resting).max()), 0.0), float(np.vdot(factor, factor))
-        pairs = zip(self.running, self.own(multipliers), strict=True)
-        scatters = [running.moved_to(a, noise * unit) for running, (_, a) in pairs]
-        scatter, gradient = sum(scatters, np.zeros_like(self.resting)), self.cost
+        scatter = sum(self._scatter(operator, centre, noise * unit) for operator, centre in centres)
+        Z = self.fixed = self.cost - self.discount * self.reference - scatter
         if self.form.square:
-            gradient = gradient + 2 * self.form.square * factor.T @ factor
-        slack = gradient - scatter
-        if self.form.barrier:
-            return Slack.under_barrier(slack, factor, scatter, self.form.barrier, objective)
+            Z = Z + 2 * self.form.square * factor.T @ factor
+        if barrier := self.form.barrier:
+            # Z should be `barrier` times the inverse of W, which stands in for it.
+            squares = np.sum(factor**2, axis=1)
+            self.slack = Slack(Z, barrier / squares, factor.T / np.sqrt(squares), 0.0)
+            ratios = np.linalg.eigvalsh(factor @ Z @ factor.T / barrier).clip(1e-9)
+            return min(1.0, barrier * np.sum(ratios - 1 - np.log(ratios)) / objective), 0.0
         if self.form.square:
-            return Slack.of(slack, factor, scatter, _norm(gradient) or _norm(slack) or 1.0, noise)
-        terms = (term for term in self.terms if self.b in term.maps)
-        priced = [S for term, S in zip(terms, scatters, strict=True) if term.is_constraint]
-        if priced and trace:  # a constraint that holds W back weighs as a penalty does
-            unit += max(0.0, -float(np.vdot(factor @ sum(priced), factor)) / trace)
-        if not self.resting.any():
-            unit = max(unit, 0.1 * objective / trace) if trace else _norm(slack) or 1.0
+            unit = _norm(Z + scatter) or _norm(Z)
+        elif not self.resting.any():
+            unit = 0.1 * objective / trace if trace else _norm(Z)
             self.reference = unit * self._seen
-        return Slack.of(slack, factor, scatter, unit or 1.0, noise)
+        self.slack = Slack(Z, *rough_eigh(Z, noise * unit), unit or 1.0)
+        return -self.slack.values[0] / self.slack.unit, abs(float(np.vdot(factor @ Z, factor)))
+
+    def _scatter(self, operator: Any, multipliers: Array, noise: float) -> Array:
+        """In the points' working precision, if its eigenvalues then err by less than `noise`."""
+        points = self.points.get(id(operator.points))
+        if points is not operator.points and type(operator) is Listed:
+            # Roundings add up as the root of their squares, and this is a few times each one.
+            rounding = 4 * SINGLE_EPSILON * float(np.vdot(points, points)) / len(points)
+            if rounding * _norm(multipliers) < noise:
+                operator = operator.on(points)
+        return operator.scatter(multipliers)
 
     @cached_property
     def _seen(self) -> Array:
         """The projection on the directions that any term reads. In others, a discount would pay
         W to grow without end."""
         rng = np.random.default_rng(0)
-        generic = self.scatter([rng.random(len(term)) for term in self.terms])
-        return (basis := orth(generic, 1e-10)) @ basis.T
+        scatters = (operator.scatter(rng.random(len(operator))) for operator in self.operators)
+        basis = orth(sum(scatters, 0 * self.resting), 1e-10)
+        return basis @ basis.T
 
-    def refit(self, survey: Slack, growth: Growth) -> bool:
+    def refit(self) -> Array:
         if self.form.barrier:
-            return False
-        self.factor = factor = survey.pruned(self.factor)
-        if not len(wanted := survey.wanted(factor)):
-            return False
-        # Each row gets the weight of its own Newton step: its slope over its variance squared.
-        slopes = -np.sum(wanted @ survey.matrix * wanted, axis=1)
-        spreads = [
-            np.var(points @ wanted.T.astype(points.dtype), axis=0)
-            for points in self.points.values()
-        ]
-        variances = sum(spreads, np.zeros(len(wanted)))
-        variances = np.maximum(variances, 1e-12 * variances.max()) if variances.any() else 1.0
-        rows = wanted * (np.sqrt(slopes.clip(0)) / variances)[:, None]
-        cost = np.vdot(rows @ self.cost, rows) + 2 * self.form.square * np.sum(
-            (rows @ factor.T) ** 2
-        )
-        bend = 2 * self.form.square * np.sum((rows @ rows.T) ** 2)
-        self.factor = np.vstack([factor, np.sqrt(growth(rows, cost, bend)) * rows])
-        return True
+            return np.zeros(self.factor.size)
+        kept = self.slack.pruned(self.factor)
+        wanted = self.slack.wanted(kept)
+        self.factor = np.vstack([kept, 0 * wanted])
+        return np.append(0 * kept, wanted)
 
-    def begin(self, survey: Slack, scatter: Array, centres: Sequence[Array]) -> None:
-        self.slack, self.scatter_of_centres, fixed = survey, scatter, self.cost - scatter
+    def begin(self) -> None:
         self.embedded = {key: embed(points, self.factor) for key, points in self.points.items()}
-        self.pressed = product(self.factor, fixed)
+        self.size, self.pressed = self.factor.size, product(self.factor, self.fixed)
         precision = np.result_type(np.float32, *self.points.values()) if self.points else float
-        self.fixed = fixed.astype(precision, copy=False)  # for changes of the factor
-
-    @property
-    def size(self) -> int:
-        return self.factor.size
+        self.fixed = self.fixed.astype(precision, copy=False)  # for changes of the factor
 
     def measure(self, operator: Any) -> tuple[Array, Any]:
         if not hasattr(operator, "distances"):
-            margins = operator.margins(self.value())
-            return margins, np.abs(margins)
+            return super().measure(operator)
         near, far = operator.distances(self.factor)
         return far - near, near + far
 
     def gradient(self, departures: Weighted) -> Array:
-        factor, gradient, scatter = self.factor, self.pressed, None
+        factor, gradient = self.factor, self.pressed
         for operator, weights in departures:
             if (key := id(operator.points)) in self.points:
                 forces = operator.forces(self.embedded[key], weights)
                 gradient = gradient - product(self.points[key].T, forces).T[: len(factor)]
             elif weights.any():
-                scatter = operator.scatter(weights) + (0.0 if scatter is None else scatter)
-        if scatter is not None:
-            gradient = gradient - product(factor, scatter)
+                gradient = gradient - product(factor, operator.scatter(weights))
         if self.form.square:
             gradient = gradient + 2 * self.form.square * (factor @ factor.T) @ factor
         if self.form.barrier:
@@ -164,7 +147,7 @@ class Factor(Part):
                 if total
             )
             self.basis = FeatureBasis.fit(sum(spreads, 0 * self.fixed), self.slack)
-        return Kronecker(self.basis, self.factor, total, self.entry_curvature(curvatures))
+        return kronecker(self.basis, self.factor, total, self.entry_curvature(curvatures))
 
     def aim(self, change: Array) -> None:
         self.change = change = change.reshape(self.factor.shape)
@@ -182,7 +165,7 @@ class Factor(Part):
             cross = product(self.factor.T, change)
             self.entry_line = Explicit(cross + cross.T), Explicit(change.T @ change)
 
-    def line(self, operator: Any) -> tuple[Array, Any]:
+    def line(self, operator: Any) -> tuple[Array, Array]:
         if (key := id(operator.points)) in self.points:
             return operator.along_line(self.embedded[key], self.moves[key])
         return operator.margins(self.entry_line[0]), operator.margins(self.entry_line[1])
@@ -233,33 +216,3 @@ def _working_precision(points: Array) -> np.ndarray:
     sizes = np.abs(points).max(axis=0)
     safe = sizes.min() > 1e-4 * sizes.max() and 1e-8 < sizes.max() < 1e8
     return points.astype(np.float32) if safe else points
-
-
-class RunningScatter:
-    """sum_t a_t A_t as the multipliers move. With `points` in single precision, it adds the
-    scatter of each change until the rounding would matter."""
-
-    def __init__(self, exact: Any, points: np.ndarray | None) -> None:
-        self.exact, self.error = exact, np.inf
-        self.hasty = None
-        if points is not None and points is not exact.points and hasattr(exact, "triplets"):
-            self.hasty = exact.on(points)
-            # Roundings add up as the root of their squares. This is a few times one multiplier's.
-            size = 4 * float(np.vdot(exact.points, exact.points)) / len(points)
-            self.rounding = (
-                SINGLE_EPSILON * size * np.sqrt(len(exact.triplets) / max(len(exact), 1))
-            )
-
-    def moved_to(self, multipliers: Array, noise: float) -> Array:
-        """The scatter of these multipliers, with eigenvalues that may be off by `noise`."""
-        if self.hasty is None:
-            return self.exact.scatter(multipliers)
-        if self.error < np.inf:
-            change = multipliers - self.multipliers
-            self.error += self.rounding * float(np.linalg.norm(change))
-        if self.error <= noise:
-            self.scatter: Array = self.scatter + self.hasty.scatter(change)
-        else:
-            self.scatter, self.error = self.exact.scatter(multipliers), 0.0
-        self.multipliers: Array = multipliers
-        return self.scatter

@@ -7,6 +7,7 @@ makes Z and C diagonal together and another M, so applying the inverse costs O(r
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,19 +38,20 @@ class FeatureBasis:
         return cls(product(whitening, rotation), spreads.clip(0), spread.astype(float))
 
 
-class Kronecker:
-    def __init__(self, basis: FeatureBasis, factor: Array, curvature: float, square: float) -> None:
-        """`curvature` sums the loss's second derivatives; `square` weighs |W|^2."""
-        self.columns, self.shape = basis.columns, factor.shape
-        embedded, self.rows = np.linalg.eigh(factor @ basis.spread @ factor.T)
-        hessian = 2 + COUPLING * curvature * np.outer(embedded.clip(0), basis.spreads)
-        if square:
-            row_squares = np.sum((self.rows.T @ factor) ** 2, axis=1)
-            hessian += 4 * square * np.outer(row_squares, np.sum(self.columns**2, axis=0))
-        self.softness = 1 / hessian
+def kronecker(
+    basis: FeatureBasis, factor: Array, curvature: float, square: float
+) -> Callable[[Array], Array]:
+    """`curvature` sums the loss's second derivatives; `square` weighs |W|^2."""
+    columns, dtype = basis.columns, basis.columns.dtype
+    embedded, rows = np.linalg.eigh(factor @ basis.spread @ factor.T)
+    hessian = 2 + COUPLING * curvature * np.outer(embedded.clip(0), basis.spreads)
+    if square:
+        row_squares = np.sum((rows.T @ factor) ** 2, axis=1)
+        hessian += 4 * square * np.outer(row_squares, np.sum(columns**2, axis=0))
 
-    def __call__(self, gradient: Array) -> Array:
-        dtype = self.columns.dtype
-        rotated = (self.rows.T @ gradient.reshape(self.shape)).astype(dtype, copy=False)
-        softened = (product(rotated, self.columns) * self.softness).astype(dtype, copy=False)
-        return (self.rows @ product(softened, self.columns.T)).ravel()
+    def solve(gradient: Array) -> Array:
+        rotated = (rows.T @ gradient.reshape(factor.shape)).astype(dtype, copy=False)
+        solved = (product(rotated, columns) / hessian).astype(dtype, copy=False)
+        return (rows @ product(solved, columns.T)).ravel()
+
+    return solve

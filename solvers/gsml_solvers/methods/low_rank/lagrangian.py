@@ -1,20 +1,16 @@
 """The smooth function that one round of the low-rank solver minimises."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from functools import reduce
-from itertools import accumulate, pairwise
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from gsml_solvers.arrays import Array, Indices
+from gsml_solvers.arrays import Array, Indices, places_of
 from gsml_solvers.compiled import FAST_MATH, jit
-from gsml_solvers.core.term import Term
 from gsml_solvers.linalg.line_search import line_search
-from gsml_solvers.methods.low_rank.part import Part, Weighted
-from gsml_solvers.methods.low_rank.smoothing import Smoothed, Smoothing
+from gsml_solvers.methods.low_rank.parametrisation import Parametrisation, Weighted
+from gsml_solvers.methods.low_rank.smoothing import Smoothing
 
 _FEWEST_SCREENED = 4000  # below this many comparisons, screening costs more than it saves
 _REACH_IN_STEPS = 10.0
@@ -23,62 +19,87 @@ _REACH_IN_STEPS = 10.0
 class Lagrangian:
     """Gives gradients, and slopes along a line; its value is never needed.
 
-    The parts' unknowns travel as one vector. What the multipliers of the last round contribute is
-    fixed in each part, and only departures from them are swept. Those are few and small, so sweeps
+    The blocks' unknowns travel as one vector. What the multipliers of the last round contribute is
+    fixed in each block, and only departures from them are swept. Those are few and small, so sweeps
     are short, and single-precision points cost no accuracy in the end. Along a line the margins
     are quadratic in the step, so a line search needs no matrix product.
     """
 
-    def __init__(self, parts: Sequence[Part], smoothed: Smoothed) -> None:
-        self.parts, self.sweeps = parts, [Sweep(parts, *pair) for pair in smoothed]
-        ends = accumulate((part.size for part in parts), initial=0)
-        self.places = [slice(*pair) for pair in pairwise(ends)]
+    def __init__(self, blocks: Sequence[Parametrisation], smoothings: Sequence[Smoothing]) -> None:
+        for block in blocks:
+            block.begin()
+        self.blocks, self.places = blocks, places_of(block.size for block in blocks)
+        self.sweeps = [Sweep(blocks, smoothing) for smoothing in smoothings]
 
     def multipliers(self) -> list[Array]:
         return [sweep.multipliers() for sweep in self.sweeps]
 
-    def of_part(self, b: int, numbers: Sequence[Array]) -> Weighted:
+    def of_block(self, b: int, numbers: Sequence[Array]) -> Weighted:
+        """Of one array for each term, those of the terms that read block b."""
         pairs = zip(self.sweeps, numbers, strict=True)
-        return [(sweep.term.maps[b], each) for sweep, each in pairs if b in sweep.term.maps]
+        return [(sweep.maps[b], each) for sweep, each in pairs if b in sweep.maps]
 
     def joined(self, vectors: list[np.ndarray]) -> np.ndarray:
-        return (
-            vectors[0] if len(vectors) == 1 else np.concatenate(vectors, dtype=self.parts[0].dtype)
-        )
+        return np.concatenate(vectors, dtype=self.blocks[0].dtype) if vectors[1:] else vectors[0]
 
     def gradient(self) -> np.ndarray:
         departures = [sweep.departures for sweep in self.sweeps]
-        return self.joined([part.gradient(self.of_part(part.b, departures)) for part in self.parts])
+        return self.joined(
+            [block.gradient(self.of_block(b, departures)) for b, block in enumerate(self.blocks)]
+        )
 
     def is_above(self, gradient: np.ndarray, tolerance: float) -> bool:
-        pairs = zip(self.parts, self.places, strict=True)
-        return tolerance == np.inf or all(p.is_above(gradient[at], tolerance) for p, at in pairs)
+        pairs = zip(self.blocks, self.places, strict=True)
+        return tolerance == np.inf or all(b.is_above(gradient[at], tolerance) for b, at in pairs)
 
     def move(self, direction: np.ndarray, slope: float) -> float:
         """Go to near the minimum along `direction`, whose slope is `slope`; return the step."""
-        for part, place in zip(self.parts, self.places, strict=True):
-            part.aim(direction[place])
-
-        def slope_at(step: float) -> float:
-            total = start
-            for part in self.parts:
-                total += part.bend(step)
-            for sweep in self.sweeps:
-                total -= sweep.gain(step)
-            return total
-
+        self._aim(direction)
         while True:
             # Slopes are measured from the known one, since single precision would blur their sum.
             start = slope + sum([sweep.aim() for sweep in self.sweeps])
-            step = line_search(slope_at, slope)
+            step = line_search(partial(self._slope, start), slope)
             if all([sweep.held(step) for sweep in self.sweeps]):  # noqa: C419  (each must run)
                 break
         if step:
-            for part in self.parts:
-                part.advance(step)
-            for sweep in self.sweeps:
-                sweep.advance()
+            self._advance(step)
         return step
+
+    def grow(self, directions: list[np.ndarray]) -> bool:
+        """Give the factors' new rows their length, along these directions. False if there are none.
+
+        The slope is zero where they are, so the search is in W, which moves by the step squared.
+        """
+        if not (direction := self.joined(directions)).any():
+            return False
+        self._aim(direction)
+        for sweep in self.sweeps:
+            sweep.aim()
+        sizes = (np.abs(sweep.square).mean() for sweep in self.sweeps if sweep.square.any())
+        unit = float(next(sizes, direction @ direction))
+
+        def slope_at(weight: float) -> float:
+            return self._slope(0.0, (weight / unit) ** 0.5) / weight**0.5
+
+        first = slope_at(1e-12)
+        weight = (line_search(slope_at, first) if first < 0 else 0.0) or 1e-4
+        slope_at(weight)  # the sweeps advance to the last step tried
+        self._advance((weight / unit) ** 0.5)
+        return True
+
+    def _aim(self, direction: np.ndarray) -> None:
+        for block, place in zip(self.blocks, self.places, strict=True):
+            block.aim(direction[place])
+
+    def _slope(self, start: float, step: float) -> float:
+        bends = sum([block.bend(step) for block in self.blocks])
+        return start + bends - sum([sweep.gain(step) for sweep in self.sweeps])
+
+    def _advance(self, step: float) -> None:
+        for block in self.blocks:
+            block.advance(step)
+        for sweep in self.sweeps:
+            sweep.advance()
 
 
 class Sweep:
@@ -88,20 +109,18 @@ class Sweep:
     by more than `reach`: from `first`, in units of the comparison's own distances.
     """
 
-    def __init__(self, parts: Sequence[Part], term: Term, smoothing: Smoothing) -> None:
-        self.parts, self.whole = parts, (term, smoothing)
+    def __init__(self, blocks: Sequence[Parametrisation], smoothing: Smoothing) -> None:
+        self.blocks, self.whole, term = blocks, smoothing, smoothing.term
         large = term.loss.kinks is not None and len(term) > _FEWEST_SCREENED
         self.screens = large and not any(op.matrix_free for op in term.maps.values())
         self._widen()
 
     def _widen(self) -> None:
         """Keep every row, measured afresh."""
-        self.term, self.smoothing = self.whole
-        measures = [self.parts[b].measure(operator) for b, operator in self.term.maps.items()]
+        self.smoothing, self.maps = self.whole, self.whole.term.maps
+        measures = [self.blocks[b].measure(operator) for b, operator in self.maps.items()]
         self.first = reduce(np.add, (margins for margins, _ in measures))
-        self.per_unit: Any = (
-            1 / sum((size for _, size in measures), 1.0) if self.screens else self.first
-        )
+        self.per_unit: Any = 1 / sum((size for _, size in measures), 1.0) if self.screens else None
         self.rows: Indices | slice = slice(None)
         self.margins, self.reach = self.first, np.inf
         self.departures = self.smoothing.multipliers(self.margins) - self.smoothing.centre
@@ -110,13 +129,13 @@ class Sweep:
         kept = np.flatnonzero(self.smoothing.clearances(self.margins) * self.per_unit <= reach)
         if len(kept):
             self.rows = kept if isinstance(self.rows, slice) else self.rows[kept]
-            self.term, self.smoothing = self.term.subset(kept), self.smoothing.subset(kept)
+            self.smoothing = self.smoothing.subset(kept)
             self.margins, self.departures = self.margins[kept], self.departures[kept]
-            self.per_unit = self.per_unit[kept]
+            self.maps, self.per_unit = self.smoothing.term.maps, self.per_unit[kept]
         self.first, self.reach = self.margins, min(reach, self.reach)
 
     def multipliers(self) -> Array:
-        multipliers = self.whole[1].centre.copy()
+        multipliers = self.whole.centre.copy()
         multipliers[self.rows] = self.smoothing.multipliers(self.margins)
         return multipliers
 
@@ -125,9 +144,9 @@ class Sweep:
         return self.smoothing.curvatures(self.margins, self.departures + self.smoothing.centre)
 
     def aim(self) -> float:
-        """Find the margins along the parts' line, and return `gain` at its start."""
+        """Find the margins along the blocks' line, and return `gain` at its start."""
         (self.linear, self.square), *others = (
-            self.parts[b].line(op) for b, op in self.term.maps.items()
+            self.blocks[b].line(op) for b, op in self.maps.items()
         )
         for linear, square in others:
             self.linear, self.square = self.linear + linear, self.square + square
@@ -150,7 +169,7 @@ class Sweep:
         return False
 
     def advance(self) -> None:
-        """To the last step tried, after the parts have."""
+        """To the last step tried, after the blocks have."""
         reach = (
             _REACH_IN_STEPS * self._moved(self.trial[0], self.margins) if self.screens else np.inf
         )

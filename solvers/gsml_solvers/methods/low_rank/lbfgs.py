@@ -1,18 +1,12 @@
 """Preconditioned L-BFGS on a `Lagrangian`."""
 
-from collections.abc import Callable, Generator
-from typing import Protocol
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.linalg.blas import dtrsv
 
 from gsml_solvers.arrays import Array
-
-
-class Smooth(Protocol):
-    def gradient(self) -> Array: ...
-
-    def move(self, direction: Array, slope: float) -> float: ...
+from gsml_solvers.methods.low_rank.lagrangian import Lagrangian
 
 
 class Memory:
@@ -22,49 +16,49 @@ class Memory:
     """
 
     def __init__(self, like: np.ndarray, length: int) -> None:
-        self.steps, self.changes, self.softened = np.empty((3, length, len(like)), like.dtype)
+        self.steps, self.changes, self.preconditioned = np.empty((3, length, len(like)), like.dtype)
         self.products = np.zeros((length, length))  # s_i'y_j, where i is no later than j
         self.count, self.scale = 0, 1.0
 
-    def add(self, step: Array, change: Array, softened_change: Array) -> None:
-        curvature, softened_square = step @ change, change @ softened_change
-        if curvature > 0 and softened_square > 0:
+    def add(self, step: Array, change: Array, preconditioned: Array) -> None:
+        curvature, square = step @ change, change @ preconditioned
+        if curvature > 0 and square > 0:
             slot = self.count % len(self.steps)
             self.steps[slot] = step
             self.changes[slot] = change
-            self.softened[slot] = softened_change
-            self.count, self.scale = self.count + 1, float(curvature / softened_square)
+            self.preconditioned[slot] = preconditioned
+            self.count, self.scale = self.count + 1, float(curvature / square)
             self.products[: self.count, slot] = self.steps[: self.count] @ change
 
-    def direction(self, gradient: Array, softened: Array) -> Array:
+    def direction(self, gradient: Array, ascent: Array) -> Array:
         held = min(self.count, len(self.steps))
         if not held:
-            return -softened
+            return -ascent
         oldest_first = np.arange(self.count - held, self.count) % len(self.steps)
         triangle = self.products[oldest_first[:, None], oldest_first]
         shares, corrections = np.empty((2, held), gradient.dtype)
         shares[oldest_first] = dtrsv(triangle, (self.steps[:held] @ gradient)[oldest_first])
-        direction = self.scale * (softened - shares @ self.softened[:held])
+        direction = self.scale * (ascent - shares @ self.preconditioned[:held])
         excess = self.products.diagonal()[:held] * shares - self.changes[:held] @ direction
         corrections[oldest_first] = dtrsv(triangle, excess[oldest_first], trans=1)
         return -direction - corrections @ self.steps[:held]
 
 
 def descend(
-    lagrangian: Smooth, precondition: Callable[[Array], Array], pairs_kept: int
-) -> Generator[tuple[Array, float], None, None]:
+    lagrangian: Lagrangian, precondition: Callable[[Array], Array]
+) -> Iterator[tuple[Array, float]]:
     """Step while it helps. After each step, yield the gradient and its size beside the first."""
     gradient = lagrangian.gradient()
-    softened = precondition(gradient)
-    first, memory = gradient @ softened, Memory(gradient, pairs_kept)
+    ascent = precondition(gradient)
+    first, memory = gradient @ ascent, Memory(gradient, lagrangian.blocks[0].pairs_kept)
     while True:
-        direction = memory.direction(gradient, softened)
+        direction = memory.direction(gradient, ascent)
         slope = float(gradient @ direction)
         length = lagrangian.move(direction, slope) if slope < 0 else 0.0
         if not length:
             return
         new_gradient = lagrangian.gradient()
-        new_softened = precondition(new_gradient)
-        memory.add(length * direction, new_gradient - gradient, new_softened - softened)
-        gradient, softened = new_gradient, new_softened
-        yield gradient, float(np.sqrt(abs(gradient @ softened / first)))
+        new_ascent = precondition(new_gradient)
+        memory.add(length * direction, new_gradient - gradient, new_ascent - ascent)
+        gradient, ascent = new_gradient, new_ascent
+        yield gradient, float(np.sqrt(abs(gradient @ ascent / first)))

@@ -2,58 +2,132 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from gsml_solvers.arrays import Array, Indices
 from gsml_solvers.compiled import FAST_MATH, jit
-from gsml_solvers.core.loss import Constraint, Losses
-from gsml_solvers.core.term import Term
+from gsml_solvers.core.term import Term, Values
+from gsml_solvers.linalg.psd import EPSILON
+
+GROWTH = 3.0  # a round's change of sigma; more leaves the last round's minimiser a poor start
+_NARROWEST = 30.0  # a band under 1/30 of a margin for a typical multiplier is too hard to minimise
+_ON_ITS_OWN_SCALE = 5.0  # times the sigma of a margin, for a term that is not a loss of margins
+
+
+def needs_a_scale(term: Term) -> bool:
+    """A loss of margins has a natural one. A constraint or a penalty has none."""
+    return term.is_constraint or not term.loss.each.separable
 
 
 @dataclass(frozen=True, eq=False)
 class Smoothing:
-    """A loss under the penalty parameter `sigma`, which each row's weight multiplies.
+    """A term under the penalty parameter `sigma`, which `scale` and each row's weight multiply.
 
     `centre` holds the last round's multipliers. So a hinge is rounded over a band of width
     1 / sigma that the centre positions. A smooth loss stands for itself.
     """
 
-    loss: Losses
+    term: Term
     sigma: float
     centre: Array
+    scale: Any = 1.0
+
+    # Between rounds
+
+    def adapted(self, lagging: bool, settled: bool) -> Smoothing:
+        """With the next round's sigma."""
+        sigma, loss = GROWTH * self.sigma if lagging else self.sigma, self.term.loss
+        if needs_a_scale(self.term):
+            return replace(self, sigma=sigma)
+        # Where the classes separate the multipliers are tiny, and sigma must be in scale.
+        if not self.centre.any():
+            sigma = self.sigma / 10
+        elif not settled:
+            shares = np.abs(self.centre) / np.where(loss.weights > 0, loss.weights, 1.0)
+            largest = _NARROWEST * shares[shares > 0].mean() / loss.scale
+            sigma = max(self.sigma / 100, largest) if self.sigma > largest else sigma
+        return replace(self, sigma=sigma)
+
+    def rescaled(self, values: Values, objective: float, pace: float = 2.0) -> Smoothing:
+        """With a scale that suits the term's size at `values`, and the objective's.
+
+        That of a constraint changes by at most the factor `pace`, or it would chase a point that
+        it squeezes to zero.
+        """
+        if not (needs_a_scale(self.term) and len(self.term)) or self.term.loss.each.smooth:
+            return self
+        scale = _ON_ITS_OWN_SCALE * self._scale(values, objective)
+        if self.term.is_constraint:
+            scale = np.clip(scale, self.scale / pace, self.scale * pace)
+        return replace(self, scale=scale)
+
+    def _scale(self, values: Values, objective: float) -> Any:
+        """One for each row, if the rows are separate."""
+        loss, margins = self.term.loss, self.term.margins(values)
+        if loss.each.separable:
+            sizes = np.abs(margins) + np.abs(loss.offsets)
+            if not np.all(loss.offsets):  # then a row that is met has the size of its terms alone
+                terms = self.term.checked_margins(values)[1] / (8 * EPSILON)
+                sizes = sizes + np.where(loss.offsets, 0.0, terms + sizes.mean())
+            return objective / len(sizes) / np.where(sizes > 0, sizes, sizes.max() or 1.0) ** 2
+        size = float(np.linalg.norm(margins)) or 1.0
+        if self.term.is_constraint:
+            return objective / size**2
+        slopes = np.linalg.norm(self.centre) or np.linalg.norm(loss.multipliers(margins))
+        return max(float(slopes) / size, 1e-4 * objective / size**2) / np.mean(loss.weights)
+
+    def mismatch(self, margins: Array, multipliers: Array) -> float:
+        """How far the loss lies above the multipliers' plane. If that has no formula, what the
+        margins' way to the prox may cost."""
+        loss = self.term.loss
+        if loss.each.has_dual:
+            return float(
+                (loss.value(margins) - loss.dual(multipliers)).sum() + multipliers @ margins
+            )
+        if loss.each.smooth:
+            return 0.0
+        change = np.abs(multipliers - self.centre)
+        return float(change * self._widths @ (np.abs(multipliers) + change))
+
+    # Within a round
 
     def multipliers(self, margins: Array) -> Array:
         """Minus the slope in each margin."""
-        loss = self.loss
+        loss = self.term.loss
         if loss.each.smooth:
             return loss.multipliers(margins)
-        if loss.kinks is None:
-            probe = margins + self._shift
-            return (loss.each.prox(probe, 1 / self.sigma) - probe) * self._rho
-        multipliers = loss.kinks - margins
-        multipliers *= self._rho
-        multipliers += self.centre
-        return multipliers.clip(0, loss.cap, out=multipliers)
+        if loss.kinks is not None:
+            return (self.centre + self._rho * (loss.kinks - margins)).clip(0, loss.cap)
+        probe = margins + self._shift
+        return (loss.each.prox(probe, self._step) - probe) * self._rho
 
     @cached_property
-    def _rho(self) -> Array:
-        return self.sigma * self.loss.weights
+    def _step(self) -> float:
+        """Only a constraint has a scale for each row, and its prox takes no account of the step."""
+        return float(1 / (self.sigma * np.mean(self.scale)))
+
+    @cached_property
+    def _rho(self) -> Any:
+        return self.sigma * self.scale * self.term.loss.weights
+
+    @cached_property
+    def _widths(self) -> Array:
+        return 1 / np.where(self._rho > 0, self._rho, np.inf)
 
     @cached_property
     def _shift(self) -> Array:
-        return self.loss.offsets - self.centre / np.where(self._rho > 0, self._rho, np.inf)
+        return self.term.loss.offsets - self.centre * self._widths
 
     def along(
         self, margins: Array, linear: Array, square: Array, step: float
     ) -> tuple[Array, Array, float]:
         """Margins at a step along a line, their multipliers' departures from the centre, and the
         share of minus the loss's slope that is due to those departures."""
-        if self.loss.kinks is not None and self.loss.plain:
-            kink = float(self.loss.kinks)
+        if (kink := self.term.loss.kinks) is not None and self.term.loss.plain:
             return _hinge_along(margins, linear, square, step, self.centre, self.sigma, kink)
         margins = margins + step * (linear + step * square)
         departures = self.multipliers(margins) - self.centre
@@ -61,7 +135,7 @@ class Smoothing:
 
     def curvatures(self, margins: Array, multipliers: Array) -> Array:
         """The second derivative in each margin; where rows act on each other, an estimate."""
-        loss = self.loss
+        loss = self.term.loss
         if loss.each.smooth:
             return loss.curvatures(margins)
         if loss.kinks is not None:
@@ -73,37 +147,16 @@ class Smoothing:
         curvatures = (multipliers - self.multipliers(margins + moves)) / moves
         return np.where(curvatures > 1e-6 * self._rho, np.minimum(curvatures, self._rho), 0.0)
 
-    def mismatch(self, margins: Array, multipliers: Array) -> float:
-        """How far the loss lies above the multipliers' plane. Of a constraint: what it may cost."""
-        loss = self.loss
-        if loss.each.has_dual:
-            return float(
-                (loss.value(margins) - loss.dual(multipliers)).sum() + multipliers @ margins
-            )
-        if loss.each.smooth:
-            return 0.0
-        moves = (multipliers - self.centre) / np.where(self._rho > 0, self._rho, np.inf)
-        if not isinstance(loss.each, Constraint):
-            rise = (loss.value(margins) - loss.value(margins + moves)).sum() - multipliers @ moves
-            if np.isfinite(rise):
-                return abs(float(rise))
-        if loss.each.separable:
-            return float(np.abs(moves) @ (np.abs(multipliers) + np.abs(multipliers - self.centre)))
-        return float(abs(moves @ multipliers) + moves @ (multipliers - self.centre))
-
     def clearances(self, margins: Array) -> Array:
         """How far each margin of the hinge can move while its multiplier stays at the centre."""
-        return (margins - self.loss.kinks) * self._sides
+        return (margins - self.term.loss.kinks) * self._sides
 
     @cached_property
     def _sides(self) -> Array:
-        return (self.centre == 0).astype(float) - (self.centre == self.loss.cap)
+        return (self.centre == 0).astype(float) - (self.centre == self.term.loss.cap)
 
     def subset(self, rows: Indices) -> Smoothing:
-        return replace(self, loss=self.loss.subset(rows), centre=self.centre[rows])
-
-
-Smoothed = Sequence[tuple[Term, Smoothing]]
+        return replace(self, term=self.term.subset(rows), centre=self.centre[rows])
 
 
 @jit(fastmath=FAST_MATH)

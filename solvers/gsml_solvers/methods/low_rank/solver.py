@@ -10,9 +10,9 @@ from gsml_solvers.core.method import Budget, Method
 from gsml_solvers.core.metric import Iterate
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.impostor_generation import OnImpostors
-from gsml_solvers.methods.low_rank.matrix_free import bytes_at_rank
 from gsml_solvers.methods.low_rank.start import relaxed
 from gsml_solvers.methods.low_rank.whitened import whitened_rounds
+from gsml_solvers.methods.low_rank.wide import bytes_at_rank
 
 # Given the problem, the budget, a point and about its gap: whether another method should go on.
 HandOver = Callable[[Problem, Budget, Iterate, float], bool]
@@ -57,7 +57,7 @@ class LowRank(Method):
     def iterates(
         self, problem: Problem, budget: Budget, start: Iterate | None
     ) -> Iterator[Iterate]:
-        start = relaxed(problem, start)
+        start = relaxed(start)
         if not problem.losses[0].listed:
             yield from OnImpostors(self).iterates(problem, budget, start)
             return

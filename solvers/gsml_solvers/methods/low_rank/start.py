@@ -6,39 +6,51 @@ from dataclasses import replace
 import numpy as np
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.core.metric import Iterate
+from gsml_solvers.core.metric import Iterate, Metric
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.core.term import PenaltyTerm, Term, Values
-from gsml_solvers.methods.low_rank.control import FIRST_SIGMA, Sigmas
+from gsml_solvers.methods.low_rank.gap import size_of
+from gsml_solvers.methods.low_rank.smoothing import Smoothing, needs_a_scale
 
-_BAND_PER_UNKNOWN = 6  # comparisons that a warm start's band should hold
-_MOST_WIDENING = 30.0
+_FIRST_SIGMA = 0.3  # a hinge's band a few margins wide
+_WIDENING = 10.0  # of the band that another solve ended with
 
 
 def first_round(
     problem: Problem, terms: Sequence[Term], start: Iterate | None
-) -> tuple[Iterate, list[Array], list[float]]:
-    """The point, the centres and the sigmas. Only a cold start's point keeps its multipliers,
-    which then show where to grow."""
+) -> tuple[Values, list[Smoothing], float]:
+    """The blocks' values, each term's smoothing, and the size of the objective."""
     known: list[Array | None] = [None] * len(terms)
-    sigmas = [FIRST_SIGMA / term.loss.scale for term in terms]
+    sigmas = [_FIRST_SIGMA / term.loss.scale for term in terms]
     if start is None or not _is_usable(problem, start):
-        point = problem.origin()
-        # A barrier's own minimum may lie far up a steep loss.
-        while problem.loss.each.steep and problem.summed(point.scaled(0.5)) < problem.summed(point):
-            point = replace(point.scaled(0.5), multipliers=None)
-        if problem.loss.each.positive or terms[0].is_constraint:
-            point = replace(problem.rescaled(point), multipliers=None)
-        elif any(form.barrier for form in problem.forms) and len(terms[0]):
+        start = _cold_start(problem)
+        if any(form.barrier for form in problem.forms) and len(terms[0]):
             # A barrier keeps W far from zero, and the band must be in scale with the margins there.
-            size = np.abs(terms[0].margins(problem.values(point))).mean() / terms[0].loss.scale
-            sigmas[0] /= max(1.0, size) ** 2
+            sigmas[0] /= max(1.0, np.abs(problem.margins(start)).mean() / problem.loss.scale) ** 2
     else:
         known[: len(problem.terms)] = problem.all_multipliers(start)
-        point = replace(problem.rescaled(start) if known[0] is None else start, multipliers=None)
-        if known[0] is not None and isinstance(start.state, Sigmas):
+        if known[0] is None:
+            start = problem.rescaled(start)
+        elif isinstance(start.state, tuple):
             sigmas[: len(start.state)] = start.state[: len(terms)]
-    return point, [_centre(problem, *pair) for pair in zip(terms, known, strict=True)], sigmas
+    values, smoothings = problem.values(start), []
+    typical = sized(problem, terms, values)
+    objective = size_of(problem.summed(problem.at_values(typical)))
+    for term, sigma, multipliers in zip(terms, sigmas, known, strict=True):
+        smoothing = Smoothing(term, sigma, _centre(problem, term, multipliers))
+        smoothing = smoothing.rescaled(typical, objective, pace=np.inf)
+        if not smoothing.centre.any():  # then its slopes show where to grow
+            smoothing = replace(smoothing, centre=smoothing.multipliers(term.margins(values)))
+        smoothings.append(smoothing)
+    return values, smoothings, objective
+
+
+def _cold_start(problem: Problem) -> Iterate:
+    point = problem.origin()
+    # A barrier's own minimum may lie far up a steep loss.
+    while problem.loss.each.steep and problem.summed(point.scaled(0.5)) < problem.summed(point):
+        point = point.scaled(0.5)
+    return problem.rescaled(point) if problem.loss.each.positive else point
 
 
 def _is_usable(problem: Problem, start: Iterate) -> bool:
@@ -57,30 +69,31 @@ def _centre(problem: Problem, term: Term, known: Array | None) -> Array:
     return np.zeros(len(term))
 
 
-def typical_values(problem: Problem) -> Values:
-    """Multiples of I at which the first rows that read each block have about the size asked."""
-    values = []
-    for b, block in enumerate(problem.blocks):
-        multiple, term = 1.0, next((t for t in problem.losses if b in t.maps and len(t)), None)
-        if term is not None and term.maps[b].matrix_free:
-            multiple = 0.0
-        elif term is not None:
-            squares = term.maps[b].squares(np.full(len(term), 1 / len(term)))
-            size = np.sqrt(squares if block.is_vector else np.diag(squares)).sum()
-            asked = np.abs(term.loss.offsets).mean() + (not term.is_constraint)
-            multiple = (asked or 1.0) / (size or 1.0)
-        values.append(block.cone.member(block.unit(multiple)))
-    return values
+def sized(problem: Problem, terms: Sequence[Term], values: Values) -> Values:
+    """The values, with a typical one in place of zero if any term takes its scale from them."""
+    if not any(map(needs_a_scale, terms)):
+        return values
+    return [_typical(problem, b) if value.is_zero() else value for b, value in enumerate(values)]
 
 
-def relaxed(problem: Problem, start: Iterate | None) -> Iterate | None:
+def _typical(problem: Problem, b: int) -> Metric:
+    """The multiple of I at which the first rows that read the block have about the size asked."""
+    block, multiple = problem.blocks[b], 1.0
+    term = next((term for term in problem.losses if b in term.maps and len(term)), None)
+    if term is not None and term.maps[b].matrix_free:
+        multiple = 0.0
+    elif term is not None:
+        squares = term.maps[b].squares(np.full(len(term), 1 / len(term)))
+        size = np.sqrt(squares if block.is_vector else np.diag(squares)).sum()
+        asked = np.abs(term.loss.offsets).mean() + (not term.is_constraint)
+        multiple = (asked or 1.0) / (size or 1.0)
+    return block.cone.member(block.unit(multiple))
+
+
+def relaxed(start: Iterate | None) -> Iterate | None:
     """A warm start from another solve, whose final sigmas are too large to begin with."""
-    if start is None or not isinstance(start.state, Sigmas) or start.multipliers is None:
+    if start is None or not isinstance(start.state, tuple):
         return start
-    # Widen the band until it would hold several comparisons for each unknown.
-    caps = problem.loss.weights if problem.count == len(start.multipliers) else 1.0
-    kinks = np.count_nonzero((start.multipliers > 0) & (start.multipliers < caps))
-    pairs = zip(problem.blocks, start.metric.blocks, strict=False)
-    unknowns = sum(v.dimension * (1 if block.is_vector else v.rank) for block, v in pairs)
-    widening = float(np.clip(_BAND_PER_UNKNOWN * unknowns / (kinks or 1), 1, _MOST_WIDENING))
-    return replace(start, state=Sigmas(max(s / widening, min(s, FIRST_SIGMA)) for s in start.state))
+    return replace(
+        start, state=tuple(max(s / _WIDENING, min(s, _FIRST_SIGMA)) for s in start.state)
+    )

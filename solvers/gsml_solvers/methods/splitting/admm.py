@@ -55,7 +55,7 @@ def states(split: Split, x: Array, slopes: Array) -> Iterator[State]:
 
 def _stint(split: Split, state: State, length: int) -> Iterator[State]:
     x, stack, moved, rho = state.x, state.stack, state.moved, state.rho
-    base = sum((split.diagonal_of(c, rho[c.place]) for c in split.copies), split.curvature)
+    base = split.diagonal(rho)
     proximal = np.where(base > 0, 0.0, proximal_weights(split, rho))
     solve, anderson = split.solver(base + proximal, rho), Anderson(np.sqrt(rho))
     for _ in range(length):

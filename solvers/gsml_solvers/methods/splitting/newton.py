@@ -7,6 +7,7 @@ parameters may grow large once each round is solved in full.
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.sparse import issparse
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.core.method import Budget
@@ -28,7 +29,7 @@ def states(split: Split, state: State, budget: Budget) -> Iterator[tuple[State, 
     first, multiple, slopes = state.rho, 1.0, state.slopes
     proximal = proximal_weights(split, first)
     for _ in range(_ROUNDS):
-        rho, centre, settled = multiple * first, state.x, False
+        rho, centre = multiple * first, state.x
         state = State.at(split, centre, split.forward(centre) + slopes / rho, rho)
         for steps in range(1, _STEPS + 1):
             state, decrement = _step(split, state, centre, proximal / multiple, budget)
@@ -36,9 +37,8 @@ def states(split: Split, state: State, budget: Budget) -> Iterator[tuple[State, 
             settled = decrement <= _SETTLED**2 * float(change @ (change / rho))
             yield state, settled or steps == _STEPS
             if settled:
+                slopes, multiple = state.slopes, min(multiple * _GROWTH, _MOST_GROWTH)
                 break
-        if settled:
-            slopes, multiple = state.slopes, min(multiple * _GROWTH, _MOST_GROWTH)
         else:
             multiple /= _GROWTH
 
@@ -50,7 +50,7 @@ def _step(
     curvature = split.curvature + proximal
     smooth = split.cost + split.curvature * state.x + proximal * (state.x - centre)
     gradient = smooth + split.adjoint(state.slopes)
-    direction = -split.solver(*_hessian(split, state, curvature, budget))(gradient)
+    direction = -split.solver(*_hessian(split, state, proximal, budget))(gradient)
     slope, image, trial = float(gradient @ direction), split.forward(direction), state
 
     def slope_at(length: float) -> float:
@@ -64,36 +64,32 @@ def _step(
     return (trial, -slope) if slope < 0 and line_search(slope_at, slope) else (state, 0.0)
 
 
-def _hessian(split: Split, state: State, base: Array, budget: Budget) -> tuple[Array, Array]:
+def _hessian(split: Split, state: State, proximal: Array, budget: Budget) -> tuple[Array, Array]:
     """Each image adds rho times I less the derivative of its prox. That is taken by forward
     differences, as a part need not know it."""
     weights, coupled = np.zeros(len(state.rho)), []
     for image in split.images:
         values, moved, rho = (part[image.place] for part in (state.stack, state.moved, state.rho))
-        if not image.term.loss.each.separable:
-            coupled.append(_coupled_hessian(split, image, values, moved, rho, budget))
-            continue
-        length = _DIFFERENCE * (np.abs(values - moved) + np.abs(values) / 10) + 1e-300
-        follows = (image.term.loss.prox(values + length, 1 / rho) - moved) / length
-        weights[image.place] = rho * np.where(follows < 1 - 1e-6, 1 - follows.clip(0), 0.0)
-        if image.rows is None:
-            base = base + split.diagonal_of(image, weights[image.place])
+        if image.term.loss.each.separable:
+            length = _DIFFERENCE * (np.abs(values - moved) + np.abs(values) / 10) + 1e-300
+            follows = (image.term.loss.prox(values + length, 1 / rho) - moved) / length
+            weights[image.place] = rho * np.where(follows < 1 - 1e-6, 1 - follows.clip(0), 0.0)
+        else:
+            coupled.append(_coupled_hessian(image, values, moved, rho, budget))
+    base = split.diagonal(weights) + proximal
     return sum(coupled, np.diag(base)) if coupled else base, weights
 
 
 def _coupled_hessian(
-    split: Split, image: Image, values: Array, moved: Array, rho: Array, budget: Budget
+    image: Image, values: Array, moved: Array, rho: Array, budget: Budget
 ) -> Array:
     """Of a term whose rows act on each other, by one prox for each unknown."""
-    b, root, hessian = image.term.copied_block, np.sqrt(rho), np.zeros((len(split.cost),) * 2)
-    part, size = slice(None) if b is None else split.parts[b], np.abs(values * root).max() or 1.0
-    units = np.eye(len(hessian[part]))
-    columns = image.rows.T if b is None else map(split.packings[b].flat, units)  # type: ignore[union-attr]
-    images = np.zeros((len(units), len(values)))
+    columns = image.columns.toarray() if issparse(image.columns) else image.columns
+    changes, root = np.zeros(columns.shape), np.sqrt(rho)
+    size = np.abs(values * root).max() or 1.0
     for entry, column in enumerate(columns):
         if (reach := np.abs(column * root).max()) and not budget.expired():
             length = _DIFFERENCE * size / reach
             follows = (image.term.loss.prox(values + length * column, 1 / rho) - moved) / length
-            images[entry] = rho * (column * (1 + 10 * _DIFFERENCE) - follows)
-    hessian[part, part] = images @ image.rows if b is None else split.packings[b].packed(images)
-    return symmetric_part(hessian)
+            changes[entry] = rho * (column * (1 + 10 * _DIFFERENCE) - follows)
+    return symmetric_part(changes @ image.rows)

@@ -52,16 +52,18 @@ class Splitting(Method):
         start, slopes = start or replace(problem.origin(), multipliers=None), 0 * split.even
         for image, known in zip(split.images, problem.all_multipliers(start), strict=False):
             slopes[image.place] = 0.0 if known is None else -known
-        first = admm.states(split, split.vector(start), slopes)
-        for iteration, (state, due) in enumerate(_states(split, first, budget), start=1):
+        x = split.packed([value.array() for value in problem.values(start)])
+        states = _in_turns(split, admm.states(split, x, slopes), budget)
+        for iteration, (state, due) in enumerate(states, start=1):
             if due or iteration >= budget.max_iter or budget.expired():
                 point = split.iterate(state.x, state.moved, state.slopes)
                 yield problem.polished(replace(point, iteration=iteration))
 
 
-def _states(
+def _in_turns(
     split: Split, first: Iterator[admm.State], budget: Budget
 ) -> Iterator[tuple[admm.State, bool]]:
+    """Ever longer stints of ADMM, with Newton's method after each; and when to certify."""
     unknowns, coupled = len(split.cost), not all(i.term.loss.each.separable for i in split.images)
     stint = _FEWEST_ITERATIONS + _ITERATIONS_PER_UNKNOWN * unknowns * coupled
     for _ in range(3):

@@ -6,6 +6,7 @@ multiple of I. C, the spread of the comparisons on the kink, is its top eigenvec
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,18 +49,18 @@ class Spread:
         return cls(directions, values, rest)
 
 
-class Preconditioner:
-    def __init__(self, spread: Spread, embedded: Array, curvature: float, weight: float) -> None:
-        """`embedded` is the diagonal of M = F'CF; `curvature` sums the second derivatives."""
-        self.directions, dtype = spread.directions, spread.directions.dtype
-        bends = (4 * COUPLING * curvature * embedded).astype(dtype)  # this spread is of one side
-        self.rest = 1 / (2 * weight + np.outer(spread.diagonal.astype(dtype), bends))
-        self.top = 1 / (2 * weight + np.outer(spread.values.astype(dtype), bends))
+def wide_kronecker(
+    spread: Spread, embedded: Array, curvature: float, weight: float
+) -> Callable[[np.ndarray], np.ndarray]:
+    """`embedded` is the diagonal of M = F'CF; `curvature` sums the second derivatives."""
+    U, dtype = spread.directions, spread.directions.dtype
+    bends = (4 * COUPLING * curvature * embedded).astype(dtype)  # this spread is of one side
+    rest = 1 / (2 * weight + np.outer(spread.diagonal.astype(dtype), bends))
+    top = 1 / (2 * weight + np.outer(spread.values.astype(dtype), bends))
 
-    def __call__(self, gradient: np.ndarray) -> np.ndarray:
-        gradient, U = gradient.reshape(self.rest.shape), self.directions
-        along = U.T @ gradient
-        softened = gradient - U @ along
-        softened *= self.rest
-        softened += U @ (self.top * along - U.T @ softened)
-        return softened.ravel()
+    def solve(gradient: np.ndarray) -> np.ndarray:
+        along = U.T @ gradient.reshape(rest.shape)
+        across = (gradient.reshape(rest.shape) - U @ along) * rest
+        return (across + U @ (top * along - U.T @ across)).ravel()
+
+    return solve
