@@ -47,8 +47,9 @@ def first_round(
 
 def _cold_start(problem: Problem) -> Iterate:
     point = problem.origin()
+    steep = problem.loss.each.steep and not point.metric.is_zero()
     # A barrier's own minimum may lie far up a steep loss.
-    while problem.loss.each.steep and problem.summed(point.scaled(0.5)) < problem.summed(point):
+    while steep and problem.summed(point.scaled(0.5)) < problem.summed(point):
         point = point.scaled(0.5)
     return problem.rescaled(point) if problem.loss.each.positive else point
 
