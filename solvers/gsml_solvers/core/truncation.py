@@ -60,7 +60,7 @@ def truncated(judge: Judge, best: Certificate, tol: float) -> Iterate:
 
 
 def has_leftovers(problem: Problem, answer: Iterate) -> bool:
-    """Whether W keeps a direction or a feature that an optimum would not have.
+    """Whether W keeps a direction, a feature or an entry that an optimum would not have.
 
     There W and the dual slack are complementary. So a piece is left over if its share of W is
     less than its share of the slack.
@@ -71,7 +71,7 @@ def has_leftovers(problem: Problem, answer: Iterate) -> bool:
     ):
         return False
     cuts, values = _cuts(problem, 0), problem.values(answer)
-    if _directions not in cuts or not answer.metric.rank:
+    if not {_directions, _entries_within_psd} & {*cuts} or not answer.metric.rank:
         return False
     with suppress(np.linalg.LinAlgError):
         if dual := planes(problem, values, problem.all_multipliers(answer)):
@@ -88,7 +88,7 @@ def has_leftovers(problem: Problem, answer: Iterate) -> bool:
                 term, slope = problem.terms[k], dual.multipliers[k]
                 step = 0.1 * np.abs(W).max() / (np.abs(slope).max() or 1.0)
                 kept = term.loss.prox(W.ravel() - step * slope, step).reshape(W.shape)
-                if (W.any(axis=1) & ~kept.any(axis=1)).any():
+                if W[kept == 0].any():
                     return True
     return False
 
