@@ -86,16 +86,19 @@ def _clustered(X: Points, rng: np.random.Generator) -> tuple[Any, Array]:
     count = int(np.sqrt(X.shape[0]))
     drawn = rng.choice(X.shape[0], min(X.shape[0], _ROWS_PER_CLUSTER * count), replace=False)
     # A few far outliers would drag a mean along.
-    origin = 0 if issparse(X) else np.median(X[drawn], axis=0)
+    origin, basis = 0 if issparse(X) else np.median(X[drawn], axis=0), None
 
     def points(rows: Indices) -> Array:
-        return (X[rows] - origin) @ basis.T
+        moved = X[rows] - origin if basis is None else (X[rows] - origin) @ basis.T
+        return moved.toarray() if issparse(moved) else moved
 
     # Unlike KMeans, this neither centres the points nor warns of copies among them.
-    means = MiniBatchKMeans(count, init="random", max_iter=5, n_init=1, random_state=0)
+    means = MiniBatchKMeans(
+        count, init="random", n_init=1, max_iter=4, compute_labels=False, random_state=0
+    )
     with one_at_a_time:
-        width = min(X.shape[1], _WIDEST)
-        basis = randomized_svd(X[drawn] - origin, width, n_iter=2, random_state=0)[2]
+        if X.shape[1] > _WIDEST:
+            basis = randomized_svd(X[drawn] - origin, _WIDEST, n_iter=2, random_state=0)[2]
         return points, means.fit(points(drawn)).cluster_centers_
 
 

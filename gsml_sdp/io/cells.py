@@ -68,6 +68,7 @@ def parse(cells: pa.Array, decimal: str) -> tuple[NDArray[np.float64], NDArray[n
 
 
 def _plain_numbers(cells: pa.Array, decimal: str, has_gaps: bool) -> NDArray[np.float64]:
+    """Arrow's cast. Marks are swapped in its buffer, as each replace_substring costs two casts."""
     gaps = pc.is_in(cells, _GAPS) if has_gaps else None
     if decimal == ",":  # A point then marks thousands, and must not pass.
         letters = letters_of(cells).tobytes().translate(bytes.maketrans(b",.", b"._"))

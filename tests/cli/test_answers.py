@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import dump_svmlight_file
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
-from gsml_sdp import GSML, SparseRCA, load_model, save_model
+from gsml_sdp import SparseRCA, load_model, save_model
 from gsml_sdp.cli import main
 
 random = np.random.default_rng(0)
@@ -163,7 +163,7 @@ def test_a_large_sparse_file_gets_the_answers_of_its_dense_rows(capsys):
     listed = table(capsys, "neighbours m t.svm -k 1")
     assert not listed.distance.any()
     assert list(listed.neighbour_label) == list(listed.label)
-    learner = GSML(tol=0.5, n_rounds=1).fit(X.tocsr(), np.arange(120) % 2)
-    embedded = learner.transform(X.toarray())
+    learner = load_model("m")
+    embedded = X.toarray() @ learner.components_.T
     expected = KNeighborsClassifier(3).fit(embedded, np.arange(120) % 2).predict(embedded)
-    assert list(learner.predict(X.tocsr())) == list(expected)
+    assert list(table(capsys, "predict m t.svm").prediction) == list(expected)

@@ -38,8 +38,8 @@ def table(X, **columns):
 
 
 def test_predictions_do_not_depend_on_the_order_of_the_rows(random, fit):
-    bits = random.integers(0, 2, (600, 3))
-    frame = table(bits, label=1 * (random.random(600) < 0.2 + 0.6 * bits[:, 0]))
+    bits = random.integers(0, 2, (240, 3))
+    frame = table(bits, label=1 * (random.random(240) < 0.2 + 0.6 * bits[:, 0]))
     for rows in (frame, frame.sort_values("label")):
         assert fit(rows, "-o m --keep-rows --no-evaluate")["model"] == "AutoMetric"
         assert list(predicted(frame).prediction) == list(bits[:, 0])

@@ -106,8 +106,9 @@ def test_the_pictures_may_not_replace_the_model(capsys):
 def test_a_transposed_table_with_its_labels_apart(capsys, table):
     table[list("abcd")].T.add_prefix("s").to_csv("wide.csv", index_label="gene")
     table["kind"].to_csv("y.csv", index=False)
-    found = report(capsys, "wide.csv --transpose --labels y.csv -o m --no-evaluate")
-    assert found["feature_shares"] == report(capsys, "t.csv --no-evaluate")["feature_shares"]
+    found = report(capsys, "wide.csv --transpose --labels y.csv -o m --model rca --no-evaluate")
+    expected = report(capsys, "t.csv --model rca --no-evaluate")
+    assert found["feature_shares"] == expected["feature_shares"]
     assert main(["transform", "m", "wide.csv", "--transpose", "-o", "out.csv"]) == 0
     assert len(pd.read_csv("out.csv")) == 40
     assert main(["fit", "iris", "--labels", "y.csv"]) != 0

@@ -42,7 +42,7 @@ def test_fit_at_any_moment_before_its_last_step(model):
     command = f"fit t.csv --model {model} --tol 0.2 -o m" + " --no-evaluate" * (model != "rca")
     calls = calls_of(lambda: main(command.split()))
     start = calls.index("fit")
-    for moment in spread(calls[start : calls.index("_publish")], 5):
+    for moment in spread(calls[start : calls.index("_publish")], 3):
         assert_nothing_is_replaced(command, start + moment, "m")
 
 

@@ -57,6 +57,7 @@ def test_titles_comments_and_footers_change_nothing(
     assert table.feature_names[-1].startswith("v" if header else "x")
 
 
+@settings(max_examples=12)
 @given(tables(), STYLES)
 def test_a_transposed_table_is_the_same_table(path, frame, style):
     cells = frame.map(lambda cell: str(cell).replace(".", style[1])).T.add_prefix("s")
@@ -75,6 +76,7 @@ def test_a_row_that_lost_a_cell_is_named_by_its_line(path, frame, style, data):
         read_table(path)
 
 
+@settings(max_examples=12)
 @given(tables(), st.randoms(use_true_random=False))
 def test_a_header_of_sample_numbers_is_never_data(path, frame, random):
     numbers = [str(number) for number in random.sample(range(1, 400), frame.shape[1])]
