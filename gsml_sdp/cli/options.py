@@ -36,7 +36,7 @@ DataDir = Annotated[
 ]
 
 
-def including(*groups: Callable[..., None]) -> Callable[[Any], Any]:
+def including(*groups: Callable[..., Any]) -> Callable[[Any], Any]:
     """Give a command the options of these groups too. It gets them as further keywords."""
 
     def extended(command: Any) -> Any:
