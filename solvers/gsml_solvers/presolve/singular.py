@@ -11,16 +11,16 @@ from itertools import islice
 import numpy as np
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.core.gram import Entries, Gram
 from gsml_solvers.core.loss import Losses
 from gsml_solvers.core.metric import Factored, Iterate
 from gsml_solvers.core.penalty import Form
 from gsml_solvers.core.problem import Problem
+from gsml_solvers.linalg.accurate import accurate_embedding
 from gsml_solvers.linalg.psd import is_positive_definite, whiten
 from gsml_solvers.methods.interior_point import central_path
-from gsml_solvers.presolve.reduction import Coordinates, Reduced, Selection, Step
+from gsml_solvers.presolve.reduction import Reduced, Selection
 from gsml_solvers.presolve.rotation import is_plain
-from gsml_solvers.presolve.whitening import varying
+from gsml_solvers.presolve.whitening import at_unit_cost, varying
 
 # The whitened coordinates carry the rounding of the change that made them.
 _NO_DIFFERENCE = 1e-12
@@ -28,25 +28,21 @@ _CLEARLY_POSITIVE = 1e-9  # a margin, beside the largest and beside the mean dis
 
 
 @dataclass(frozen=True, eq=False)
-class FreeDirections(Step):
-    """The comparisons of `dropped` are met by adding enough of `free`, at no cost."""
+class FreeDirections(Selection):
+    """The other comparisons, those of `dropped`, are met by adding enough of `free`, at no cost."""
 
     dropped: Problem
     free: Factored
 
     lowers_the_loss = True
 
-    def forward(self, iterate: Iterate) -> Iterate:
-        return iterate
-
     def back(self, iterate: Iterate) -> Iterate:
         # Aim well past the kink, so that rounding leaves no loss behind.
         kinks = self.dropped.loss.kinks
         short = kinks + np.maximum(np.abs(kinks), 1) - self.dropped.margins(iterate)
         multiple = np.max(short / self.dropped.comparisons.margins(self.free))
-        if multiple <= 0:
-            return iterate
-        return replace(iterate, metric=iterate.metric.plus(self.free.scaled(multiple)))
+        metric = iterate.metric.plus(self.free.scaled(multiple)) if multiple > 0 else iterate.metric
+        return super().back(replace(iterate, metric=metric))
 
 
 def unpenalised(problem: Problem) -> Array | None:
@@ -65,37 +61,28 @@ def may_run_off(problem: Problem) -> bool:
 
 
 def use_free_directions(problem: Problem) -> Reduced:
-    if (null := unpenalised(problem)) is None:
+    null = unpenalised(problem)
+    # Only a hinge without a threshold is met by a finite amount of such a direction.
+    if null is None or problem.loss.kinks is None or problem.has_threshold:
         return None
-    if problem.loss.kinks is None or problem.has_threshold:
-        return None  # no finite amount of such a direction would do
     comparisons, paid = problem.comparisons, np.eye(len(null))[:, ~null.any(axis=1)]
     null, costless = varying(comparisons, null, sides=(0,), rounding=_NO_DIFFERENCE)
     gains = comparisons.margins(Factored(costless.T))
     kept, free = gains <= (10 * _NO_DIFFERENCE) ** 2 * gains.max(initial=1.0), costless.T
-    basis = np.hstack([paid, null])
-    cobasis = np.linalg.inv(np.hstack([basis, costless]))
     if null.size and kept.any():
         separating = _anchor_or_separator(problem.subset(kept), null)[1]
         if separating is not None:
             free, kept[:] = _enough(problem, separating, costless.T), False
     if kept.all() and not costless.size:
         return None
-    if not kept.any():
-        basis, null = paid, null[:, :0]
-    diagonal = np.repeat([1.0, 0.0], [paid.shape[1], null.shape[1]])
-    penalty = Form(Gram.of(Entries(np.diag(diagonal)))) if null.size else Form.trace()
-    if not basis.size:
-        basis = np.zeros((len(basis), 1))
-    rest = problem.subset(kept)
-    rest = rest.having(rest.comparisons.mapped(basis), penalty)
-    steps: list[Step] = [Selection(kept), Coordinates(basis, cobasis[: basis.shape[1]])]
-    if not kept.all():
-        steps.insert(0, FreeDirections(problem.subset(~kept), Factored(free)))
+    basis = np.hstack([paid, null]) if kept.any() else paid
+    cobasis = np.linalg.inv(np.hstack([paid, null, costless]))
+    points = accurate_embedding(comparisons.points, basis)
+    rest, coordinates = at_unit_cost(problem.subset(kept), points, basis, cobasis, paid.shape[1])
+    steps = [] if kept.all() else [FreeDirections(kept, problem.subset(~kept), Factored(free))]
     # With those comparisons gone, more directions may be free, or seen by no comparison at all.
-    further = use_free_directions(rest) or (rest,)
-    steps += further[1:]
-    return further[0], *steps
+    rest, *further = use_free_directions(rest) or (rest,)
+    return rest, *steps, coordinates, *further
 
 
 def anchor_multipliers(problem: Problem) -> Reduced:
@@ -119,10 +106,8 @@ def _anchor_or_separator(problem: Problem, null: Array) -> tuple[Array | None, F
     """
     # Whitening would blow up a direction in which they differ by rounding alone.
     seen = varying(problem.comparisons, null, sides=(0, 1), rounding=_NO_DIFFERENCE)[0]
-    if not seen.size:
-        return None, None
     on_null = problem.comparisons.mapped(seen)
-    whitening = whiten(on_null.spread())[0]
+    whitening = whiten(on_null.spread())[0] if seen.size else seen
     if not whitening.size:
         return None, None
     whitened, identity = on_null.mapped(whitening), np.eye(whitening.shape[1])

@@ -19,10 +19,11 @@ _NARROW = 200  # features, up to which whitening is cheap in the user's own coor
 
 def to_span(problem: Problem) -> Reduced:
     """Drop the directions outside the span of the points, if there are any for a plain reason."""
-    if not (rotates(problem) and _zero_is_best(problem)):
+    points = problem.comparisons.points
+    fewer = 0 < min(np.count_nonzero(np.ptp(points, axis=0)), len(points)) < problem.dimension
+    if not (fewer and rotates(problem) and _zero_is_best(problem)):
         return None
-    basis = _span_of(problem.comparisons.points)
-    return None if basis is None else rotated(problem, basis)
+    return rotated(problem, _span_of(points))
 
 
 def to_span_with_penalty(problem: Problem) -> Reduced:
@@ -31,12 +32,12 @@ def to_span_with_penalty(problem: Problem) -> Reduced:
         return None
     # Each distinct point is moved once, so that its copies stay equal.
     distinct = list({row.tobytes(): row for part in points for row in part + 0.0}.values())
+    if not 1 < len(distinct) <= problem.dimension / 2:
+        return None
     form = problem.form * (1 / problem.gamma)
     has_no_units = problem.cone.factored and not (form.gram.ridge or form.curved)
     reduce = _by_choice if has_no_units else _by_rotation
-    if 2 * len(distinct) > problem.dimension or (reduced := reduce(np.array(distinct))) is None:
-        return None
-    images, coordinates = reduced
+    images, coordinates = reduce(np.array(distinct))
     places = {row.tobytes(): place for place, row in enumerate(distinct)}
 
     def moved(part: Array) -> Array:
@@ -70,13 +71,11 @@ def _spanning_points(problem: Problem) -> list[Array] | None:
     return known if len(known) == len(points) and problem.dimension > _NARROW else None
 
 
-def _span_of(points: Array) -> Array | None:
-    (count, dimension), widths = points.shape, np.ptp(points, axis=0)
+def _span_of(points: Array) -> Array:
+    widths = np.ptp(points, axis=0)
     varying = np.flatnonzero(widths)
-    if not len(varying) or len(varying) == dimension <= count:
-        return None
-    basis = np.zeros((dimension, min(count, len(varying))))
-    if len(varying) <= count:
+    basis = np.zeros((len(widths), min(len(points), len(varying))))
+    if len(varying) <= len(points):
         basis[varying, np.arange(len(varying))] = 1
     else:
         # Householder QR keeps small features accurate if the large ones come first.
@@ -85,22 +84,19 @@ def _span_of(points: Array) -> Array | None:
     return basis
 
 
-def _by_rotation(points: Array) -> tuple[Array, Coordinates] | None:
-    if (basis := _span_of(points)) is None:
-        return None
+def _by_rotation(points: Array) -> tuple[Array, Coordinates]:
+    basis = _span_of(points)
     return accurate_embedding(points, basis), Coordinates(basis, basis.T)
 
 
-def _by_choice(points: Array) -> tuple[Array, Coordinates] | None:
+def _by_choice(points: Array) -> tuple[Array, Coordinates]:
     """Keep some features, of which all the others are combinations.
 
     If the points are of low rank, a rotation leaves columns of pure rounding, and with no ridge to
     price them they pass for features. A choice rounds nothing.
     """
-    widths = np.ptp(points, axis=0)
-    if not len(varying := np.flatnonzero(widths)):
-        return None
-    widths = widths[varying, None]
+    varying = np.flatnonzero(np.ptp(points, axis=0))
+    widths = np.ptp(points[:, varying], axis=0)[:, None]
     features = (points[1:, varying] - points[0, varying]).T / widths
     places, lower, _ = lu(features, p_indices=True)
     count = lower.shape[1]

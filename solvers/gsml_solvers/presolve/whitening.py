@@ -49,37 +49,47 @@ def whiten_penalty(problem: Problem) -> Reduced:
         paid, null = _decorrelated(comparisons, np.hstack([paid, faint]), null)
 
     paid = _along_the_points(comparisons, paid)
-    # The factor has rounding of its own. What is left to whiten is well-conditioned.
-    count = paid.shape[1]
-    within = gram.within(np.hstack([paid, null]))
+    rough = np.hstack([paid, null])
+    change, count = _polish(gram.within(rough), paid.shape[1])
+    basis, points = rough @ change, accurate_embedding(comparisons.points, rough) @ change
+    sizes = np.maximum(units, column_sizes(comparisons.points))
+    cobasis = _inverse(np.hstack([basis, idle]), np.where(sizes > 0, sizes, 1.0))
+    return at_unit_cost(problem, points, basis, cobasis, paid=count)
+
+
+def at_unit_cost(
+    problem: Problem, points: Array, basis: Array, cobasis: Array, paid: int
+) -> tuple[Problem, Coordinates]:
+    """The problem on these new `points`, of whose features L prices the first `paid`, at one."""
+    if not basis.size:  # a problem needs a feature
+        points, basis, paid = np.zeros((len(points), 1)), np.zeros((len(basis), 1)), 1
+        cobasis = basis.T
+    costs = 1.0 * (np.arange(basis.shape[1]) < paid)
+    gram = Gram(ridge=1.0) if costs.all() else Gram.of(Entries(np.diag(costs)))
+    penalty = Form(gram, constant=problem.form.constant / problem.gamma)
+    coordinates = Coordinates(basis, cobasis[: len(costs)])
+    return problem.having(problem.comparisons.on(points), penalty), coordinates
+
+
+def _polish(within: Array, count: int) -> tuple[Array, int]:
+    """Whiten what rounding has left of an L that should be I on `count` features, and else zero.
+
+    Returns the change of basis, and how many of its first columns cost one.
+    """
     values, vectors = np.linalg.eigh(within[:count, :count])
     sound = values > _SOUND
     polish = vectors[:, sound] / np.sqrt(values[sound])
     if sound.all():  # the one nearest to I, which mixes no large coordinate into a small one
         polish = polish @ vectors.T
-    leak = polish @ polish.T @ within[:count, count:]
-    unpaid = np.block(
-        [
-            [vectors[:, ~sound], -leak],
-            [np.zeros((null.shape[1], (~sound).sum())), np.eye(null.shape[1])],
-        ]
-    )
-    rough = np.hstack([paid, null])
-    change = np.hstack([np.pad(polish, ((0, null.shape[1]), (0, 0))), unpaid])
-    basis, points = rough @ change, accurate_embedding(comparisons.points, rough) @ change
-    sizes = np.maximum(units, column_sizes(comparisons.points))
-    whole = np.hstack([basis, idle]) * (sizes := np.where(sizes > 0, sizes, 1.0))[:, None]
-    lengths = np.linalg.norm(whole, axis=0)
-    cobasis = (np.linalg.pinv(whole / lengths, 0) * sizes / lengths[:, None])[: basis.shape[1]]
-    penalty = Form.trace()
-    if unpaid.size:
-        diagonal = np.repeat([1.0, 0.0], [polish.shape[1], unpaid.shape[1]])
-        penalty = Form(Gram.of(Entries(np.diag(diagonal))))
-    elif not basis.size:
-        basis, points = np.zeros((len(basis), 1)), np.zeros((len(points), 1))
-        cobasis = basis.T
-    penalty += Form(constant=form.constant / problem.gamma)
-    return problem.having(comparisons.on(points), penalty), Coordinates(basis, cobasis)
+    change, leak = np.eye(len(within)), polish @ polish.T @ within[:count, count:]
+    change[:count] = np.hstack([polish, vectors[:, ~sound], -leak])
+    return change, int(sound.sum())
+
+
+def _inverse(basis: Array, sizes: Array) -> Array:
+    """Taken with features of these sizes made equal, and with columns of unit length."""
+    lengths = np.linalg.norm(basis * sizes[:, None], axis=0)
+    return np.linalg.pinv(basis * sizes[:, None] / lengths, 0) * sizes / lengths[:, None]
 
 
 def _split(root: Array, basis: Array, least: float) -> tuple[Array, Array]:
