@@ -3,17 +3,18 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.core.loss import Losses
 from gsml_solvers.core.method import Budget, Method
 from gsml_solvers.core.metric import Iterate
-from gsml_solvers.core.penalty import Penalty
+from gsml_solvers.core.penalty import AsLoss, Penalty
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.first_order.divergences import FROBENIUS, divergence_code
-from gsml_solvers.methods.first_order.geometry import Geometry, Mirrored, margins_at, projected
+from gsml_solvers.methods.first_order.geometry import Geometry, Point, projected
 from gsml_solvers.methods.first_order.incumbent import Incumbent
 from gsml_solvers.methods.first_order.settings import affordable_passes, spectral_cone
 from gsml_solvers.methods.needs import one_loss, separable, some_comparisons, unmet
@@ -83,20 +84,19 @@ class PrimalDual(Method):
     ) -> Iterator[Iterate]:
         """Ever longer cycles, each in a geometry fitted to where the last one ended."""
         point = start or replace(problem.origin(), multipliers=None)
-        best, slopes = Incumbent(problem, budget, point), None
+        best, duals = Incumbent(problem, budget, point), point.multipliers
         stable = 1 / math.sqrt(problem.count + len(problem.other_terms) + 1)
         done, due, length, balance = 0, _FIRST_REPAIR, stable, 1.0
         while done < budget.max_iter:
             geometry = Geometry(problem, divergence_code(self.divergence), point, point.multipliers)
-            cycle = _Cycle(geometry, point.multipliers, slopes, balance)
-            length = max(length, stable)
+            cycle, length = _Cycle(geometry, duals, balance), max(length, stable)
             steps = int(np.clip(_CYCLE_SHARE * done, _SHORTEST_CYCLE, _LONGEST_CYCLE))
             for _ in range(min(steps, budget.max_iter - done)):
                 done, longest = done + 1, cycle.step(length)
                 length = min((1 - (done + 1) ** -0.3) * longest, (1 + (done + 1) ** -0.6) * length)
                 if (collapsed := length < _COLLAPSE * stable) or budget.expired():
                     break
-            point, mean, slopes = cycle.latest(), cycle.mean(), cycle.point.slopes
+            point, mean, duals, lag = cycle.latest(), cycle.mean(), cycle.state.duals, cycle.lag()
             best.offer(point)
             best.offer(mean)
             spare_passes = 0
@@ -104,105 +104,95 @@ class PrimalDual(Method):
                 spare_passes, due = done // 20, done * _REPAIR_GROWTH
             guesses = [end.multipliers for end in (point, mean) if end.multipliers is not None]
             yield best.report(replace(point, iteration=done, passes=done), guesses, spare_passes)
-            lag = cycle.lag()
             if collapsed:  # V ran away, so go back, with longer steps for the multipliers
                 point, lag = replace(best.point, multipliers=point.multipliers), math.inf
             balance = float(np.clip(balance * math.sqrt(np.clip(lag, 0.1, 10)), *_BALANCES))
 
 
-class _Point(NamedTuple):
-    V: Mirrored
-    threshold: float
-    margins: Array
-    multipliers: Array
-    slopes: Array  # the dual variables of the geometry's `terms`, (K, D, D), as slopes in W
+class _State(NamedTuple):
+    point: Point
+    rows: Array  # the margins, and then W's entries once for each of the geometry's `terms`
+    duals: Array  # a multiplier for each row
 
 
 class _Cycle:
     """Steps in one geometry, with a diagonal preconditioner on the multipliers.
 
-    A comparison's gain is how fast its margin moves when V steps along its own gradient. For a
-    `length`, V's step is length / ratio, and a multiplier's is length * ratio / gain. The `ratio`
-    is `balance` times the size of the dual variables over that of V.
+    A row's gain is how fast it moves when V steps along the row's own gradient. For a `length`,
+    V's step is length / ratio, and a multiplier's is length * ratio / gain. The `ratio` is
+    `balance` times the size of the dual variables over that of V.
     """
 
-    def __init__(
-        self, geometry: Geometry, multipliers: Array | None, slopes: Array | None, balance: float
-    ) -> None:
-        problem, V, power = geometry.problem, geometry.first, geometry.divergence
+    def __init__(self, geometry: Geometry, duals: Array | None, balance: float) -> None:
+        problem, first, power = geometry.problem, geometry.first, geometry.divergence
         self.geometry, weights, distances = geometry, geometry.weights, geometry.lengths
         if power != FROBENIUS:
-            distances = geometry.comparisons.distances(V.metric.factor) + geometry.shift * distances
+            distances = (
+                geometry.comparisons.distances(first.metric.factor) + geometry.shift * distances
+            )
         gains = np.sum(geometry.lengths**power * distances ** (2 - power), axis=0)
         typical = weights @ gains / (weights.sum() or 1.0) or 1.0
         self.threshold_gain = _THRESHOLD_GAIN * typical * problem.has_threshold
         # Powers of two, since a user's loss takes its prox with one step at a time.
         shares = (gains + self.threshold_gain) / typical + _LEAST_GAIN
         self.gains = typical * 2 ** np.round(np.log2(shares))
-        roomy = V.matrix + max(geometry.shift, geometry.unit) * np.eye(problem.dimension)
-        self.term_gains = [self._term_gain(term, roomy) for _, term in geometry.terms]
-
-        terms = zip(geometry.terms, self.term_gains, strict=True)
-        dual_size = self.gains @ weights**2 + sum(w**2 * np.max(gain) for (w, _), gain in terms)
+        self.losses, dual_size = [(problem.loss, slice(problem.count))], self.gains @ weights**2
+        for weight, term in geometry.terms:
+            gains = _entry_gains(geometry, term)
+            rows = slice(len(self.gains), len(self.gains) + gains.size)
+            self.losses.append((Losses(AsLoss(term, gains.shape), weight), rows))
+            self.gains, dual_size = (
+                np.append(self.gains, gains),
+                dual_size + weight**2 * gains.max(),
+            )
         self.ratio = balance * math.sqrt((dual_size or 1.0) / geometry.size)
-        self.first = self.point = _Point(
-            V,
-            geometry.first_threshold,
-            margins_at(geometry.comparisons, V, geometry.first_threshold),
-            np.zeros(problem.count) if multipliers is None else multipliers,
-            np.zeros((len(geometry.terms), *V.matrix.shape)) if slopes is None else slopes,
-        )
-        self._gradient = self._gradient_at(self.point)
-        self._sums = np.zeros(2 + V.matrix.size + problem.count)
+
+        # A warm start has the multipliers of the comparisons alone.
+        duals = np.zeros(0) if duals is None else duals
+        duals = np.pad(duals, (0, len(self.gains) - len(duals)))
+        self.first = self.state = _State(first, self._rows(first), duals)
+        self._sums = np.zeros(2 + first.matrix.size + problem.count)
 
     def step(self, length: float) -> float:
         """The longest step that would have been stable. This one is taken only if no longer."""
-        geometry, problem, old = self.geometry, self.geometry.problem, self.point
-        eta, rate, signs = length / self.ratio, length * self.ratio, geometry.comparisons.signs
-        if (V := geometry.step(old.V, self._gradient, eta)) is None:
+        geometry, old = self.geometry, self.state
+        if (point := geometry.step(old.point, *self._slopes(old), length / self.ratio)) is None:
             return length / 2
-        rise = 0.0 if signs is None else eta * self.threshold_gain * float(old.multipliers @ signs)
-        threshold = max(old.threshold + rise, problem.lowest_threshold)
-        margins, move = margins_at(geometry.comparisons, V, threshold), V.matrix - old.V.matrix
-
         # The dual step extrapolates by one more move, which damps the swing between the two sides.
-        steps = self.gains / rate
-        probe = 2 * margins - old.margins - steps * old.multipliers
-        multipliers = (problem.loss.prox(probe, steps) - probe) / steps
-        coupling = (multipliers - old.multipliers) @ (margins - old.margins)
-        slopes = old.slopes.copy()
-        for slope, (weight, term), gain in zip(
-            slopes, geometry.terms, self.term_gains, strict=True
-        ):
-            step, ahead = gain / rate, geometry.outer(V.matrix + move)
-            change = (ahead - term.prox(ahead + step * slope, step * weight)) / step
-            coupling -= np.vdot(change, geometry.outer(move))
-            slope += change
+        rows, steps = self._rows(point), self.gains / (length * self.ratio)
+        probe = 2 * rows - old.rows - steps * old.duals
+        nearest = np.concatenate([loss.prox(probe[own], steps[own]) for loss, own in self.losses])
+        new = _State(point, rows, (nearest - probe) / steps)
 
-        new = _Point(V, threshold, margins, multipliers, slopes)
+        coupling, move = (
+            (new.duals - old.duals) @ (rows - old.rows),
+            point.matrix - old.point.matrix,
+        )
         curvature = 0.0 if geometry.implicit else np.sum(move * geometry.square_slope(move))
         (primal, dual), interaction = self._apart(old, new), 2 * abs(coupling) + curvature
         longest = (self.ratio * primal + dual / self.ratio) / interaction if interaction else np.inf
         if not longest > 0:  # something has overflowed
             return length / 2
         if length <= longest:
-            self.point, self._gradient = new, self._gradient_at(new)
-            self._sums += length * np.concatenate([[1, threshold], V.matrix.ravel(), multipliers])
+            self.state, multipliers = new, new.duals[: geometry.problem.count]
+            self._sums += length * np.concatenate(
+                [[1, point.threshold], point.matrix.ravel(), multipliers]
+            )
         return float(longest)
 
     def lag(self) -> float:
         """How much further the multipliers have moved than V, each in units of its own step."""
-        primal, dual = self._apart(self.first, self.point)
+        primal, dual = self._apart(self.first, self.state)
         return math.sqrt(dual / primal) / self.ratio if primal > 0 and dual > 0 else 1.0
 
     def latest(self) -> Iterate:
-        duals = tuple(
-            -slope.ravel() for slope in self.point.slopes[: len(self.geometry.problem.other_terms)]
-        )
-        point = self.geometry.iterate(self.point.V, self.point.threshold)
-        return replace(point, multipliers=self.point.multipliers, duals=duals)
+        multipliers, *duals = (self.state.duals[own] for _, own in self.losses)
+        of_penalties = tuple(duals[: len(self.geometry.problem.other_terms)])
+        point = self.geometry.iterate(self.state.point)
+        return replace(point, multipliers=multipliers, duals=of_penalties)
 
     def mean(self) -> Iterate:
+        """Of the steps, by their lengths. On a slow problem its gap is several times smaller."""
         if not self._sums[0]:
             return self.latest()
         means, basis = self._sums / self._sums[0], self.geometry.basis
@@ -210,26 +200,32 @@ class _Cycle:
         metric = projected(self.geometry.problem, V.reshape(basis.shape), basis)
         return Iterate(metric.mapped(basis.T), multipliers, float(means[1]))
 
-    def _term_gain(self, term: Penalty, V: Array) -> Any:
-        """One number, or if the term `takes_steps`, one for each entry in its own units."""
-        basis, power = self.geometry.basis, self.geometry.divergence
-        units = np.sum(basis**2, axis=1) if term.takes_steps else np.ones(1)
-        basis = basis / np.sqrt(units)[:, None]
-        plain, measured = (np.linalg.norm(basis @ M @ basis.T, 2) for M in (np.eye(len(V)), V))
-        gain = float(plain**power * measured ** (2 - power))
-        return gain * np.outer(units, units) if term.takes_steps else gain
+    def _rows(self, point: Point) -> Array:
+        entries = (self.geometry.outer(point.matrix).ravel() for _ in self.geometry.terms)
+        return np.concatenate([point.margins(self.geometry.comparisons), *entries])
 
-    def _gradient_at(self, point: _Point) -> Array:
-        scatter = self.geometry.comparisons.scatter(point.multipliers)
-        return self.geometry.penalty_slope(point.V.matrix, point.slopes) - scatter
+    def _slopes(self, state: _State) -> tuple[Array, float]:
+        """The Lagrangian's gradient in V, and how fast mu should rise."""
+        comparisons, V = self.geometry.comparisons, state.point.matrix
+        multipliers, others = state.duals[: len(comparisons)], state.duals[len(comparisons) :]
+        slope = self.geometry.penalty_slope(V, -others.reshape(-1, *V.shape))
+        rise = 0.0 if comparisons.signs is None else multipliers @ comparisons.signs
+        return slope - comparisons.scatter(multipliers), self.threshold_gain * rise
 
-    def _apart(self, old: _Point, new: _Point) -> tuple[float, float]:
+    def _apart(self, old: _State, new: _State) -> tuple[float, float]:
         """Squared distances: the divergence both ways in (V, mu), and Euclid's in the duals."""
-        primal = abs(np.vdot(new.V.image - old.V.image, new.V.matrix - old.V.matrix))
+        here, there = old.point, new.point
+        primal = abs(np.vdot(there.image - here.image, there.matrix - here.matrix))
         if self.threshold_gain:
-            primal += (new.threshold - old.threshold) ** 2 / self.threshold_gain
-        changes = zip(self.term_gains, new.slopes - old.slopes, strict=True)
-        dual = self.gains @ (new.multipliers - old.multipliers) ** 2
-        return float(primal), float(
-            dual + sum(np.sum(gain * change**2) for gain, change in changes)
-        )
+            primal += (there.threshold - here.threshold) ** 2 / self.threshold_gain
+        return float(primal), float(self.gains @ (new.duals - old.duals) ** 2)
+
+
+def _entry_gains(geometry: Geometry, term: Penalty) -> Array:
+    """Those of W's entries: all equal, or if the term `takes_steps`, each in its own units."""
+    basis, power, identity = geometry.basis, geometry.divergence, np.eye(len(geometry.basis))
+    units = np.sum(basis**2, axis=1) if term.takes_steps else np.ones(len(basis))
+    basis = basis / np.sqrt(units)[:, None]
+    roomy = geometry.first.matrix + max(geometry.shift, geometry.unit) * identity
+    plain, measured = (np.linalg.norm(basis @ M @ basis.T, 2) for M in (identity, roomy))
+    return plain**power * measured ** (2 - power) * np.outer(units, units)

@@ -48,7 +48,10 @@ def _unit_rows(rows: Array, spread: Array) -> Array:
 
 
 def _line_minima(problem: Problem, directions: Array, budget: Budget) -> Array:
-    """The least objective along each direction, or along the first few if time runs out."""
+    """The least objective along each direction, or along the first few if time runs out.
+
+    `Problem.rescaled` finds the same, but one call for each would take most of a small solve.
+    """
     count, gamma = problem.count, problem.gamma
     weights, kinks = (np.full(count, part) for part in (problem.loss.weights, problem.loss.kinks))
     minima, at_zero = [], weights @ kinks.clip(0)

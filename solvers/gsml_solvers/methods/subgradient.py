@@ -15,14 +15,13 @@ from gsml_solvers.core.metric import Factored, Iterate
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.first_order.descent import Leg, Walk, as_printed, averaged
 from gsml_solvers.methods.first_order.divergences import FROBENIUS
-from gsml_solvers.methods.first_order.geometry import Geometry, margins_at
+from gsml_solvers.methods.first_order.geometry import Geometry
 from gsml_solvers.methods.first_order.settings import (
     affordable_passes,
     check_flags,
     check_step_size,
 )
 from gsml_solvers.methods.needs import one_loss, separable, some_comparisons, unmet
-from gsml_solvers.operators.listed import Listed
 
 STEP_RULES = ("geometric", "sqrt", "constant")
 
@@ -112,7 +111,7 @@ class Subgradient(Method):
         comparisons = problem.comparisons
         for done in count():
             slopes = walk.multipliers(comparisons, problem.loss)
-            yield replace(walk.point(), multipliers=slopes)
+            yield replace(walk.iterate(), multipliers=slopes)
             alpha = self._length(walk, done, budget.max_iter)
             if not walk.step(alpha, comparisons.scatter(slopes), slopes, comparisons.signs):
                 return
@@ -141,7 +140,7 @@ class Subgradient(Method):
                     break
             taken = done + 1 - begun
             passes = self.active_set + taken * len(active.rows) / max(problem.count, 1)
-            yield Leg(walk.point(), taken, passes, active.for_all(moves), travelled)
+            yield Leg(walk.iterate(), taken, passes, active.for_all(moves), travelled)
 
     def _length(self, walk: Walk, done: int, steps: int) -> float:
         rule = self.step or ("constant" if self.as_printed else "geometric")
@@ -160,34 +159,28 @@ class _ActiveSet:
         self.walk, self.problem, self.incremental = walk, walk.geometry.problem, incremental
         self.rows, self.comparisons = np.arange(self.problem.count), walk.geometry.comparisons
         self.loss, self.multipliers = self.problem.loss, np.zeros(self.problem.count)
-        self.scatter = np.zeros_like(walk.V.matrix)  # sum a_t A_t
+        self.scatter = np.zeros_like(walk.point.matrix)  # sum a_t A_t
         self._checked_margins: Array | None = None
 
     def update(self) -> None:
-        active, multipliers = self.comparisons, self.walk.multipliers(self.comparisons, self.loss)
+        multipliers = self.walk.multipliers(self.comparisons, self.loss)
         change, self.multipliers = multipliers - self.multipliers, multipliers
-        changed = change.nonzero()[0]
-        # With as many changes as points, summing anew is cheaper.
-        if not self.incremental or active.pooled or len(changed) >= len(active.points):
-            self.scatter = active.scatter(multipliers)
-        elif len(changed):
-            (near, far), change = active.subset(changed).differences(), change[changed]
-            self.scatter += (far.T * change) @ far - (near.T * change) @ near
+        if not self.incremental:
+            self.scatter = self.comparisons.scatter(multipliers)
+        elif change.any():
+            self.scatter += self.comparisons.scatter(change)
 
     def check_all(self) -> None:
         """Make active whatever would be violated if the margins moved twice as they just have."""
         walk, loss, before = self.walk, self.problem.loss, self._checked_margins
         comparisons = walk.geometry.comparisons
-        margins = self._checked_margins = margins_at(comparisons, walk.V, walk.threshold)
+        margins = self._checked_margins = walk.point.margins(comparisons)
         if before is None or len(margins) < 2 or not loss.each.has_dual:
             return
         drift, multipliers = np.abs(margins - before), self.for_all(self.multipliers)
         rows = np.flatnonzero(loss.multipliers(margins - 2 * (drift + drift.mean())) + multipliers)
         self.rows, self.multipliers, self.loss = rows, multipliers[rows], loss.subset(rows)
-        active = self.comparisons = comparisons.subset(rows)
-        if 0 < len(active) < len(active.points) // 4:  # most points need no projecting
-            ends = active.triplets if active.far_anchors is None else active.ends().T
-            self.comparisons = Listed.of_triplets(active.points, ends, active.signs)
+        self.comparisons = comparisons.subset(rows)
 
     def for_all(self, values: Array) -> Array:
         """These values of the active comparisons, with zeros for the others."""

@@ -14,7 +14,7 @@ from gsml_solvers.core.method import Budget
 from gsml_solvers.core.metric import Explicit, Iterate
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.first_order.divergences import BURG, FROBENIUS
-from gsml_solvers.methods.first_order.geometry import Geometry, margins_at, projected
+from gsml_solvers.methods.first_order.geometry import Geometry, projected
 from gsml_solvers.methods.first_order.incumbent import Incumbent
 from gsml_solvers.operators.listed import Listed
 
@@ -36,26 +36,26 @@ class Walk:
     """
 
     def __init__(self, geometry: Geometry, memory: int = 1) -> None:
-        self.geometry, self.V, self.threshold = geometry, geometry.first, geometry.first_threshold
+        self.geometry, self.point = geometry, geometry.first
         self._memory, self._steps, self._mean_square = memory, 0, 0.0
-        dimension, power = len(self.V.matrix), geometry.divergence
+        dimension, power = geometry.problem.dimension, geometry.divergence
         self._shift = geometry.shift * np.eye(dimension)
         # mu moves all the margins at once, so it gets 1 / D of the effect that V has on one.
-        gain = dimension ** (power - 1) * np.trace(self.V.matrix + self._shift) ** (2 - power)
+        gain = dimension ** (power - 1) * np.trace(self.point.matrix + self._shift) ** (2 - power)
         self._threshold_gain = gain if geometry.whitened else 1.0
-        self.size = math.sqrt(geometry.size + self.threshold**2 / self._threshold_gain)
+        self.size = math.sqrt(geometry.size + self.point.threshold**2 / self._threshold_gain)
 
     def first_length(self, steps: int) -> float:
         """For a cycle of this many falling steps, which together could cross V many times."""
         reach = _FIRST_STEP_WITHOUT_A_CONE if self.geometry.unconstrained else _FIRST_STEP
         return self.size * min(reach / math.sqrt(steps), _LONGEST_STEP)
 
-    def point(self) -> Iterate:
-        return self.geometry.iterate(self.V, self.threshold)
+    def iterate(self) -> Iterate:
+        return self.geometry.iterate(self.point)
 
     def multipliers(self, comparisons: Listed, loss: Losses) -> Array:
         """Minus the losses' slopes at this point."""
-        multipliers = loss.multipliers(margins_at(comparisons, self.V, self.threshold))
+        multipliers = loss.multipliers(self.point.margins(comparisons))
         return multipliers.clip(max=_LARGEST_MULTIPLIER) if self.geometry.whitened else multipliers
 
     def step(self, length: float, scatter: Array, multipliers: Array, signs: Array | None) -> float:
@@ -64,26 +64,25 @@ class Walk:
         Returns eta, or zero if the step has no solution and was not taken.
         """
         geometry, eta, lowest = self.geometry, length, self.geometry.problem.lowest_threshold
-        gradient = geometry.penalty_slope(self.V.matrix) - scatter
+        gradient = geometry.penalty_slope(self.point.matrix) - scatter
         rise = 0.0 if signs is None else float(multipliers @ signs)
         if geometry.whitened:
-            free_rise = rise if self.threshold > lowest else max(rise, 0.0)
+            free_rise = rise if self.point.threshold > lowest else max(rise, 0.0)
             square = self._local_square(gradient) + self._threshold_gain * free_rise**2
             self._steps += 1
             share = 1 / min(self._steps, self._memory)
             self._mean_square = (1 - share) * self._mean_square + share * square
             eta /= math.sqrt(self._mean_square) or 1.0
-        if (V := geometry.step(self.V, gradient, eta)) is None:
+        if (point := geometry.step(self.point, gradient, self._threshold_gain * rise, eta)) is None:
             return 0.0
-        self.V = V
-        self.threshold = max(float(self.threshold + eta * self._threshold_gain * rise), lowest)
+        self.point = point
         return eta
 
     def _local_square(self, G: Array) -> float:
         """<G, the move that G makes>; for von Neumann's divergence an upper bound."""
         if self.geometry.divergence == FROBENIUS:
             return float(np.vdot(G, G))
-        moved = (self.V.matrix + self._shift) @ G
+        moved = (self.point.matrix + self._shift) @ G
         return abs(float(np.vdot(moved, moved.T if self.geometry.divergence == BURG else G)))
 
 

@@ -21,12 +21,19 @@ _SHIFTS = {FROBENIUS: 0.0, VON_NEUMANN: 1e-6, BURG: 1e-2}
 _IDLE_WEIGHT = 0.01  # of the mean multiplier, so that an idle comparison can come back
 
 
-class Mirrored(NamedTuple):
-    """A matrix V, and its mirror image psi'(V)."""
+class Point(NamedTuple):
+    """A matrix V with its mirror image psi'(V), and the threshold mu."""
 
     metric: Metric
     matrix: Array
     image: Array
+    threshold: float
+
+    def margins(self, comparisons: Listed) -> Array:
+        margins = comparisons.margins(self.metric)
+        return (
+            margins if comparisons.signs is None else margins + self.threshold * comparisons.signs
+        )
 
 
 class Geometry:
@@ -77,12 +84,12 @@ class Geometry:
         values, vectors = np.linalg.eigh(V)
         norm = max(np.abs(values).max(), self.unit)
         self.shift = 0.0 if self.barrier else _SHIFTS[divergence] * norm
+        threshold = max(start.threshold, problem.lowest_threshold)
         if divergence == FROBENIUS:
-            self.first = Mirrored(projected(problem, V, basis), V, V)
+            self.first = Point(projected(problem, V, basis), V, V, threshold)
         else:
             values = np.maximum(values, EPSILON * norm)
-            self.first = self._mirrored(values, vectors)
-        self.first_threshold = max(start.threshold, problem.lowest_threshold)
+            self.first = self._point(values, vectors, threshold)
         # |V|^2 in the divergence's local norm at V.
         self.size = max(np.sum(np.abs(values + self.shift) ** divergence), self.unit**divergence)
 
@@ -90,8 +97,8 @@ class Geometry:
         """W."""
         return self.basis @ V @ self.basis.T
 
-    def iterate(self, V: Mirrored, threshold: float) -> Iterate:
-        return Iterate(V.metric.mapped(self.basis.T), threshold=threshold)
+    def iterate(self, point: Point) -> Iterate:
+        return Iterate(point.metric.mapped(self.basis.T), threshold=point.threshold)
 
     def square_slope(self, V: Array) -> Array | float:
         """The gradient of the penalty's |W|^2."""
@@ -108,20 +115,21 @@ class Geometry:
             slopes = np.array([weight * term.slope(W) for weight, term in self.terms])
         return slope + self.basis.T @ symmetric_part(slopes.sum(axis=0)) @ self.basis
 
-    def step(self, V: Mirrored, gradient: Array, eta: float) -> Mirrored | None:
+    def step(self, point: Point, gradient: Array, rise: float, eta: float) -> Point | None:
         """The U in the cone that minimises B(U, V) + eta <gradient, U> - eta barrier log det U.
 
-        None if there is none, or it overflows.
+        The threshold goes up by eta `rise`. None if there is no such U, or it overflows.
         """
         if self.implicit:  # the slope of |W|^2 is taken where the step ends, which is its prox
             turned = self._axes.T @ gradient @ self._axes / (1 + eta * self._curvatures)
             gradient = self._axes @ turned @ self._axes.T
-        image, cone, barrier = V.image - eta * gradient, self.problem.cone, eta * self.barrier
+        image, cone, barrier = point.image - eta * gradient, self.problem.cone, eta * self.barrier
         if not np.isfinite(image).all():
             return None
+        threshold = max(float(point.threshold + eta * rise), self.problem.lowest_threshold)
         if not self._spectral:  # so the divergence is Frobenius
             metric = projected(self.problem, image, self.basis)
-            return Mirrored(metric, U := metric.matrix(), U)
+            return Point(metric, U := metric.matrix(), U, threshold)
         images, vectors = (
             np.linalg.eigh(image) if cone.rotates else (np.diag(image), np.eye(len(image)))
         )
@@ -134,20 +142,15 @@ class Geometry:
             values = np.where(images < 0, -(1 + barrier) / images, np.inf)
         if not np.isfinite(values).all():
             return None
-        return self._mirrored(np.maximum(values - self.shift, 0), vectors)
+        return self._point(np.maximum(values - self.shift, 0), vectors, threshold)
 
-    def _mirrored(self, values: Array, vectors: Array) -> Mirrored:
+    def _point(self, values: Array, vectors: Array, threshold: float) -> Point:
         factor = (vectors * np.sqrt(values)).T[values != 0]
         matrix, shifted = factor.T @ factor, values + self.shift
         if self.divergence == FROBENIUS:
-            return Mirrored(Factored(factor), matrix, matrix)
+            return Point(Factored(factor), matrix, matrix, threshold)
         images = np.log(shifted) if self.divergence == VON_NEUMANN else -1 / shifted
-        return Mirrored(Factored(factor), matrix, (vectors * images) @ vectors.T)
-
-
-def margins_at(comparisons: Listed, V: Mirrored, threshold: float) -> Array:
-    margins = comparisons.margins(V.metric)
-    return margins if comparisons.signs is None else margins + threshold * comparisons.signs
+        return Point(Factored(factor), matrix, (vectors * images) @ vectors.T, threshold)
 
 
 def is_spectral(cone: Cone) -> bool:

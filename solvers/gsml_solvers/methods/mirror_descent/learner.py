@@ -81,18 +81,15 @@ class Learner:
         return sweep(self._states, self.images, self.vectors, *data, rates, adaptive, work)
 
     def natural_step(self, noise: float, linear: float, quadratic: float = 0.0) -> float:
-        values, rest = self._eigenvalues()
-        norm = np.sqrt(values @ values + (len(self.images) - len(values)) * rest**2)
+        norm = np.linalg.norm(self._eigenvalues())
         return natural_step(self.state, norm, noise, linear, quadratic)
 
     def metric(self) -> Metric:
-        values, rest = self._eigenvalues()
-        vectors = self.vectors[: len(values)]
-        if rest > 0:
-            others = np.linalg.qr(vectors.T, mode="complete")[0].T[len(values) :]
-            values = np.append(values, np.full(len(others), rest))
+        values, vectors = self._eigenvalues(), self.vectors[: self.state["count"]]
+        if values[len(vectors) :].any():
+            others = np.linalg.qr(vectors.T, mode="complete")[0].T[len(vectors) :]
             vectors = np.vstack([vectors, others])
-        return Factored(np.sqrt(values)[:, None] * vectors)
+        return Factored(np.sqrt(values[: len(vectors), None]) * vectors)
 
     def image(self) -> Array:
         """psi'(M), of shape (D, D)."""
@@ -116,8 +113,9 @@ class Learner:
             images = [to_mirror(self.divergence, value) for value in values]
             self.set_image((vectors * images) @ vectors.T)
 
-    def _eigenvalues(self) -> tuple[Array, float]:
-        images = self.images[: self.state["count"]]
-        values = np.array([from_mirror(self.divergence, image) for image in images.tolist()])
-        thin = len(images) < len(self.images)
-        return values, from_mirror(self.divergence, self.state["rest"]) if thin else 0.0
+    def _eigenvalues(self) -> Array:
+        """All those of M, the explicit ones first."""
+        images = self.images[: self.state["count"]].tolist()
+        values = np.full(len(self.images), from_mirror(self.divergence, self.state["rest"]))
+        values[: len(images)] = [from_mirror(self.divergence, image) for image in images]
+        return values

@@ -27,9 +27,7 @@ from gsml_solvers.methods.mirror_descent.one_pair import OnePair
 from gsml_solvers.methods.mirror_descent.printed import printed_epochs
 from gsml_solvers.methods.needs import one_loss, separable, some_comparisons, unmet
 
-_BATCHES = (
-    4  # in a pass; more take longer to the same accuracy, as each needs an eigendecomposition
-)
+_BATCHES = 4  # in a pass; more take longer to the same accuracy, as each needs its own `eigh`
 _SHORTEST_CYCLE = 30
 _FINAL_STEP = 1e-2  # of a cycle's first; the averages remove the noise that remains
 _ONE_PAIR_EPOCHS, _ONE_PAIR_WORK = 1500, 4e11  # the latter in flops
@@ -147,7 +145,7 @@ class MirrorDescent(Method):
                     moves[rows], travelled = eta * slopes, travelled + eta
                 else:
                     first /= 2
-            yield Leg(walk.point(), 1, 1.0, moves, travelled)
+            yield Leg(walk.iterate(), 1, 1.0, moves, travelled)
 
     def _rank_one_step(self, problem: Problem) -> str | None:
         if not problem.cone.definite:
