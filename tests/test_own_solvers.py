@@ -40,7 +40,7 @@ def descent(problem, step=1e-3):
     ],
 )
 def test_a_function_is_certified_like_any_solver(model, data):
-    result = quiet_solve(model, data, descent, tol=1e-2, max_iter=3000)
+    result = quiet_solve(model, data, partial(descent, step=4e-3), tol=1e-2)
     assert (result.solver, result.status) == ("descent", "converged")
     assert_certified(result, model, data, cvxpy_optimum(model, data))
 
@@ -152,6 +152,19 @@ def test_a_warm_start_counts_only_if_the_solver_uses_it():
     assert (blind.objective, blind.lower_bound) == (cold.objective, cold.lower_bound)
     seeing = quiet_solve(model, DATA, lambda problem: problem.start, warm_start=best)
     assert seeing.objective == pytest.approx(best.objective)
+
+
+def test_the_slopes_of_a_falling_loss_may_stand_for_its_multipliers():
+    best = solve(GSMLModel(), DATA, tol=1e-8)
+    assert solve(GSMLModel(), DATA, yielding((best.W, -best.multipliers))).converged
+
+
+def test_a_terminal_shows_the_gap_on_a_bar(monkeypatch, capsys):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    result = quiet_solve(GSMLModel(), DATA, yielding(np.eye(4)), progress=True)
+    shown = capsys.readouterr()
+    assert (shown.out, f"gap {result.gap:.1e}" in shown.err) == ("", True)
 
 
 def test_a_reused_array_does_not_change_the_answer():

@@ -143,6 +143,7 @@ def forms():
         "empty selection": (fit + cp.sum(d[np.zeros(30, dtype=bool)]), []),
         "rows that are constant": (cp.sum(cp.pos(1 - cp.multiply(np.arange(30) % 2, far))), []),
         "three deep": (cp.sum_squares(cp.abs(cp.pos(1 - margins(W, DATA)))) + cp.trace(W), []),
+        "larger of two": (cp.sum(cp.maximum(d, 2 - far)), []),
         "lasso": (cp.sum_squares(X @ x - 1) + cp.norm1(x), []),
         "minimax": (cp.norm_inf(X @ x - X[:, 0] ** 2) + cp.norm(x) / 9, []),
         "rectangle": (cp.sum_squares(X @ Z - X[:, :2] ** 3) + cp.mixed_norm(Z, 2, 1), []),

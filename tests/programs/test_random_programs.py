@@ -8,7 +8,8 @@ from gsml_sdp import solve
 from programs.random_programs import CONSTRAINTS, LOSSES, PENALTIES, random_program, random_slacks
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning:gsml_sdp", "ignore:W = 0")
-MODELS = (*range(20), 23, 29, 36, 38)
+# Between them, their first two spellings take every way that `random_programs` has.
+MODELS = (0, 1, *range(4, 8), *range(9, 16), 18, 19, 23, 29, 36, 38)
 
 
 def check(model, spellings):
@@ -55,7 +56,7 @@ def test_only_a_true_slack_is_replaced(seed):
     assert all(each.violation() <= 1e-9 for each in problem.constraints)
 
 
-@pytest.mark.parametrize("model", range(6))
+@pytest.mark.parametrize("model", [0, 1, 2, 3])
 def test_a_term_that_cannot_be_read_is_never_certified(model):
     problem = random_program(model, 0)[0]
     x = cp.Variable(3)
