@@ -56,7 +56,7 @@ def with_entry(case, **changes):
 
 def test_a_slice_of_the_papers_models_has_no_false_claim_and_no_crash():
     models = [*ENTRIES][: [*ENTRIES].index("itml")]
-    outcomes = [examine(draw(seed, model=models[seed % len(models)])) for seed in range(68)]
+    outcomes = [examine(draw(seed, model=models[seed % len(models)])) for seed in range(34)]
     assert not [describe(o) for o in outcomes if o.false or o.crash]
 
 

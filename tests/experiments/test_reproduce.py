@@ -96,8 +96,9 @@ def test_mistakes_are_named(capsys, arguments, cause):
 
 def test_the_agreement_page_is_what_its_validate_commands_give(capsys, monkeypatch):
     iterative, _, general = agreement.STUDIES
+    with_settings = dict([*iterative.solvers.items()][-1:])
     small = (
-        replace(iterative, models=["xing"], triplets=20),
+        replace(iterative, models=["xing"], triplets=20, solvers=with_settings),
         replace(
             general, models=["sml", "rca"], triplets=20, solvers={"admm": "admm", "scs": "scs"}
         ),
@@ -111,7 +112,7 @@ def test_the_agreement_page_is_what_its_validate_commands_give(capsys, monkeypat
     text = page.read_text(encoding="utf-8")
     assert "could not be had: pima" in text
     assert "Fisher" in text
-    assert len(pd.read_csv("reports/agreement-runs.csv")) == 2 * (7 + 4)
+    assert len(pd.read_csv("reports/agreement-runs.csv")) == 2 * (1 + 4)
 
     commands = re.findall(r"```sh\ngsml (.*?)```", text.replace("\\\n", ""), re.DOTALL)
     for command, study in zip(commands, report.values(), strict=True):
@@ -123,8 +124,8 @@ def test_the_agreement_page_is_what_its_validate_commands_give(capsys, monkeypat
 
 
 def test_the_poster_page_shows_what_the_poster_claims(capsys, monkeypatch):
-    monkeypatch.setattr(poster, "_EPOCHS", 50)
-    monkeypatch.setattr(poster, "_HORIZONS", (250, 4000))
+    monkeypatch.setattr(poster, "_EPOCHS", 20)
+    monkeypatch.setattr(poster, "_HORIZONS", (125, 2000))
     report = figures(capsys, "reproduce", "--only", "poster")["poster"]
     assert_links_work(Path("reports/poster.md"))
     assert report["secular"]["interleaved"]

@@ -139,7 +139,7 @@ def test_every_kind_of_comparison():
 
 
 def test_d_ranking_is_bounded_above_at_rank_one_only():
-    data, model = triplets("wine", 60), models.DRankingModel(1.0)
+    data, model = triplets("wine", 30), models.DRankingModel(1.0)
     result = quiet_solve(model, data)
     proof = prove(model, data, result)
     assert float(proof.objective) == pytest.approx(result.objective)

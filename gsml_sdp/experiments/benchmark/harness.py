@@ -82,7 +82,7 @@ def over_cvxpy(figures: Any) -> Any:
 @lru_cache(1)
 def load(data: str, scaling: str = "zscore") -> tuple[Any, Any]:
     """The classes are numbered, as other libraries need."""
-    found = load_dataset(data)
+    found: Any = load_dataset(data)
     X = found.X / 255 if scaling == "bytes" else scale_features(found.X, scaling)
     return X, np.unique(found.y, return_inverse=True)[1]
 

@@ -1,6 +1,7 @@
 """The estimators: whether they give a better distance, and how soon, from reading a file on."""
 
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from itertools import product
@@ -191,7 +192,7 @@ _SIZES = "rows, features, informative"
 _FOLDS = (
     "3-NN accuracy in percent on z-scored data, over five stratified folds shuffled with seed 0"
 )
-_REGRESSIONS = {
+_REGRESSIONS: dict[str, Callable[[], Any]] = {
     "Friedman 1": partial(make_friedman1, 1000, 20, noise=1, random_state=0),
     "diabetes": partial(load_diabetes, return_X_y=True),
     "red wine quality": _red_wine,

@@ -13,7 +13,7 @@ from gsml_sdp.checks import Array
 from gsml_sdp.experiments.soundness.entries import ENTRIES, Entry
 from gsml_sdp.experiments.soundness.exact import root
 from gsml_sdp.experiments.soundness.families import FAMILIES
-from gsml_sdp.experiments.soundness.objectives import Value
+from gsml_sdp.experiments.soundness.objectives import ONE, Value
 from gsml_sdp.experiments.soundness.settings import Settings, carried
 from gsml_sdp.validation.proof.rational import determinant, exact, fraction, gram
 
@@ -117,7 +117,7 @@ def draw(
             problem = Problem(entry, carried(twin.settings, change), data)
             break
     # RCA fixes det W, which the change multiplies. Unless it is square, the infimum is zero.
-    volume = determinant(gram(exact(change))) if model == "rca with L" else 1
+    volume = determinant(gram(exact(change))) if model == "rca with L" else ONE
     ratio = float(fraction(root(volume, change.shape[1])))
 
     # Any other solver would make the points of a matrix-free problem dense.

@@ -38,7 +38,7 @@ def log(x: fmpq) -> fmpq:
 def softplus(x: fmpq) -> fmpq:
     """log(1 + exp(x)), to at least 30 digits."""
     small = exp(-abs(x))
-    return max(x, 0) + (small if small < fmpq(1, 10**30) else log(1 + small))
+    return max(x, fmpq(0)) + (small if small < fmpq(1, 10**30) else log(1 + small))
 
 
 def to_decimal(x: Any) -> Decimal:

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 from sklearn.datasets import load_breast_cancer, load_wine
 
-from gsml_sdp.checks import Array
+from gsml_sdp.checks import Array, Indices
 from gsml_sdp.experiments.soundness.exact import floats
 from gsml_sdp.validation.proof.rational import exact
 
@@ -20,8 +22,8 @@ class Points:
     """X = plain @ change + offset, without rounding. `change` (d, D) has full row rank."""
 
     plain: Array
-    classes: Array
-    change: Array
+    classes: Indices
+    change: NDArray[Any]
     offset: Array | float = 0.0
 
     @cached_property
@@ -104,7 +106,7 @@ def wide(rng: Generator) -> Points:
     return Points(Z, classes, rng.permutation(np.hstack([np.eye(rank), mixtures]), axis=1))
 
 
-def _classes(rng: Generator, count: int = 0, dimension: int = 0) -> tuple[Array, Array]:
+def _classes(rng: Generator, count: int = 0, dimension: int = 0) -> tuple[Array, Indices]:
     """Two or three overlapping classes, on the integers from -7 to 7."""
     count, dimension = count or int(rng.integers(9, 17)), dimension or int(rng.integers(3, 6))
     classes = np.arange(count) % rng.integers(2, 4)

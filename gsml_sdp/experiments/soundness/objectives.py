@@ -119,7 +119,10 @@ def linear_d_ranking(data: Any, result: Result, gamma: float, **kernel: Any) -> 
 def itml(data: Pairs, result: Result, gamma: float, bounds: Any, prior: Any = None) -> Value:
     W, (upper, lower) = _factored(result), exact(bounds)
     d = _distances(data.X, data.indices, W)
-    ratios = np.where(data.labels > 0, np.maximum(d / upper, ONE), np.minimum(d / lower, ONE))
+    ratios = [
+        max(ONE, x / upper) if label > 0 else min(ONE, x / lower)
+        for x, label in zip(d, data.labels, strict=True)
+    ]
     weights = exact(data.weights * data.differences().any(axis=1))
     return Value(weights @ [r - log(r) - 1 for r in ratios] + number(gamma) * _burg(W, prior))
 
@@ -207,7 +210,7 @@ def _outside(cone: str, above: Rationals, W: Rationals) -> fmpq:
 
 def _excess(C: Array, c: float, W: Rationals) -> fmpq:
     """How far tr(CW) is over c, as a share of the terms."""
-    terms = np.append(exact(C) * W, -number(c))
+    terms = np.append(exact(C) * W, exact(-c))
     return terms.sum() / (np.abs(terms).sum() or ONE)
 
 
@@ -220,7 +223,8 @@ def _loss(loss: str, data: Any, W: Rationals, result: Any) -> fmpq:
 
 
 def _total(loss: str, data: Any, margins: Rationals) -> fmpq:
-    return exact(data.weights) @ [LOSSES[loss](m) for m in margins + 1 - exact(data.margins)]
+    losses = [LOSSES[loss](m) for m in margins + 1 - exact(data.margins)]
+    return (exact(data.weights) * losses).sum()
 
 
 def _sides(data: Any) -> tuple[Array, Array]:

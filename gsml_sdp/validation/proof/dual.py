@@ -56,9 +56,9 @@ def _bound(problem: Statement, multipliers: Rationals) -> tuple[fmpq, Rationals]
         share, least = fmpq(1), -(excess * excess).sum() / (4 * problem.square)
     else:
         feasible = (share for share in _shares(cost, gain) if is_psd(cost - gain * share))
-        share, least = next(feasible, None), fmpq(0)
-        if share is None:
+        if (found := next(feasible, None)) is None:
             return None
+        share, least = found, fmpq(0)
 
     multipliers = multipliers * share
     at_one = problem.asked - problem.labels  # the least is at mu = 1
