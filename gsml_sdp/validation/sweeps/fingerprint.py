@@ -13,6 +13,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import Field
 from functools import cached_property
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -29,6 +30,7 @@ _BOOKKEEPING = {
 # What pickle refuses, with the attributes that stand for it.
 _PARTS: dict[type, tuple[str, ...]] = {
     CodeType: ("co_code", "co_consts", "co_names", "co_varnames"),
+    Field: ("name",),  # its value is in the instance
     property: ("fget", "fset"),
     cached_property: ("func",),
     classmethod: ("__func__",),
