@@ -131,8 +131,11 @@ class XingModel(Model):
         return "diagonal" if self.diagonal else "psd"
 
     def _conditioned(self, data: Data, size: float, objective: float) -> Formulation:
-        # W and the optimum shrink as pairs are added, to below the solvers' absolute tolerances.
-        # Other units bring both to order one, and change W only by a factor, which is refitted.
+        """W and the optimum shrink as pairs are added, to below the solvers' absolute tolerances.
+
+        Other units bring both to order one, and change W only by a factor, which is refitted.
+        Without this, SCS can stop with a gap of 0.3 on a few hundred pairs.
+        """
         pairs = data.to_pairs()
         program = replace(self, gamma=self.gamma * size**2).formulate(pairs._on(pairs.X * size))
         return replace(program, objective=program.objective / objective)

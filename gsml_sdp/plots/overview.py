@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -30,11 +31,10 @@ def save_overview(estimator: Any, X: Array, y: Any, target: Path) -> None:
     """Draw into one image if `target` names one, else into a folder."""
     pictures = _pictures(estimator, X, y)
     if is_image(target):
-        rows = -(-len(pictures) // 2)
+        rows = ceil(len(pictures) / 2)
         figure = new_figure((12.0, 4.2 * rows))
-        grid = figure.add_gridspec(rows, 2)
-        for number, draw in enumerate(pictures.values()):
-            draw(ax=figure.add_subfigure(grid[number]).subplots())
+        for draw, panel in zip(pictures.values(), figure.subfigures(rows, 2).flat, strict=False):
+            draw(ax=panel.subplots())
         save_figure(figure, target)
     else:
         target.mkdir(exist_ok=True)

@@ -138,7 +138,7 @@ def test_huge_values_raise_no_alarm():
 
 
 def test_large_data_are_cut_down_and_the_report_says_so():
-    report = str(theory.verify(blobs(0, 40), 1.0, max_features=2, max_triplets=10))
+    report = str(theory.verify(blobs(0, 40), 300.0, max_features=2, max_triplets=10))
     assert "projection of the 40 features on their top 2" in report
     assert "10 of the 30 triplets" in report
 
@@ -163,7 +163,7 @@ def test_wide_sparse_points_are_projected_as_dense_ones_are():
     data = Triplets(X, DATA.indices[:10])
     assert sparse.issparse(data.X)
     found, dense = (
-        theory.verify(each, 1.0, max_features=2) for each in (data, Triplets(DATA.X, data.indices))
+        theory.verify(each, 10.0, max_features=2) for each in (data, Triplets(DATA.X, data.indices))
     )
     assert found.passed
     assert found.checks[0].left == pytest.approx(dense.checks[0].left, rel=1e-5)

@@ -8,10 +8,10 @@ from gsml_sdp import checks
 from gsml_sdp.checks import Array
 from gsml_sdp.parts.base import Penalty
 from gsml_solvers.core.metric import Metric
-from gsml_solvers.core.penalty import Form
+from gsml_solvers.core.penalty import ClosedForm, Form
 
 
-class Frobenius(Penalty, trusted=True):
+class Frobenius(ClosedForm, Penalty, trusted=True):
     r"""The squared Frobenius norm, which keeps W small or near a prior.
 
     .. math:: R(W) = \lVert W - P \rVert_F^2 = \sum_{m, n} (W_{mn} - P_{mn})^2
@@ -46,11 +46,9 @@ class Frobenius(Penalty, trusted=True):
     def value(self, W: Array) -> float:
         return float(np.sum((W - self._centre(len(W))) ** 2))
 
-    def prox(self, V: Array, step: float) -> Array:
-        return (V + 2 * step * self._centre(len(V))) / (1 + 2 * step)
-
     def at(self, metric: Metric) -> float:
-        return Form(square=1.0).at(metric) if self.prior is None else super().at(metric)
+        """Beside a prior, the form's three terms would cancel."""
+        return super().at(metric) if self.prior is None else self.value(metric.array())
 
     def form(self, dimension: int) -> Form:
         if self.prior is None:

@@ -80,7 +80,7 @@ class Penalty(ABC):
 
     def slope(self, W: Array) -> Array:
         """A subgradient at a point very near W."""
-        step = SLOPE_STEP * float(np.abs(W).max() or 1.0)
+        step = SLOPE_STEP * _length(W)
         return (W - self.prox(W, step)) / step
 
     def minorant(self, slope: Array, near: Array) -> tuple[Array, float]:
