@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 from scipy.linalg import eigh
+from scipy.sparse import issparse
 
 from gsml_sdp import Triplets, certify, gamma_max, solve, solve_path
-from gsml_sdp.models import MetricModel
+from gsml_sdp.models import MetricModel, RCAModel, XingModel
 from gsml_sdp.parts import L1, Frobenius, GroupSparse, LogDet, Trace
 from gsml_sdp.solving.catalogue import MODELS
 from gsml_solvers.core.metric import Factored
-from problems import assert_certified, cvxpy_optimum, quiet_solve, triplets
+from problems import assert_certified, blobs, cvxpy_optimum, quiet_solve, triplets
 
 DATA = triplets(n=80)
 PRIOR = np.diag([1.0, 2, 3]) + 0.5
@@ -73,7 +74,8 @@ def test_each_model_is_the_parts_that_it_says(name, weighted):
     data = type(DATA)(DATA.X, DATA.indices[:30], **{key: each[key] for key in taken if weighted})
     parts, comparisons = model.parts(data)
     optimum = cvxpy_optimum(model, data)
-    assert_certified(quiet_solve(model, data), model, data, optimum)
+    if weighted:  # test_every_solver.py solves each model without weights
+        assert_certified(quiet_solve(model, data), model, data, optimum)
     if name not in ("rca", "xing-root"):
         assert cvxpy_optimum(parts, comparisons) == pytest.approx(optimum, rel=1e-6)
         return
@@ -133,3 +135,36 @@ def test_burgs_divergence_keeps_its_digits_near_the_prior():
     excess = (1 + 2.0**-21) ** 2 - 1
     metric = Factored(np.diag([1 + 2.0**-21, 1, 1]))
     assert LogDet().at(metric) == pytest.approx(excess**2 / 2 - excess**3 / 3, rel=1e-7, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "solver", "scanned"),
+    [
+        ({}, "clarabel", True),
+        ({"loss": "squared_hinge", "penalty": Frobenius()}, "auto", True),
+        ({"loss": "squared_hinge", "penalty": Frobenius()}, "admm", False),
+        ({"loss": "logistic"}, "auto", False),
+        ({"penalty": 0 * Trace(), "limits": [(np.eye(4), 1.0)]}, "auto", True),
+    ],
+)
+def test_all_impostors_are_scanned_where_they_can_be_and_else_listed(arguments, solver, scanned):
+    data, model = Triplets.all_impostors(*blobs(12, 4), n_targets=1), MetricModel(**arguments)
+    result = solve(model, data, solver)
+    assert issparse(result.multipliers) == scanned
+    assert_certified(result, model, data, cvxpy_optimum(model, data))
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "cause"),
+    [
+        (XingModel(0, diagonal=True), Triplets([[0, 0], [1, 0], [2, 2]], [[0, 1, 2]]), "feature 1"),
+        (XingModel(), Triplets([[0], [1], [0]], [[0, 1, 2]]), "a dissimilar pair"),
+        (XingModel(), Triplets(DATA.X, DATA.indices, margins=2), "takes no margins"),
+        (RCAModel(), Triplets(DATA.X, DATA.indices, margins=2), "takes no margins"),
+        (RCAModel(), Triplets([[0], [1]], [[0, 0, 1]]), "a similar pair"),
+        (MetricModel(), Triplets(DATA.X, DATA.indices, margins=1e-8), "under 1e-7"),
+    ],
+)
+def test_comparisons_that_a_model_cannot_use_are_named(model, data, cause):
+    with pytest.raises(ValueError, match=cause):
+        solve(model, data)

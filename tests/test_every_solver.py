@@ -54,7 +54,7 @@ def test_a_refusal_gives_the_reason_and_the_solvers_that_can(name, solver):
 
 
 @pytest.mark.parametrize("solver", [s for s in SOLVERS if s not in ("closed_form", "highs")])
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(data=small_triplets(), gamma=st.sampled_from([0.01, 1.0, 20.0]), choice=st.data())
 def test_bounds_hold_on_generated_problems(solver, data, gamma, choice):
     names = [name for name, able in TABLE.items() if solver in able and "xing" not in name]

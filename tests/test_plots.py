@@ -111,3 +111,8 @@ def test_tick_labels_of_an_embedding_do_not_collide(learner, scale):
     plots.plot_embedding(learner, X * scale, y, ax=ax).figure.draw_without_rendering()
     boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
     assert all(left.x1 < right.x0 for left, right in pairwise(boxes))
+
+
+def test_a_bare_matrix_is_drawn_against_whole_numbers():
+    for ax in (draw(np.eye(3), ax=new_axes()) for draw in (plots.plot_metric, plots.plot_spectrum)):
+        assert (ax.get_xticks() % 1 == 0).all()
