@@ -6,11 +6,10 @@ The primal variables are stacked as (w, xi, s), and their partners as (z, r, a).
 """
 
 import numpy as np
-from scipy.linalg import blas
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.core.method import Budget
-from gsml_solvers.methods.interior_point.linear_system import shifted_cholesky
+from gsml_solvers.methods.interior_point.linear_system import back_substitute, shifted_cholesky
 from gsml_solvers.methods.interior_point.mehrotra import mehrotra_step
 from gsml_solvers.methods.interior_point.state import Direction, State
 
@@ -67,7 +66,7 @@ class _Newton:
         of_w, of_xi, of_s = (scalar_change[part] for part in self.parts)
         right = unmet - (of_xi - xi * spare) / r + of_s / a
         pressed = (right / self.softness) @ self.A + of_w / w - unpaid
-        dw = blas.dtrsv(self.factor, blas.dtrsv(self.factor, pressed, trans=1))
+        dw = back_substitute(self.factor, pressed)
         da = (right - self.A @ dw) / self.softness
         dr = spare - da
         primal = np.concatenate([dw, (of_xi - xi * dr) / r, (of_s - s * da) / a])

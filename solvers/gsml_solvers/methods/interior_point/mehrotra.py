@@ -49,7 +49,7 @@ def mehrotra_step(
         primal, dual = (min(1.0, 1.3 * length + 0.2) for length in lengths)
         trial = (state.primal + primal * step.primal) * (state.dual + dual * step.dual)
         scalar_change = scalar_change + _recentring(trial, target)
-        centre = np.diag(state.spectrum)
+        centre = state.centre
         values, vectors = np.linalg.eigh(
             symmetric_part((centre + primal * step.W) @ (centre + dual * step.Z))
         )

@@ -16,14 +16,16 @@ import numpy as np
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.core.loss import Losses
-from gsml_solvers.methods.interior_point.differences import Differences
 from gsml_solvers.methods.interior_point.linear_system import LinearSystem
+from gsml_solvers.methods.interior_point.packing import Triangle
 from gsml_solvers.methods.interior_point.state import Direction, State
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    differences: Differences
+    near: Array  # the x_ij as columns, so that loops run along the comparisons
+    far: Array  # the x_ik
+    count: int  # of comparisons, which is one if they are pooled
     signs: Array | None
     loss: Losses
     lowest_threshold: float
@@ -32,10 +34,7 @@ class Program:
     barrier: float  # b
     threshold_cost: float  # c
     centre: Array | None  # where the quadratic term is least, if not at zero
-
-    @property
-    def capped(self) -> bool:
-        return self.loss.each.cap < np.inf
+    capped: bool  # whether the loss caps its multipliers
 
 
 class Newton:
@@ -44,43 +43,39 @@ class Newton:
     def __init__(self, program: Program, state: State) -> None:
         self.program, self.state, self.barrier = program, state, program.barrier
         self.linear = program.loss.kinks is not None and not (program.curvature or program.barrier)
-        count = self.count = len(program.differences)
-        basis, centre = state.basis, np.diag(state.spectrum)
-        self.rotation, hessian = None, None
+        count, basis, spectrum = program.count, state.basis, state.spectrum
+        self.triangle, self.rotation, self.bend = Triangle(len(basis)), None, 0.0
         if program.curvature:
             # Along the singular vectors of the scaling, the Frobenius term acts entrywise.
             _, lengths, self.rotation = np.linalg.svd(basis)
-            basis, centre = basis @ self.rotation.T, self._rotated(centre)
-            hessian = 1 + program.curvature * np.outer(lengths, lengths) ** 2
-        self.bend = 0.0 if hessian is None else hessian - 1
-        differences = program.differences.scaled(basis)
+            basis = basis @ self.rotation.T
+            self.bend = (
+                program.curvature * np.outer(lengths, lengths).take(self.triangle.upper) ** 2
+            )
+        self.means = (spectrum[:, None] + spectrum) / 2
 
-        multipliers = state.dual[:count]
+        multipliers, centre = state.dual[:count], self._packed(state.centre)
         slope, curvature = program.loss.dual_derivatives(multipliers, state.dual[count : 2 * count])
         self.ratio = state.primal / state.dual
-        self.margin_residual = slope + self._net(state.primal) - differences.forward(centre)
-        self.dual_residual = (
-            basis.T @ program.cost @ basis
-            + (self.bend - 1) * centre
-            - differences.adjoint(multipliers)
-        )
         diagonal = curvature + self.ratio[:count]
         if program.capped:
             diagonal += self.ratio[count : 2 * count]
-        self.system = LinearSystem(differences, hessian, diagonal)
+        near, far = basis.T @ program.near, basis.T @ program.far
+        self.system = LinearSystem(near, far, 1 + self.bend, diagonal)
+        self.margin_residual = slope + self._net(state.primal) - self.system.margins(centre)
+        cost = self.triangle.pack(basis.T @ program.cost @ basis)
+        self.dual_residual = cost + (self.bend - 1) * centre - self.system.scatter(multipliers)
         if program.signs is not None:
             self.margin_residual -= program.signs * state.threshold
-            self.per_threshold = self.system.solve(np.zeros_like(centre), -program.signs)
+            self.per_threshold = self.system.solve(0 * centre, -program.signs)
 
     def direction(self, matrix_change: Array, scalar_change: Array) -> Direction:
-        program, state, count = self.program, self.state, self.count
-        matrix_sum = self._rotated(2 * matrix_change / (state.spectrum[:, None] + state.spectrum))
-        scalar_sum = scalar_change / state.dual
+        program, scalar_sum = self.program, scalar_change / self.state.dual
         W, a, scatter = self.system.solve(
-            matrix_sum - self.dual_residual, self.margin_residual + self._net(scalar_sum)
+            self._packed(matrix_change / self.means) - self.dual_residual,
+            self.margin_residual + self._net(scalar_sum),
         )
-        threshold = 0.0
-        floor_multiplier: list[float] = []
+        threshold, floor_multiplier = 0.0, list[float]()
         if program.signs is not None:
             threshold, floor_multiplier = self._threshold_step(program.signs, a, scalar_sum[-1])
             W, a, scatter = (
@@ -89,17 +84,15 @@ class Newton:
             )
         # Z comes from the dual equation, which rounding must not spoil: the certificate needs it.
         Z = self.dual_residual + self.bend * W - scatter
-        dual = np.concatenate([a, -a[: count if program.capped else 0], floor_multiplier])
+        dual = np.concatenate([a, -a if program.capped else [], floor_multiplier])
         primal = scalar_sum - self.ratio * dual
-        if self.rotation is not None:
-            W, Z = self.rotation.T @ W @ self.rotation, self.rotation.T @ Z @ self.rotation
-        return Direction(W, Z, primal, dual, threshold)
+        return Direction(self._unpacked(W), self._unpacked(Z), primal, dual, threshold)
 
     def _threshold_step(
         self, signs: Array, a: Array, floor_sum: float
     ) -> tuple[float, list[float]]:
         """The change in mu, and in nu if there is one, given the change in a at fixed mu."""
-        residual = self.program.threshold_cost - float(signs @ (self.state.dual[: self.count] + a))
+        residual = self.program.threshold_cost - float(signs @ (self.state.dual[: len(a)] + a))
         response = -float(signs @ self.per_threshold[1])
         if self.program.lowest_threshold == -np.inf:
             return -residual / response, []
@@ -109,8 +102,15 @@ class Newton:
 
     def _net(self, stacked: Array) -> Array:
         """The surplus part less the shortfall part."""
-        surplus = stacked[: self.count]
-        return surplus - stacked[self.count : 2 * self.count] if self.program.capped else surplus
+        count = self.program.count
+        return (
+            stacked[:count] - stacked[count : 2 * count] if self.program.capped else stacked[:count]
+        )
 
-    def _rotated(self, matrix: Array) -> Array:
-        return matrix if self.rotation is None else self.rotation @ matrix @ self.rotation.T
+    def _packed(self, matrix: Array) -> Array:
+        turn = self.rotation
+        return self.triangle.pack(matrix if turn is None else turn @ matrix @ turn.T)
+
+    def _unpacked(self, entries: Array) -> Array:
+        turn, matrix = self.rotation, self.triangle.unpack(entries)
+        return matrix if turn is None else turn.T @ matrix @ turn

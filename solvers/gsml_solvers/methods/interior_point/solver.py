@@ -13,7 +13,6 @@ from gsml_solvers.core.metric import Factored, Iterate
 from gsml_solvers.core.planes import slack_error
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.psd import whiten
-from gsml_solvers.methods.interior_point.differences import Differences
 from gsml_solvers.methods.interior_point.linear_system import factorisation_flops
 from gsml_solvers.methods.interior_point.mehrotra import mehrotra_step
 from gsml_solvers.methods.interior_point.newton import Newton, Program
@@ -83,9 +82,12 @@ def central_path(
     Comparisons left out of `problem`, with multipliers held fixed, enter through their
     sum a_t A_t and sum a_t y_t.
     """
-    form, cost, dimension = problem.form, problem.cost, problem.dimension
+    form, cost, dimension, size = problem.form, problem.cost, problem.dimension, problem.count
+    near, far = (np.ascontiguousarray(side.T) for side in problem.comparisons.differences())
     program = Program(
-        Differences.of(problem.comparisons),
+        near,
+        far,
+        size,
         problem.comparisons.signs,
         problem.loss,
         problem.lowest_threshold,
@@ -94,8 +96,8 @@ def central_path(
         form.barrier,
         -float(np.sum(held_signs)),
         None if form.linear is None or not form.square else -form.linear / (2 * form.square),
+        problem.loss.each.cap < np.inf,
     )
-    size = len(program.differences)
     # A heavier barrier on the cone keeps the many scalar ones from flattening W too early.
     weight = max(1.0, 0.1 * size / dimension)
     floor = form.gram.matrix(dimension) + np.sqrt(program.curvature) * np.eye(dimension)
@@ -119,8 +121,8 @@ def central_path(
 
 def _starting_state(program: Program, floor: Array, weight: float) -> State:
     """A centred point at which distances are of order one, whatever the units."""
-    size = len(program.differences)
-    spread = program.differences.spread() * (5 / max(size, 1))
+    size, near, far = program.count, program.near, program.far
+    spread = (near @ near.T + far @ far.T) * (5 / max(size, 1))
     worth = float(np.mean(program.loss.weights)) if size else 1.0
     floor = floor / worth
     # The second term keeps the sum definite where rounding in the first would hide `floor`.
@@ -140,7 +142,7 @@ def _starting_state(program: Program, floor: Array, weight: float) -> State:
 
 def _reach(program: Program, basis: Array) -> float:
     """How many margins of one the start must span, for large margins, a floor or a prior."""
-    reach = float(np.abs(program.loss.offsets).mean()) if len(program.differences) else 0.0
+    reach = float(np.abs(program.loss.offsets).mean()) if program.count else 0.0
     if program.centre is not None:
         reach += np.abs(np.linalg.solve(basis, np.linalg.solve(basis, program.centre).T)).max()
     return max(1.0, reach)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
@@ -43,6 +44,15 @@ class State:
     dual: Array
     threshold: float
 
+    @cached_property
+    def centre(self) -> Array:
+        """Both W and Z, in the scaled coordinates."""
+        return np.diag(self.spectrum)
+
+    @cached_property
+    def _units(self) -> Array:
+        return np.sqrt(self.spectrum[:, None] * self.spectrum)
+
     def complementarity(self, barrier: float) -> float:
         """How far WZ is from `barrier` times I, and the scalar products from zero."""
         return float(np.abs(self.spectrum**2 - barrier).sum() + self.primal @ self.dual)
@@ -50,8 +60,7 @@ class State:
     def complementarity_after(
         self, step: Direction, primal: float, dual: float, barrier: float
     ) -> float:
-        centre = np.diag(self.spectrum)
-        W, Z = centre + primal * step.W, centre + dual * step.Z
+        W, Z = self.centre + primal * step.W, self.centre + dual * step.Z
         scalars = (self.primal + primal * step.primal) @ (self.dual + dual * step.dual)
         if barrier:
             return float(np.abs(np.linalg.eigvalsh(W @ Z + Z @ W) / 2 - barrier).sum() + scalars)
@@ -59,17 +68,15 @@ class State:
 
     def longest_steps(self, step: Direction) -> tuple[float, float]:
         """The primal and dual step lengths that reach the boundary."""
-        root = self.spectrum**-0.5
-        relative = root[:, None] * root
         return (
-            1 / max(_fastest_fall(self.primal, step.primal), -_lowest(step.W * relative), 1e-9),
-            1 / max(_fastest_fall(self.dual, step.dual), -_lowest(step.Z * relative), 1e-9),
+            1 / max(fastest_fall(self.primal, step.primal), -_lowest(step.W / self._units), 1e-9),
+            1 / max(fastest_fall(self.dual, step.dual), -_lowest(step.Z / self._units), 1e-9),
         )
 
     def moved(self, step: Direction, primal: float, dual: float) -> State:
         """Take the step and scale afresh. Only well-conditioned matrices are ever factored."""
         scalars = self.primal + primal * step.primal, self.dual + dual * step.dual
-        if not len(centre := np.diag(self.spectrum)):  # a linear program
+        if not len(centre := self.centre):  # a linear program
             return State(self.basis, self.spectrum, *scalars, self.threshold)
         W_root, W_failed = lapack.dpotrf(centre + primal * step.W, lower=True)
         Z_root, Z_failed = lapack.dpotrf(centre + dual * step.Z, lower=True)
@@ -92,7 +99,7 @@ def _lowest(matrix: Array) -> float:
 
 
 @jit(error_model="numpy")
-def _fastest_fall(values: Array, changes: Array) -> float:
+def fastest_fall(values: Array, changes: Array) -> float:
     fastest = 0.0
     for t in range(len(values)):
         if not changes[t] >= -fastest * values[t]:  # seldom, which spares the division
