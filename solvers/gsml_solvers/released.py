@@ -1,7 +1,6 @@
 """The import paths that pickles of released versions name, each mapped to today's."""
 
 import sys
-from abc import ABC
 from functools import partial
 from importlib import import_module
 from types import ModuleType
@@ -41,7 +40,7 @@ class Record:
         return history.Record(*values)
 
 
-class Metric(ABC):  # noqa: B024  (a class can become only one with the same base)
+class Metric:
     """Once one class with three fields. Unpickling makes it whichever of today's two it was."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -32,13 +32,6 @@ class Summand(Protocol):
     @property
     def dimension(self) -> int: ...
 
-    @property
-    def spanning(self) -> Array | None:
-        """Points outside whose span L is zero, if it is made of points."""
-
-    def moved(self, move: Callable[[Array], Array]) -> Summand:
-        """The term that is made in the same way of `move(spanning)`."""
-
     def within(self, basis: Array | None) -> Array:
         """B'LB, accurately; None is the identity."""
 
@@ -70,13 +63,6 @@ class Rows:
     def dimension(self) -> int:
         return self.points.shape[1]
 
-    @property
-    def spanning(self) -> Array:
-        return self.points
-
-    def moved(self, move: Callable[[Array], Array]) -> Rows:
-        return replace(self, points=move(self.points))
-
     def within(self, basis: Array | None) -> Array:
         points = self.points if basis is None else accurate_embedding(self.points, basis)
         zero = np.zeros((points.shape[1],) * 2)
@@ -101,11 +87,6 @@ class Entries:
     """An L that was given as a matrix. Its eigenvalues of rounding's size count as zero."""
 
     L: Array
-
-    spanning = None
-
-    def moved(self, move: Callable[[Array], Array]) -> Entries:
-        raise TypeError("a given L is not made of points")
 
     @property
     def dimension(self) -> int:
@@ -145,17 +126,12 @@ class Inverse:
     higher precision. So L = T'(TPT')^-1 T holds to the last digits, however ill-conditioned P is.
     """
 
-    spanning = None
-
     def __init__(self, P: Array) -> None:
         self.dimension, identity = len(P), np.eye(len(P))
         self._rough = solve_triangular(np.linalg.cholesky(P), identity, lower=True)
         rest = np.linalg.cholesky(Entries(P).within(self._rough.T))
         self._polish = solve_triangular(rest, identity, lower=True)
         self.log_determinant = 2 * float(np.log(np.diag(self._rough) / np.diag(rest)).sum())
-
-    def moved(self, move: Callable[[Array], Array]) -> Inverse:
-        raise TypeError("a prior is not made of points")
 
     def image(self, basis: Array) -> Array:
         """RB, for an R with R'R = L."""

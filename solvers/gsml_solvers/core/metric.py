@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -29,8 +28,11 @@ def check_room_for_matrix(dimension: int, instead: str) -> None:
         )
 
 
-class Metric(ABC):
-    """A symmetric W. `factor`, of shape (r, D), is the F with F'F = W, if W is `definite`."""
+class Metric:
+    """A symmetric W. `factor`, of shape (r, D), is the F with F'F = W, if W is `definite`.
+
+    All is worked out from that factor, unless a subclass holds W in a better way.
+    """
 
     factor: Array
 
@@ -40,8 +42,8 @@ class Metric(ABC):
         return True
 
     @property
-    @abstractmethod
-    def dimension(self) -> int: ...
+    def dimension(self) -> int:
+        return self.factor.shape[1]
 
     @property
     def rank(self) -> int:
@@ -51,8 +53,9 @@ class Metric(ABC):
     def blocks(self) -> tuple[Metric, ...]:
         return (self,)
 
-    @abstractmethod
-    def matrix(self) -> Array: ...
+    def matrix(self) -> Array:
+        check_room_for_matrix(self.dimension, "use the components C, for which W = C'C")
+        return self.factor.T @ self.factor
 
     def array(self) -> Array:
         """Its entries, in the shape of its block. They may be shared: do not write to them."""
@@ -61,12 +64,12 @@ class Metric(ABC):
     def is_zero(self) -> bool:
         return not self.factor.any()
 
-    @abstractmethod
-    def is_finite(self) -> bool: ...
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.factor).all())
 
-    @abstractmethod
     def scaled(self, multiple: float) -> Metric:
         """`multiple` times W."""
+        return Factored(self.factor * np.sqrt(multiple))
 
     def mapped(self, matrix: Array) -> Metric:
         """M'WM."""
@@ -96,20 +99,6 @@ class Factored(Metric):
         factor = exact_factor(matrix := symmetric_part(matrix))
         return cls(positive_factor(matrix) if factor is None else factor)
 
-    @property
-    def dimension(self) -> int:
-        return self.factor.shape[1]
-
-    def matrix(self) -> Array:
-        check_room_for_matrix(self.dimension, "use the components C, for which W = C'C")
-        return self.factor.T @ self.factor
-
-    def is_finite(self) -> bool:
-        return bool(np.isfinite(self.factor).all())
-
-    def scaled(self, multiple: float) -> Factored:
-        return Factored(self.factor * np.sqrt(multiple))
-
     def plus(self, other: Metric) -> Metric:
         if isinstance(other, Factored):
             return Factored(np.vstack([self.factor, other.factor]))
@@ -126,7 +115,14 @@ class Factored(Metric):
         # Rotating the rows keeps small columns accurate; rebuilding F from the SVD would not.
         factor = rotation.T @ self.factor
         largest = factor[np.arange(len(factor)), np.abs(factor).argmax(axis=1)]
-        return Factored(factor * np.where(largest < 0, -1.0, 1.0)[:, None])
+        return Principal(factor * np.where(largest < 0, -1.0, 1.0)[:, None])
+
+
+class Principal(Factored):
+    """One whose rows are known to be orthogonal already."""
+
+    def principal(self) -> Principal:
+        return self
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,12 +153,6 @@ class Shifted(Metric):
         matrix = self.above.matrix()
         matrix[np.diag_indices(self.dimension)] += self.shift
         return matrix
-
-    def is_finite(self) -> bool:
-        return self.above.is_finite()
-
-    def scaled(self, multiple: float) -> Shifted:
-        return Shifted(self.shift * multiple, self.above.scaled(multiple))
 
     def principal(self) -> Shifted:
         return Shifted(self.shift, self.above.principal())
@@ -292,18 +282,8 @@ class Composed(Metric):
         rank = np.linalg.matrix_rank(factor[:, units > 0] / units[units > 0]) if units.any() else 0
         return factor[:rank]
 
-    @property
-    def dimension(self) -> int:
-        return self.basis.shape[1]
-
     def matrix(self) -> Array:
         return self.pieces.matrix()
-
-    def is_finite(self) -> bool:
-        return bool(np.isfinite(self.weights).all())
-
-    def scaled(self, multiple: float) -> Composed:
-        return Composed(self.basis, self.weights * multiple)
 
 
 @dataclass(frozen=True, eq=False)

@@ -132,10 +132,7 @@ class Identity(Operator):
         return 2 * diagonal_sizes(np.abs(weights).reshape(self.shape))
 
     def packed(self, *entries: Indices) -> Array:
-        packed = np.zeros((*self.shape, len(entries[0])))
-        for places in (entries, entries[::-1]):
-            packed[*places, np.arange(len(entries[0]))] += 0.5
-        return packed.reshape(len(self), -1)
+        return self.subset(slice(None)).packed(*entries)
 
     def squares(self, weights: Array) -> Array:
         return self.scatter(weights)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsqr
 
 from gsml_solvers.arrays import Array, Mask
-from gsml_solvers.core.metric import Explicit, Factored, Metric
+from gsml_solvers.core.metric import Explicit, Metric
 
 _MOST_STEPS, _MOST_PRODUCTS = 8, 100
 _LIFT = 1e-11  # the share by which the diagonal grows, so that Cholesky can confirm the cone
@@ -30,7 +30,7 @@ class SparseLowRank(Explicit):
 
 def with_zeros_of(W: Array, near: Metric) -> Metric:
     """W at the rank of `near`, by Gauss-Newton steps on its factor; or as it is, if they fail."""
-    factor, sizes = Factored(near.factor).principal().factor, np.sqrt(np.diag(W))
+    factor, sizes = near.principal().factor, np.sqrt(np.diag(W))
     # A direction no larger than what the zeros have changed is no part of the optimum.
     factor = factor[np.sum(factor**2, axis=1) > np.linalg.norm(W - near.matrix(), 2)]
     factor, zeros = factor / np.where(sizes > 0, sizes, np.inf), W == 0

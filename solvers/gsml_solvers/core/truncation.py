@@ -2,19 +2,22 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from gsml_solvers.arrays import Array
 from gsml_solvers.core.certificate import Certificate, Judge
 from gsml_solvers.core.history import relative_gap
-from gsml_solvers.core.metric import Explicit, Factored, Iterate, Metric, Vector
+from gsml_solvers.core.metric import Explicit, Factored, Iterate, Metric, Principal, Vector
 from gsml_solvers.core.planes import planes
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.core.sparse_factor import with_zeros_of
 from gsml_solvers.linalg.psd import unit_diagonal
 
-# Given a block: how many pieces it has, and a function that keeps only so many of the strongest.
-Cut = Callable[[Metric], tuple[int, Callable[[int], Metric]]]
+# The strengths of a block's pieces, and a function that keeps only so many of the strongest.
+Pieces = tuple[Array, Callable[[int], Metric]]
 
 
 def truncated(judge: Judge, best: Certificate, tol: float) -> Iterate:
@@ -39,23 +42,22 @@ def truncated(judge: Judge, best: Certificate, tol: float) -> Iterate:
 
     kept = best.iterate
     for b in range(len(kept.metric.blocks)):
-        for cut in _cuts(problem, b):
-            values, too_few = list(problem.values(kept)), -1
-            enough, leading = cut(values[b])
-            size = enough - 1  # first, as many solvers leave nothing to drop
+        for cut in _cuts(problem, b, best.iterate):
+            values = list(problem.values(kept))
+            strengths, leading = cut(values[b])
+            too_few, enough, stride = -1, len(strengths), 1
+            # Bisection, but in short strides at first, from the pieces that stand out from `tol`.
+            size = min(int(np.sum(strengths > 10 * tol * strengths.max(initial=0))), enough - 1)
             while enough > too_few + 1:
                 values[b] = leading(size)
                 trial = accepted(problem.at_values(values, best.iterate))
-                if trial and (cut is not _directions or trial.metric.blocks[b].rank <= size):
+                # Making it feasible may have brought pieces back.
+                if trial and len(cut(trial.metric.blocks[b])[0]) <= size:
                     kept, enough = trial, size
                 else:
                     too_few = size
-                size = (enough + too_few) // 2
-            if cut is _entries_within_psd and isinstance(
-                sparse := problem.values(kept)[b], Explicit
-            ):
-                values[b] = with_zeros_of(sparse.entries, problem.values(best.iterate)[b])
-                kept = accepted(problem.at_values(values, best.iterate)) or kept
+                size = min(max((enough + too_few) // 2, size - stride), size + stride)
+                stride *= 8
     return kept
 
 
@@ -70,7 +72,7 @@ def has_leftovers(problem: Problem, answer: Iterate) -> bool:
         or problem.comparisons.matrix_free
     ):
         return False
-    cuts, values = _cuts(problem, 0), problem.values(answer)
+    cuts, values = _cuts(problem, 0, answer), problem.values(answer)
     if not {_directions, _entries_within_psd} & {*cuts} or not answer.metric.rank:
         return False
     with suppress(np.linalg.LinAlgError):
@@ -93,7 +95,7 @@ def has_leftovers(problem: Problem, answer: Iterate) -> bool:
     return False
 
 
-def _cuts(problem: Problem, b: int) -> list[Cut]:
+def _cuts(problem: Problem, b: int, uncut: Iterate) -> list[Callable[[Metric], Pieces]]:
     cone, form = problem.blocks[b].cone, problem.forms[b]
     penalties = [problem.terms[k].penalty for k in problem.penalty_terms(b)]  # type: ignore[attr-defined]
     if problem.blocks[b].is_vector:
@@ -101,18 +103,19 @@ def _cuts(problem: Problem, b: int) -> list[Cut]:
     if not (cone.definite or penalties):
         return []
     low_rank = cone.factored or cone.cap < np.inf
-    cuts: list[Cut] = [_features] if penalties or not (cone.rotates or low_rank) else []
+    cuts: list[Any] = [_features] if penalties or not (cone.rotates or low_rank) else []
     if any(penalty.zeroes_entries for penalty in penalties):
-        return [*cuts, _entries_within_psd if low_rank else _entries]
+        within_psd = [_entries_within_psd, partial(_raised_diagonal, uncut.metric.blocks[b])]
+        return [*cuts, *within_psd] if low_rank else [*cuts, _entries]
     return [*cuts, _directions] if low_rank and not form.barrier else cuts
 
 
-def _directions(metric: Metric) -> tuple[int, Callable[[int], Metric]]:
-    factor = Factored(metric.factor).principal().factor
-    return len(factor), lambda size: Factored(factor[:size])
+def _directions(metric: Metric) -> Pieces:
+    factor = metric.principal().factor
+    return np.sum(factor**2, axis=1), lambda size: Principal(factor[:size])
 
 
-def _features(metric: Metric) -> tuple[int, Callable[[int], Metric]]:
+def _features(metric: Metric) -> Pieces:
     W = metric.array()
     sizes = np.linalg.norm(W.reshape(len(W), -1), axis=1)
     order = np.argsort(-sizes)
@@ -123,10 +126,10 @@ def _features(metric: Metric) -> tuple[int, Callable[[int], Metric]]:
             return Factored(metric.factor[: size and None] * kept)
         return Vector(W * kept) if W.ndim == 1 else Explicit(W * np.outer(kept, kept))
 
-    return int(np.count_nonzero(sizes)), leading
+    return sizes[sizes > 0], leading
 
 
-def _entries(metric: Metric) -> tuple[int, Callable[[int], Metric]]:
+def _entries(metric: Metric) -> Pieces:
     W = metric.matrix()
     rows, columns = np.nonzero(np.triu(W, 1))
     order = np.argsort(-np.abs(W[rows, columns]))
@@ -136,16 +139,22 @@ def _entries(metric: Metric) -> tuple[int, Callable[[int], Metric]]:
         kept[first, second] = kept[second, first] = 0
         return Explicit(kept)
 
-    return len(rows), leading
+    return np.abs(W[rows, columns]), leading
 
 
-def _entries_within_psd(metric: Metric) -> tuple[int, Callable[[int], Metric]]:
+def _entries_within_psd(metric: Metric) -> Pieces:
     """The diagonal grows by the least share that keeps W in the cone."""
-    count, leading = _entries(metric)
+    strengths, leading = _entries(metric)
 
     def raised(size: int) -> Metric:
         W = leading(size).array()
         share = max(0.0, -np.linalg.eigvalsh(unit_diagonal(W)[0])[0]) + 1e-12
         return Explicit(W + share * np.diag(np.diag(W)))
 
-    return count, raised
+    return strengths, raised
+
+
+def _raised_diagonal(uncut: Metric, metric: Metric) -> Pieces:
+    """What the last cut added is one piece. Without it W has its zeros at the rank it had."""
+    raised = type(metric) is Explicit
+    return np.ones(int(raised)), lambda _: with_zeros_of(metric.array(), uncut)

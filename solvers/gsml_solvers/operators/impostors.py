@@ -96,7 +96,7 @@ class Impostors(Term):
         `room` of them.
         """
         # Boxes along the principal axes are the tightest.
-        embedded = self.points @ Factored(metric.factor).principal().factor.T
+        embedded = self.points @ metric.principal().factor.T
         return self._scan(np.hstack([embedded, self.floor]), widen, most, room)
 
     def _scan(self, embedded: Array, widen: float, most: int, room: float) -> tuple[float, Indices]:

@@ -14,7 +14,7 @@ from gsml_solvers.core.metric import Explicit, Metric, Shifted
 from gsml_solvers.core.operator import Operator
 from gsml_solvers.linalg.accurate import accurate_embedding, column_sizes, without_offsets
 from gsml_solvers.linalg.psd import EPSILON
-from gsml_solvers.operators.sweeps import sweep_distances, sweep_forces, sweep_line, sweep_loads
+from gsml_solvers.operators.sweeps import sweep_distances, sweep_forces, sweep_line
 from gsml_solvers.threads import in_parallel, product, symmetric_product
 
 # A sweep waits on memory: an entry costs about as long as this many flops of a matrix product.
@@ -132,11 +132,11 @@ class Listed(Operator):
         return embedded, EPSILON * column_sizes(embedded)
 
     def term_sizes(self, weights: Array, negligible: float = 0.0) -> Array:
-        weights = np.broadcast_to(np.abs(weights), len(self.triplets))
+        weights = np.abs(weights)
         quick = 4 * weights.sum() * self._largest_squares
         if quick.max() <= negligible:
             return quick
-        loads = sweep_loads(self.triplets, self.far_anchors, weights, len(self.points))
+        loads = sum(np.bincount(end, weights, len(self.points)) for end in self.ends())
         return np.einsum("n,nd,nd->d", loads, self.points, self.points)
 
     @cached_property

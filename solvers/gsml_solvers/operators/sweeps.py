@@ -83,16 +83,3 @@ def sweep_line(
             first += far * far_move - near * near_move
             second += far_move * far_move - near_move * near_move
         linear[t], square[t] = 2 * first, second
-
-
-@jit()
-def sweep_loads(
-    triplets: np.ndarray, far_anchors: np.ndarray | None, weights: np.ndarray, count: int
-) -> np.ndarray:
-    """For each of `count` points, the total weight of the sides that end at it."""
-    loads = np.zeros(count)
-    for t in range(len(triplets)):
-        for end in range(3):
-            loads[triplets[t, end]] += weights[t]
-        loads[triplets[t, 0] if far_anchors is None else far_anchors[t]] += weights[t]
-    return loads

@@ -53,7 +53,7 @@ class InteriorPoint(Method):
         for iterate, remaining in central_path(problem):
             shown = shown or remaining  # the start proves no more than W = 0 does
             # A certificate costs most of an iteration, so few are asked for until the end is near.
-            due = remaining < shown / (2 if remaining < near else 30)
+            due = remaining < shown / (2 if remaining < near else 300)
             if due or iterate.iteration >= budget.max_iter or budget.expired():
                 yield iterate
                 shown, near = remaining, 1.5 * budget.tol * abs(problem.summed(iterate))
