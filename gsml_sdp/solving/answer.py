@@ -85,7 +85,6 @@ def result_of(
         status = Status.CONVERGED
     elif status is Status.CONVERGED:
         status = Status.STALLED
-    matrix_free = any(operator.matrix_free for operator in problem.losses[0].maps.values())
     seconds, checking = budget.stopwatch.read()
     return Result(
         objective,
@@ -98,7 +97,7 @@ def result_of(
         tuple(history),
         replace(point, metric=instance.outward(point.metric)),
         problem.has_threshold,
-        failure_probability=matrix_free * RISK * len(history),
+        failure_probability=problem.matrix_free * RISK * len(history),
         certificate_seconds=checking,
         _multipliers=instance.shown_multipliers(point),
         _point=point if instance.is_program else None,

@@ -98,7 +98,7 @@ def _objection(method: Method, prepared: Prepared | Unproven, memory_limit: floa
     problem = prepared.reduction.problem if method.presolved else prepared.reduction.original
     if (reason := method.refusal(problem)) is not None:
         return reason
-    if problem.is_single_metric and problem.comparisons.matrix_free and not method.matrix_free:
+    if problem.matrix_free and not method.matrix_free:
         return "it holds D x D matrices"
     if (needed := method.memory(problem) / 1e9) > memory_limit:
         return (

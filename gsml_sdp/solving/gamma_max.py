@@ -80,7 +80,7 @@ def critical_gamma(prepared: Prepared | Unproven) -> float:
         return np.inf
     listed = problem.listed(origin)
     slopes = true_multipliers(listed, origin)
-    if listed.comparisons.matrix_free:
+    if problem.matrix_free:
         return max(problem.comparisons.top_of_scatter(slopes) / problem.form.gram.ridge, 0.0)
     scatter = listed.comparisons.scatter(slopes)
     limit = _by_formula(problem, scatter) if scatter.any() else 0.0
@@ -89,22 +89,14 @@ def critical_gamma(prepared: Prepared | Unproven) -> float:
 
 def _binding(problem: Problem) -> list[Array]:
     """The matrices A with <A, W> >= 0 that count near zero: those of the limits tight there."""
-    matrices = []
-    for term in problem.constraints:
-        tight = np.broadcast_to(term.loss.offsets, len(term)) == 0
-        for row in np.flatnonzero(tight).tolist():
-            A = term.maps[0].scatter(np.eye(1, len(term), row)[0])
-            matrices += [A, -A] if np.broadcast_to(term.loss.each.equal, len(term))[row] else [A]
-    return matrices
+    return [A for term in problem.constraints for A in term.tight_at_zero(0)]
 
 
 def _homogeneous(problem: Problem) -> bool:
-    root = (
-        np.random.default_rng(0).standard_normal(problem.blocks[0].shape)
-        if problem.other_terms
-        else None
-    )
-    return root is None or all(
+    if not problem.other_terms:
+        return True
+    root = np.random.default_rng(0).standard_normal(problem.blocks[0].shape)
+    return all(
         np.isclose(term.value(multiple * root.T @ root), multiple * term.value(root.T @ root))
         for _, term in problem.other_terms
         for multiple in (1e-3, 1e3)

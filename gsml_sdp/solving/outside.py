@@ -228,7 +228,7 @@ def _unpacked(instance: Instance, given: Any) -> tuple[Array, Array | None, Any]
 
 def _threshold(problem: Problem, metric: Metric, given: float | None) -> float:
     if given is None and problem.has_threshold:
-        return problem.best_threshold(problem.comparisons.margins(metric))[0]
+        return problem.best_threshold(metric)[0]
     return given or 0.0
 
 

@@ -1,7 +1,7 @@
 """The regularisation path: one model at many values of gamma."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -27,7 +27,7 @@ _COLUMNS = {"gamma": "{:.4g}", "objective": "{:.8g}", "gap": "{:.1e}", "rank": "
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GammaPath:
+class GammaPath(Sequence[Result]):
     """A sequence of certified results, one for each gamma. `solve_path` returns one.
 
     Attributes
@@ -49,13 +49,10 @@ class GammaPath:
     gammas: Array
     results: tuple[Result, ...]
 
-    def __iter__(self) -> Iterator[Result]:
-        return iter(self.results)
-
     def __len__(self) -> int:
         return len(self.results)
 
-    def __getitem__(self, index: int) -> Result:
+    def __getitem__(self, index: Any) -> Any:
         return self.results[index]
 
     @property

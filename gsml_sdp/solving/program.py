@@ -88,8 +88,7 @@ class ProgramInstance(Instance):
 
     def outward(self, metric: Metric) -> Metric:
         """Of the first block. `concluded` puts any other W in its place."""
-        metric = metric.blocks[0]
-        return metric if self.floor is None else metric.plus(self.floor)
+        return super().outward(metric.blocks[0])
 
     def rounding_outward(self, metric: Metric) -> float:
         return 0.0 if self.floor is None else super().rounding_outward(metric.blocks[0])

@@ -135,7 +135,7 @@ def _check_feasible(problem: Problem, iterate: Iterate) -> None:
 def _check_bounded(problem: Problem, before: Iterate, after: Iterate) -> None:
     """Go far along the last step, and along W. If a convex objective still falls in proportion
     there, it has no end."""
-    if any(operator.matrix_free for operator in problem.losses[0].maps.values()):
+    if problem.matrix_free:
         return
     start, end = ([value.array() for value in problem.values(point)] for point in (before, after))
 

@@ -57,15 +57,10 @@ def _without_shut_directions(problem: Problem, values: Values) -> Values:
     """tr(CW) <= 0, for a PSD C, leaves a PSD W no part at all in the range of C."""
     values = list(values)
     for term in problem.constraints:
-        (b, operator), *others = term.maps.items()
+        b, *others = term.maps
         linear = isinstance(term.loss.each, Linear) and len(term) <= _FEW_ROWS and not others
-        if not (linear and problem.blocks[b].cone.definite):
-            continue
-        equal = np.broadcast_to(term.loss.each.equal, len(term))
-        for row in np.flatnonzero(np.broadcast_to(term.loss.offsets, len(term)) == 0):
-            A = operator.scatter(1.0 * (np.arange(len(term)) == row))
-            root = A.any() and exact_factor(A if equal[row] and np.trace(A) > 0 else -A)
-            if isinstance(root, np.ndarray):
+        for A in term.tight_at_zero(b) if linear and problem.blocks[b].cone.definite else ():
+            if A.any() and (root := exact_factor(-A)) is not None:
                 kept = null_space(root)
                 kept[np.abs(kept) < 1e-11] = 0  # so that a feature shut out gets exact zeros
                 values[b] = problem.blocks[b].cone.member(values[b].mapped(kept @ kept.T))

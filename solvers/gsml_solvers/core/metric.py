@@ -102,8 +102,6 @@ class Factored(Metric):
     def plus(self, other: Metric) -> Metric:
         if isinstance(other, Factored):
             return Factored(np.vstack([self.factor, other.factor]))
-        if isinstance(other, Shifted):
-            return Shifted(other.shift, Factored(np.vstack([self.factor, other.above.factor])))
         return super().plus(other)
 
     def principal(self) -> Factored:
@@ -153,9 +151,6 @@ class Shifted(Metric):
         matrix = self.above.matrix()
         matrix[np.diag_indices(self.dimension)] += self.shift
         return matrix
-
-    def principal(self) -> Shifted:
-        return Shifted(self.shift, self.above.principal())
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -23,10 +22,12 @@ class Operator(ABC):
     matrix_free = False  # whether it has `ceilings` in place of `scatter`
 
     @abstractmethod
-    def __len__(self) -> int: ...
+    def __len__(self) -> int:
+        """The number of rows."""
 
     @abstractmethod
-    def margins(self, value: Metric) -> Array: ...
+    def margins(self, value: Metric) -> Array:
+        """The rows at this value of the block."""
 
     @abstractmethod
     def checked_margins(self, value: Metric) -> tuple[Array, Array]:
@@ -52,10 +53,6 @@ class Operator(ABC):
         """sum_t w_t A_t^2 entry by entry, or an estimate of it, to set units and step sizes."""
 
     def subset(self, rows: Rows) -> Self:
-        raise NotImplementedError
-
-    def ceilings(self, weights: Array) -> Iterator[tuple[float, float]]:
-        """Ever closer pairs: the scatter's top eigenvalue from below, and a bound from above."""
         raise NotImplementedError
 
     def unseen(self, weights: Array) -> float:

@@ -57,7 +57,7 @@ def planes(problem: Problem, values: Values, guess: Guess) -> Planes | None:
     if (outcome := balanced(problem, *_lines(problem, values, guess))) is None:
         return None
     multipliers, levels = map(list, zip(*outcome[0], strict=True))
-    if any(operator.matrix_free for operator in problem.terms[0].maps.values()):
+    if problem.matrix_free:
         return Planes(multipliers, levels, [], [], outcome[1])
     slacks, errors = [], []
     for b in range(len(values)):

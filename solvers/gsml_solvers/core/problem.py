@@ -10,6 +10,7 @@ import numpy as np
 
 from gsml_solvers.arrays import Array, Rows
 from gsml_solvers.core.cone import Box, Cone, Membership
+from gsml_solvers.core.exact_steps import best_kink, best_threshold
 from gsml_solvers.core.loss import Losses
 from gsml_solvers.core.metric import Blocks, Factored, Iterate, Metric, Vector
 from gsml_solvers.core.operator import Entrywise, Identity
@@ -18,7 +19,6 @@ from gsml_solvers.core.term import PenaltyTerm, Term, Values
 from gsml_solvers.linalg.psd import EPSILON, is_positive_definite
 
 _LAST_DIGITS = 1e-4  # the most by which `polished` rescales: the loosest accuracy of a conic solver
-_FAR_PAST_THE_BEND = 64.0  # a margin at which every loss is as good as straight
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,7 +187,7 @@ class Problem:
             return replace(
                 self.at_values(values), multipliers=term.loss.multipliers(term.margins(values))
             )
-        threshold, multipliers = self.best_threshold(self.comparisons.margins(values[0]))
+        threshold, multipliers = self.best_threshold(values[0])
         return replace(self.at_values(values), multipliers=multipliers, threshold=threshold)
 
     def _origin_of(self, b: int) -> Metric:
@@ -203,13 +203,15 @@ class Problem:
 
     def listed(self, iterate: Iterate) -> Problem:
         """The problem on the rows of the iterate's support. Its optimum is no higher."""
-        first, *others = self.losses
-        return (
-            self if first.listed else self.with_losses(first.restricted(iterate.support), *others)
-        )
+        first: Any = self.losses[0]
+        return self if first.listed else self.with_first(first.restricted(iterate.support))
 
     def with_losses(self, *losses: Term) -> Problem:
         return replace(self, losses=losses, anchor=None)
+
+    def with_first(self, term: Term) -> Problem:
+        """With this in place of the comparisons' term."""
+        return self.with_losses(term, *self.losses[1:])
 
     def at_gamma(self, gamma: float) -> Problem | None:
         """The same problem at another gamma, if nothing else in it depends on gamma."""
@@ -217,7 +219,7 @@ class Problem:
 
     def subset(self, rows: Rows) -> Problem:
         """With these of the comparisons alone."""
-        return self.with_losses(self.losses[0].subset(rows), *self.losses[1:])
+        return self.with_first(self.losses[0].subset(rows))
 
     def rescaled(self, iterate: Iterate) -> Iterate:
         """The best multiple of the iterate, where an exact line search is known; else itself."""
@@ -244,7 +246,7 @@ class Problem:
         if homogeneous:
             degree, gain = loss.each.degree, -self.losses[0].total(values)
             return (degree * gain / slope) ** (1 / (1 - degree)) if slope > 0 < gain else 1.0
-        multiple = _best_kink(loss, self.margins(iterate), slope)
+        multiple = best_kink(loss, self.margins(iterate), slope)
         lowest = self.lowest_threshold
         return max(multiple, lowest / max(iterate.threshold, lowest)) if lowest > 0 else multiple
 
@@ -256,6 +258,11 @@ class Problem:
         block, operator = self.blocks[0], self.losses[0].maps.get(0)
         alone = len(self.blocks) == 1 + self.has_threshold and block.cone.cap == np.inf
         return alone and not block.is_vector and hasattr(operator, "triplets")
+
+    @property
+    def matrix_free(self) -> bool:
+        """Whether the comparisons are on too many features for a D x D matrix."""
+        return any(operator.matrix_free for operator in self.losses[0].maps.values())
 
     @property
     def comparisons(self) -> Any:
@@ -317,23 +324,10 @@ class Problem:
     def with_threshold(self, margins: Array, threshold: float) -> Array:
         return margins + self.comparisons.signs * threshold if self.has_threshold else margins
 
-    def best_threshold(self, margins: Array) -> tuple[float, Array]:
-        """The best mu beside these <A_t, W>, by bisection, and the multipliers there."""
-        signs, loss = self.comparisons.signs, self.loss
-        if signs is None:
-            return 0.0, loss.multipliers(margins)
-        sides, counts, values = signs, signs, margins
-        if loss.plain and not margins.any():  # only the sizes of the two classes count
-            sides, values = np.array([1.0, -1.0]), np.zeros(2)
-            counts = np.array([np.count_nonzero(signs > 0), -np.count_nonzero(signs < 0)])
-        high = _FAR_PAST_THE_BEND + np.abs(margins + loss.offsets).max(initial=0.0)
-        low = max(self.lowest_threshold, -high)
-        for _ in range(60):
-            middle = (low + high) / 2
-            falling = counts @ loss.multipliers(values + sides * middle) > 0
-            low, high = (middle, high) if falling else (low, middle)
-        # At a kink, take the larger multiplier of each side; the certificate balances the two.
-        return low, loss.multipliers(margins + np.where(signs > 0, low, -high) - 1e-12)
+    def best_threshold(self, metric: Metric) -> tuple[float, Array]:
+        """The best mu beside this W, and the multipliers there."""
+        margins, signs = self.comparisons.margins(metric), self.comparisons.signs
+        return best_threshold(self.loss, margins, signs, self.lowest_threshold)
 
 
 def _never_negative(block: Block, term: Penalty, form: Form | None) -> bool:
@@ -343,24 +337,3 @@ def _never_negative(block: Block, term: Penalty, form: Form | None) -> bool:
         return min(form.cost(block.shape).min(), np.min(block.cone.lower), form.constant) >= 0
     # A term that is linear in W is negative somewhere outside the PSD cone.
     return term.never_negative and (form.curved or block.cone.definite)
-
-
-def _best_kink(loss: Losses, margins: Array, slope: float) -> float:
-    """The s >= 0 that minimises sum_t w_t [k_t - s m_t]+ + s slope: zero, or a kink k_t / m_t."""
-    gains = loss.weights * margins
-    slope -= gains[np.where(loss.kinks == 0, margins < 0, loss.kinks > 0)].sum()
-    if slope >= 0:
-        return 0.0
-    crossing = margins * loss.kinks > 0
-    kinks = (loss.kinks[crossing] if np.ndim(loss.kinks) else loss.kinks) / margins[crossing]
-    if loss.plain:  # sorting values is several times quicker than finding their order
-        kinks.sort()
-        rises = loss.kinks / kinks
-    else:
-        order = np.argsort(kinks)
-        kinks, rises = kinks[order], np.abs(gains[crossing])[order]
-    if not len(kinks):
-        return 1.0
-    turn = min(int(np.searchsorted(np.cumsum(rises), -slope)), len(kinks) - 1)
-    # Step past the kink by rounding's width, so that the comparison on it costs nothing.
-    return float((1 + 1e-14) * kinks[turn])

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
 
-from gsml_solvers.arrays import Array, Indices, Rows
+from gsml_solvers.arrays import Array, Rows
 from gsml_solvers.core.loss import Constraint, Losses
 from gsml_solvers.core.metric import Metric
 from gsml_solvers.core.operator import Identity, Operator
@@ -32,12 +32,12 @@ class Term:
     loss: Losses
     rounding: Any = field(default=0.0, kw_only=True)
 
-    listed = True  # if not, it has `total` and `restricted` alone
+    listed = True  # if not, it has a `total`, and can be `restricted` to listed rows
 
     def __len__(self) -> int:
         return len(next(iter(self.maps.values())))
 
-    @property
+    @cached_property
     def is_constraint(self) -> bool:
         return isinstance(self.loss.each, Constraint)
 
@@ -51,10 +51,6 @@ class Term:
         maps = {block: operator.subset(rows) for block, operator in self.maps.items()}
         rounding = self.rounding[rows] if np.ndim(self.rounding) else self.rounding
         return replace(self, maps=maps, loss=self.loss.subset(rows), rounding=rounding)
-
-    def restricted(self, support: Indices | None) -> Term:
-        """A listed term that is nowhere above this one, with the rows of `support`."""
-        return self
 
     def margins(self, values: Values) -> Array:
         return reduce(np.add, (operator.margins(values[b]) for b, operator in self.maps.items()))
@@ -81,6 +77,13 @@ class Term:
             error = error * np.sign(loss.multipliers(margins))
         losses = np.maximum(loss.value(margins - error), loss.value(margins + error))
         return float(losses.sum() + 2 * EPSILON * np.abs(losses).sum())
+
+    def tight_at_zero(self, b: int) -> Iterator[Array]:
+        """Of linear constraints: the A of each <A, W> >= 0 among them. An equality is two."""
+        equal = np.broadcast_to(self.loss.each.equal, len(self))
+        for row in np.flatnonzero(np.broadcast_to(self.loss.offsets, len(self)) == 0):
+            A = self.maps[b].scatter(1.0 * (np.arange(len(self)) == row))
+            yield from (A, -A) if equal[row] else (A,)
 
     def excess(self, values: Values) -> tuple[Array, Array]:
         """Of a constraint: its excess with rounding counted against it, and how much may pass."""

@@ -67,10 +67,7 @@ def has_leftovers(problem: Problem, answer: Iterate) -> bool:
     There W and the dual slack are complementary. So a piece is left over if its share of W is
     less than its share of the slack.
     """
-    if (
-        not (problem.is_single_metric and problem.losses[0].listed)
-        or problem.comparisons.matrix_free
-    ):
+    if not (problem.is_single_metric and problem.losses[0].listed) or problem.matrix_free:
         return False
     cuts, values = _cuts(problem, 0, answer), problem.values(answer)
     if not {_directions, _entries_within_psd} & {*cuts} or not answer.metric.rank:

@@ -69,7 +69,10 @@ class Impostors(Term):
         return 2 if self.loss.kinks is None else 1
 
     def restricted(self, support: Indices | None) -> Term:
-        """Without a true support: the mean triplet, which costs less by Jensen's inequality."""
+        """A listed term that is nowhere above this one, with the rows of `support`.
+
+        Without a true support it is the mean triplet, which costs less by Jensen's inequality.
+        """
         if support is None or not self.contains(support):
             mean = _Mean(
                 self._mean_scatter(self.points).reshape(1, -1),

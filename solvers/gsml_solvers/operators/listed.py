@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from gsml_solvers.arrays import Array, Indices, Rows, chunks
-from gsml_solvers.core.metric import Explicit, Metric, Shifted
+from gsml_solvers.core.metric import Explicit, Metric
 from gsml_solvers.core.operator import Operator
 from gsml_solvers.linalg.accurate import accurate_embedding, column_sizes, without_offsets
 from gsml_solvers.linalg.psd import EPSILON
@@ -94,9 +94,6 @@ class Listed(Operator):
 
     def margins(self, metric: Metric) -> Array:
         """<A_t, W> for every t, in O(NDr + Tr)."""
-        if isinstance(metric, Shifted):
-            near, far = self.lengths(np.full(self.dimension, metric.shift))
-            return far - near + self.margins(metric.above)
         if isinstance(metric, Explicit):
             return self.along_line(self.points, product(self.points, metric.entries))[0] / 2
         near, far = self.distances(metric.factor)

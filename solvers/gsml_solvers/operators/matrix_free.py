@@ -97,8 +97,11 @@ class MatrixFree(Listed):
         return digest
 
     def ceilings(self, weights: Array) -> Iterator[tuple[float, float]]:
-        """The random starts come from a hash of all that S is made of. So a run repeats exactly,
-        and yet no data can be built against its own starts."""
+        """Ever closer pairs: the top eigenvalue of S from below, and a bound from above.
+
+        The random starts come from a hash of all that S is made of. So a run repeats exactly,
+        and yet no data can be built against its own starts.
+        """
         digest = self._digest.copy()
         digest.update(weights.tobytes())
         rng = np.random.default_rng(int.from_bytes(digest.digest()))

@@ -43,7 +43,9 @@ def to_span_with_penalty(problem: Problem) -> Reduced:
     def moved(part: Array) -> Array:
         return images[[places[row.tobytes()] for row in part + 0.0]]
 
-    terms = tuple((weight, replace(term, points=moved(term.points))) for weight, term in form.gram.terms)
+    terms = tuple(
+        (weight, replace(term, points=moved(term.points))) for weight, term in form.gram.terms
+    )
     penalty = replace(form, gram=replace(form.gram, terms=terms))
     return problem.having(problem.comparisons.on(moved(points[0])), penalty), coordinates
 
@@ -66,7 +68,10 @@ def _spanning_points(problem: Problem) -> list[Array] | None:
     form, plain = problem.form, len(problem.terms) == 1
     if not (plain and problem.cone.rotates and form.linear is None and _zero_is_best(problem)):
         return None
-    points = [problem.comparisons.points, *(getattr(term, "points", None) for _, term in form.gram.terms)]
+    points = [
+        problem.comparisons.points,
+        *(getattr(term, "points", None) for _, term in form.gram.terms),
+    ]
     known = [part for part in points if part is not None]
     return known if len(known) == len(points) and problem.dimension > _NARROW else None
 
