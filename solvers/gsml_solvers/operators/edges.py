@@ -1,8 +1,10 @@
 """The distinct pairs of points in a list of comparisons. Local triplets share most of theirs.
 
 The scatter sum_t a_t A_t is X' Laplacian X, for the graph of these edges with weights that the
-multipliers give. So it can be applied to a vector without being formed. These second sweeps pay: with
-three targets and ten impostors a point, they take 0.6 of the time of those over the triplets.
+multipliers give. So it can be applied to a vector without being formed.
+
+These second sweeps pay: with three targets and ten impostors a point, they take about 0.6 of the
+time of those over the triplets.
 """
 
 from __future__ import annotations

@@ -56,7 +56,7 @@ class LinearSystem:
         return self.G @ (a / self.weights) / self.softness
 
     def solve(self, F: Array, g: Array) -> tuple[Array, Array, Array]:
-        """Return X, a and sum_t a_t A_t. The first pass solves, and the others mend its rounding."""
+        """Return X, a and sum_t a_t A_t. One pass solves, and the others mend its rounding."""
         solve = self._solve_in_entries if self.in_entries else self._solve_in_multipliers
         X, a, scatter = solve(F * self.softness, g * self.weights)
         return X * self.softness, a * self.weights, scatter / self.softness

@@ -1,4 +1,4 @@
-"""Symmetric matrices as vectors of their upper triangles, scaled so that inner products are kept."""
+"""Symmetric matrices as vectors of their upper triangles, scaled to keep inner products."""
 
 from __future__ import annotations
 
