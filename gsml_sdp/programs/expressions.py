@@ -53,9 +53,8 @@ def squared_distances(W: Any, X: ArrayLike, pairs: ArrayLike | None = None) -> c
     if pairs is None:
         return _quadratic(W, cp.Constant(_dense(X)))
     points = without_offsets(_dense(X))
-    return _quadratic(
-        W, _Incidence(checks.row_indices(pairs, 2, len(points)), len(points)) @ points
-    )
+    incidence = _Incidence(checks.row_indices(pairs, 2, len(points)), len(points))
+    return _quadratic(W, incidence @ points)
 
 
 def margins(W: Any, comparisons: Relative) -> cp.Expression:

@@ -56,7 +56,8 @@ class Layout:
     def __init__(self, program: Program, bounds: Array, eliminated: Indices) -> None:
         self.bound_rows: list[tuple[Affine, bool]] = []  # with whether they are equalities
         self.parts = [self._matrix(u, bounds) for u in program.unknowns if u.is_matrix]
-        kept = ~np.isin(np.arange(program.width), eliminated, kind="table")
+        kept = np.ones(program.width, dtype=bool)
+        kept[eliminated] = False
         others = [u.columns for u in program.unknowns if not u.is_matrix]
         scalars = np.array([columns[0] for columns in others if len(columns) == 1], np.intp)
         for columns in (*(columns for columns in others if len(columns) > 1), scalars):

@@ -75,7 +75,7 @@ class Unknown:
     symmetric: bool
     is_matrix: bool
     cone: str = "symmetric"
-    floor: Any = 0.0
+    floor: Any = 0.0  # a matrix, once the cone is "psd"
     cap: float = np.inf
 
 

@@ -29,15 +29,15 @@ _SYMMETRIC = 1e-5  # what W - W' may be beside W, at the conic solvers' default 
 def formulation_of(problem: cp.Problem) -> Formulation:
     """As a minimisation. Its W is the first symmetric variable; else the first that is square."""
     check(problem)
-    sign, variables = -1 if is_maximised(problem) else 1, problem.variables()
+    variables = sorted(problem.variables(), key=lambda v: v.id)
 
     def rank(v: cp.Variable) -> tuple[bool, bool, bool]:
         square = v.ndim == 2 and v.shape[0] == v.shape[1]
         return square and v.is_symmetric(), square, v.size > 1
 
     constraints = {str(place): each for place, each in enumerate(problem.constraints)}
-    objective = problem.objective.expr if sign > 0 else -problem.objective.expr
-    return Formulation(objective, constraints, max(sorted(variables, key=lambda v: v.id), key=rank))
+    objective = -problem.objective.expr if is_maximised(problem) else problem.objective.expr
+    return Formulation(objective, constraints, max(variables, key=rank))
 
 
 def is_maximised(model: Any) -> bool:
@@ -80,11 +80,10 @@ class ProgramInstance(Instance):
         return cls(made.problem, floor, formulation=formulation, compiled=made)
 
     @property
-    def is_one_metric(self) -> bool:
-        """Whether its W and its threshold are all that there is to solve for."""
-        problem, first = self.problem, self.compiled.parts[0].matrix
-        alone = len(problem.blocks) == 1 + problem.has_threshold
-        return alone and first is not None and first.variable is self.formulation.W
+    def _starts_with_W(self) -> bool:
+        """Whether the first block is the variable that a result shows."""
+        first = self.compiled.parts[0].matrix
+        return first is not None and first.variable is self.formulation.W
 
     def outward(self, metric: Metric) -> Metric:
         """Of the first block. `concluded` puts any other W in its place."""
@@ -94,13 +93,13 @@ class ProgramInstance(Instance):
         return 0.0 if self.floor is None else super().rounding_outward(metric.blocks[0])
 
     def point_of(self, guess: Result | ArrayLike, name: str) -> Iterate:
+        blocks = self.problem.blocks[: len(self.problem.blocks) - self.problem.has_threshold]
         if isinstance(guess, Result) and (point := guess._point) is not None:
             shapes = [value.array().shape for value in point.metric.blocks]
-            blocks = self.problem.blocks[: len(self.problem.blocks) - self.problem.has_threshold]
             if shapes == [block.shape for block in blocks] and point.support is None:
                 fits = np.shape(point.multipliers) == (self.count,)  # type: ignore[arg-type]
                 return point if fits else replace(point, multipliers=None, duals=(), state=None)
-        if not self.is_one_metric:
+        if len(blocks) > 1 or not self._starts_with_W:
             raise TypeError(
                 f"{name} cannot stand for this program's variables, which are not one metric; "
                 "only the result of a program with the same variables can"
@@ -127,8 +126,8 @@ class ProgramInstance(Instance):
         for variable in program.problem.variables():
             value = variables[variable.id]  # `value = ` would decompose a PSD matrix to check it
             variable.save_value(variable.project(value) if variable.attributes["diag"] else value)
-        shown, first = result._iterate, self.compiled.parts[0].matrix
-        if first is None or first.variable is not program.W:
+        shown = result._iterate
+        if not self._starts_with_W:
             shown = replace(shown, metric=shown_metric(variables[program.W.id]))
         if program.threshold is not None:
             shown = replace(shown, threshold=value_of(program.threshold).item())
