@@ -21,6 +21,7 @@ from gsml_sdp.estimators.columns import side_lengths
 from gsml_sdp.estimators.fitting import Fit, fitted
 from gsml_sdp.estimators.inputs import Reader, Supervision, read_weights, with_points
 from gsml_sdp.estimators.learned_metric import LearnedMetric
+from gsml_sdp.estimators.settings import RULES
 from gsml_sdp.estimators.solves import Solved, by_spread, keeps_every_direction
 from gsml_sdp.estimators.space import Distance
 from gsml_sdp.estimators.thresholds import best_threshold
@@ -109,6 +110,7 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     verbose: bool | int = False
     random_state: Any = 0
 
+    _rules: ClassVar[dict[str, Any]] = RULES
     _targets: ClassVar[tuple[str, ...]] = ("auto", "classes")
     _index_widths: ClassVar[tuple[int, ...]] = (2, 3)  # of the arrays that are indices
     _merges_copies: ClassVar[bool] = True

@@ -10,6 +10,7 @@ from gsml_sdp import checks
 from gsml_sdp.estimators.base import MetricLearner
 from gsml_sdp.estimators.fitting import Fit, fitted
 from gsml_sdp.estimators.priors import prior_on
+from gsml_sdp.estimators.settings import RULES
 from gsml_sdp.estimators.solves import Solved
 
 
@@ -47,7 +48,7 @@ class ITML(MetricLearner):
     n_pairs: int = 2000
     tol: float = 1e-4
 
-    _matrices = "features"
+    _matrices, _rules = "features", RULES | {"gamma": (checks.positive_number,)}
 
     def fit(
         self,
@@ -78,7 +79,7 @@ class ITML(MetricLearner):
         from gsml_sdp.models import ITMLModel
 
         pairs = fit.miner.pairs(fit.given, self.n_pairs)
-        self.gamma_ = checks.positive_number("gamma", self.gamma)
+        self.gamma_ = self.gamma
         prior = prior_on(fit.space, self.prior, pairs, self.random_state)
         model = ITMLModel(1 / self.gamma_, prior, self._bounds)
         self.bounds_ = np.array(model.bounds_on(pairs))

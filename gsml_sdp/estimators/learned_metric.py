@@ -70,14 +70,15 @@ class LearnedMetric:
 
     def transform(self, points: Points) -> Points:
         """Coordinates in which the Euclidean distance is the learned one."""
-        if self.space.kernel_map or not self.space.centred:
-            return self.space.features(points) @ self.components.T
-        return self.place(points)
+        return self._mapped(points, self.space.centred)
 
     def place(self, points: Points) -> Points:
         """As `transform`, but about the origin of `rows`, where an offset costs no digits."""
-        if self.space.kernel_map or (issparse(self.factor) and not self.space.centred):
-            return self.transform(points)
+        return self._mapped(points, self.space.centred or not issparse(self.factor))
+
+    def _mapped(self, points: Points, centred: bool) -> Points:
+        if self.space.kernel_map or not centred:
+            return self.space.features(points) @ self.components.T
         if issparse(points):
             return points @ self.components.T - self.components @ self.space.offset
         return (points - self.space.offset) @ self.components.T

@@ -9,7 +9,7 @@ from gsml_sdp.checks import boolean, one_of, positive_integer, positive_number
 _nonnegative = partial(positive_number, zero_allowed=True)
 
 # Each setting's check, and then the values that it may have without passing that.
-_RULES: dict[str, Any] = {
+RULES: dict[str, Any] = {
     "balance_param": (_nonnegative, "auto"),
     "beta": (positive_number, "auto"),
     "center": (boolean, "auto"),
@@ -39,7 +39,7 @@ def check_settings(estimator: Any) -> None:
     one_of("target", estimator.target, estimator._targets)
     if estimator.kernel is None and estimator.kernel_params:
         raise ValueError("kernel_params is given, but kernel is None")
-    for name, (check, *others) in _RULES.items():
+    for name, (check, *others) in estimator._rules.items():
         try:
             if hasattr(estimator, name) and getattr(estimator, name) not in others:
                 check(name, getattr(estimator, name))

@@ -88,10 +88,11 @@ def test_unlabelled_rows_are_left_out_only_when_marked(marker):
     assert learner.score(X, marked) == learner.score(X[6:], y[6:])
 
 
-def test_a_zero_optimum_gives_way_to_euclid_and_is_not_called_converged():
+@pytest.mark.parametrize("kind", [GSML, estimators.SCML])
+def test_a_zero_optimum_gives_way_to_euclid_and_is_not_called_converged(kind):
     line, alternating = np.arange(12.0)[:, None], np.arange(12) % 2
     with pytest.warns(ZeroMetricWarning, match="keeps the Euclidean"):
-        learner = GSML(n_impostors=1).fit(line, alternating)
+        learner = kind(n_impostors=1).fit(line, alternating)
     assert learner.rank_ == 1
     assert not learner.result_.converged
 
@@ -109,11 +110,15 @@ def test_a_gamma_that_asks_for_zero_gets_one_column_and_a_warning():
         (GSML(), np.where(X > 4, np.nan, X), y, "NaN at row"),
         (GSML(), X, np.where(y == 2, np.nan, y), "missing label"),
         (GSML(), X, X[:, 0], "continuous"),
+        (GSML(), X, [0, "a"] * 12, "mixes labels"),
+        (GSML(unlabelled=0), X, 0 * y, "every row is marked"),
         (GSML(), X, 0 * y, "only one class"),
         (GSML(), X, y[1:], "23 labels for 24"),
         (GSML(), 0 * X, y, "all points are the same"),
         (GSML("best"), X, y, "gamma must be"),
-        (GSML(-1), X, y, "gamma must be"),
+        (GSML(-1), X, y, "gamma must be.*may also be 'auto'"),
+        (GSML(n_rounds=0), X, y, "n_rounds must be a whole number"),
+        (GSML(time_limit="soon"), X, y, "time_limit must be a number.*None or inf"),
         (GSML(scale="unit"), X, y, "scale"),
         (GSML(kernel="gauss"), X, y, "kernel must be"),
         (GSML(kernel="rbf", kernel_params={"width": 1}), X, y, "width"),

@@ -90,6 +90,12 @@ def test_a_stream_can_follow_a_fit_but_drops_its_certificate():
         learner.regret()
 
 
+def test_fit_can_take_the_posters_own_method():
+    learner = COMID(solver="comid", n_pairs=200, tol=0.2).fit(X[:100], y[:100])
+    assert learner.result_.solver == "comid"
+    assert learner.score(UNSEEN) > 0.9
+
+
 def test_a_stream_that_has_learned_nothing_says_so():
     with pytest.warns(ZeroMetricWarning, match="lacks dissimilar pairs"):
         COMID().partial_fit(X[y == 0], y[y == 0])

@@ -58,7 +58,7 @@ def test_pairs_count_though_they_share_no_point(learner):
 def test_sparse_storage_changes_no_answer():
     points, classes = load_wine(return_X_y=True)
     dense, stored = (
-        AutoMetric(cv=2, n_rounds=1).fit(form, classes)
+        AutoMetric(cv=2, n_rounds=1, n_impostors=3).fit(form, classes)
         for form in (points, sparse.csr_matrix(points))
     )
     assert (stored.scale_, stored.choice_) == ("zscore", dense.choice_)

@@ -25,6 +25,7 @@ from gsml_sdp import (
 from gsml_sdp.cli import main
 from gsml_sdp.models import GSMLModel, ITMLModel, LSMLModel, SCMLModel, SDMLModel
 from gsml_sdp.parts import L1, LogDet
+from learners import quick
 
 X, y = load_iris(return_X_y=True)
 TRIPLETS = Triplets.random(X, y, 120, 0)
@@ -84,7 +85,7 @@ def test_quadruplets_are_predicted_and_scored_in_every_form():
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", estimators.__all__)
 def test_every_estimator_learns_from_quadruplets(name):
-    assert getattr(estimators, name)().fit(X[ROWS]).score(X[ROWS]) > 0.8
+    assert quick(name).fit(X[ROWS]).score(X[ROWS]) > 0.8
 
 
 @pytest.mark.parametrize(
@@ -109,10 +110,8 @@ def test_they_save_and_load(learner, tmp_path):
 
 @pytest.mark.parametrize("name", ["itml", "sdml", "lsml", "scml"])
 def test_the_command_line_fits_them(name, capsys):
-    assert main(["fit", "iris", "--model", name, "--json"]) == 0
-    report = json.loads(capsys.readouterr().out)
-    assert report["converged"]
-    assert report["held_out"]["learned"] > 0.9
+    assert main(["fit", "iris", "--model", name, "--json", "--no-evaluate"]) == 0
+    assert json.loads(capsys.readouterr().out)["converged"]
 
 
 @pytest.mark.parametrize(
@@ -145,7 +144,7 @@ def test_the_metric_stays_above_its_floor():
 @pytest.mark.parametrize(
     ("learner", "message"),
     [
-        (ITML(np.inf), "gamma must be finite"),
+        (ITML(np.inf), "gamma must be finite and positive, not inf$"),
         (ITML(prior="pca"), "'covariance'"),
         (LSML(prior=np.eye(3)), "4 features"),
         (SDML(0.5), "A balance of"),

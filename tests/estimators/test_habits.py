@@ -124,7 +124,9 @@ def test_pairs_are_predicted_in_the_callers_labels(labels, tmp_path):
         assert set(fitted.predict(pairs)) == set(labels) == set(learner.classes_)
 
 
-@pytest.mark.parametrize("learner", [SparseRCA(), ITML(), SDML(), GSML(floor=1.0)], ids=repr)
+@pytest.mark.parametrize(
+    "learner", [SparseRCA(), ITML(), SDML(), GSML(floor=1.0, n_rounds=1)], ids=repr
+)
 def test_a_full_rank_metric_is_cut_where_the_points_spread_least(learner):
     pipeline = make_pipeline(learner.set_params(n_components=2), KNeighborsClassifier(3))
     folds = StratifiedKFold(5, shuffle=True, random_state=0)

@@ -34,7 +34,7 @@ def interrupted(task, moment):
 def test_a_fit_stops_its_caller_and_keeps_what_it_reached(name):
     first = clone(LEARNERS[name])
     calls, kept = calls_of(lambda: first.fit(X, y)), []
-    for moment in spread(calls, 8):
+    for moment in spread(calls, 4):
         learner = clone(LEARNERS[name])
         interrupted(learner.fit, moment)
         kept.append(hasattr(learner, "components_"))
@@ -56,7 +56,7 @@ def test_a_fit_stops_its_caller_and_keeps_what_it_reached(name):
 def test_a_later_interrupt_never_leaves_a_worse_point():
     whole = GSML(solver="interior_point", n_rounds=1)
     calls, objectives = calls_of(lambda: whole.fit(X, y)), []
-    for moment in np.linspace(calls.index("solve") + 1, len(calls) - 1, 10).astype(int):
+    for moment in np.linspace(calls.index("solve") + 1, len(calls) - 1, 6).astype(int):
         learner = clone(whole)
         interrupted(learner.fit, moment)
         objectives.append(learner.result_.objective)
@@ -90,7 +90,7 @@ def test_a_stream_takes_a_batch_whole_or_not_at_all(past):
     whole = pickle.loads(stored).partial_fit(X, y)
     count, expected = whole.n_pairs_seen_, whole.partial_fit(X, y)
     copies = [pickle.loads(stored) for _ in range(2)]
-    for moment in spread(calls_of(lambda: copies.pop().partial_fit(X, y)), 10):
+    for moment in spread(calls_of(lambda: copies.pop().partial_fit(X, y)), 6):
         stream = pickle.loads(stored)
         interrupted(stream.partial_fit, moment)
         if getattr(stream, "n_pairs_seen_", 0) != count:

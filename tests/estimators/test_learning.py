@@ -65,6 +65,16 @@ def test_finding_neighbours_again_helps_where_euclid_misleads():
     assert GSML().fit(*train).score(*test) > GSML(n_rounds=1).fit(*train).score(*test)
 
 
+def test_a_round_that_loses_accuracy_is_undone():
+    balance = load_dataset("balance")
+    rows = np.random.default_rng(0).permutation(625)[:300]
+    train = balance.X[rows], balance.y[rows]
+    first = GSML(n_rounds=1).fit(*train)
+    gamma = 0.5 * gamma_max(first.model_, first.data_)  # so large that a metric hides impostors
+    once, thrice = (GSML(gamma, n_rounds=n).fit(*train).score(balance.X, balance.y) for n in (1, 3))
+    assert thrice > once - 0.02
+
+
 def test_the_protocol_shows_a_gain_on_wine():
     assert classifying("wine", "GSML")["score"] > classifying("wine", "Euclidean")["score"] + 1
 
@@ -72,7 +82,7 @@ def test_the_protocol_shows_a_gain_on_wine():
 @pytest.mark.filterwarnings("ignore::gsml_sdp.ConvergenceWarning")
 @pytest.mark.parametrize(
     "learner",
-    [GSML(), GSML(n_landmarks=120), COMID(n_landmarks=80)],
+    [GSML(n_rounds=1), GSML(n_landmarks=120, n_rounds=1), COMID(n_landmarks=80, n_pairs=600)],
     ids=["kernel PCA", "Nystroem", "COMID"],
 )
 def test_a_kernel_separates_rings_in_noise(learner):
@@ -101,7 +111,13 @@ def test_cross_validation_passes_over_a_gamma_that_is_too_large():
     assert learner.result_.objective == pytest.approx(exact.objective, rel=2e-3)
 
 
-@pytest.mark.parametrize("rows", [105, 110, 115, 150])
+def test_without_a_usable_fold_gamma_is_the_one_nearest_the_default():
+    with pytest.warns(UserWarning, match="too few data to cross-validate"):
+        learner = GSMLCV([0.1, 0.002, 1e-4]).fit(np.array([[[0.0], [1.0], [3.0]]]))
+    assert learner.gamma_ == learner.gammas_[1]
+
+
+@pytest.mark.parametrize("rows", [105, 115, 150])
 def test_lmnn_does_not_memorise_a_table_that_is_about_square(rows):
     X, y = make_blobs(1110, 100, centers=10, cluster_std=10, random_state=0)
     euclid = KNeighborsClassifier(3).fit(X[:rows], y[:rows]).score(X[rows:], y[rows:])

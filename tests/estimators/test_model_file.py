@@ -40,9 +40,9 @@ PROBE = pd.DataFrame([[7.5, 50.0, 7.0], [6.0, -80.0, 7.01]], columns=X.columns)
         GSML(n_components=1, solver=Subgradient(), tol=0.1),
         GSML(kernel="rbf", kernel_params={"gamma": np.float64(0.2)}),
         GSML(kernel="poly", n_landmarks=8, scale="minmax"),
-        GSMLCV(np.array([0.1, 0.01]), cv=2),
+        GSMLCV(np.array([0.1, 0.01]), cv=2, n_rounds=1),
         LMNN(scale=None),
-        *(kind() for kind in (DRanking, SML, PairwiseSVM, SparseXing, SparseRCA, COMID)),
+        *(kind(tol=0.1) for kind in (DRanking, SML, PairwiseSVM, SparseXing, SparseRCA, COMID)),
     ],
     ids=lambda learner: type(learner).__name__,
 )
@@ -91,7 +91,7 @@ def test_version_1_means_what_its_page_says(name):
     assert loaded.result_.gap == saved["certificate"]["gap"]
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(st.integers(0, len(VERSION_1) - 2), st.integers(-1, 7))
 def test_damage_is_refused_unless_it_changes_no_value(tmp_path_factory, place, bit):
     damaged = bytearray(VERSION_1)

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -46,6 +47,12 @@ def test_grid_search_in_a_pipeline_of_data_frames():
     search = GridSearchCV(pipeline, {"gsml__n_components": [1, 2]}, cv=2).fit(X, y)
     assert search.best_score_ > 0.9
     assert search.best_estimator_[0].transform(X).columns[0] == "gsml0"
+
+
+def test_whatever_needs_a_fit_says_so():
+    for ask in (GSML.get_metric, GSML.get_support, GSML.components_.fget):
+        with pytest.raises(NotFittedError, match="GSML is not fitted"):
+            ask(GSML())
 
 
 def test_metric_function_pickles_and_outlives_a_new_fit():

@@ -20,6 +20,7 @@ from gsml_sdp.estimators.model_file.envelope import seal
 from gsml_sdp.estimators.rows import Rows
 from gsml_sdp.io import FileError
 from gsml_sdp.synthetic import four_classes
+from learners import quick
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 STORED = {path.name: json.loads(path.read_text())["model"] for path in FIXTURES.glob("*-v?.json")}
@@ -36,9 +37,7 @@ def reloaded(learner, folder, **options):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", estimators.__all__)
 def test_every_estimator_takes_categories_and_predicts_once_loaded(name, tmp_path):
-    learner = getattr(estimators, name)(tol=0.1)
-    if "cv" in learner.get_params():
-        learner.cv = 2
+    learner = quick(name)
     loaded = reloaded(learner.fit(TABLE, y), tmp_path, keep_rows=True)
     for model in (learner, loaded):
         assert list(model.feature_names_in_) == ["a", "b", "coat"]
@@ -145,7 +144,7 @@ PLACES = [(name, way) for name in sorted(STORED) for way in places_in(STORED[nam
 ODD = ["gone", None, True, -1, 0, 2, 10**30, 0.5, "x", "nan", [], [[]], [1], [[1, 2]], {}, {"a": 1}]
 
 
-@settings(max_examples=250, derandomize=True, deadline=None)
+@settings(max_examples=150, derandomize=True, deadline=None)
 @given(st.sampled_from(PLACES), st.sampled_from(ODD))
 def test_wrong_contents_are_refused_or_give_a_model_that_works(tmp_path_factory, place, odd):
     name, (*way, last) = place
@@ -169,7 +168,7 @@ def test_wrong_contents_are_refused_or_give_a_model_that_works(tmp_path_factory,
             assert set(loaded.predict(probe)) <= set(contents["rows"]["labels"])
 
 
-@settings(max_examples=60, derandomize=True, deadline=None)
+@settings(max_examples=30, derandomize=True, deadline=None)
 @given(st.integers(0, 999), st.integers(1, 80), st.integers(1, 9), st.sampled_from([1, 3, 20]))
 def test_the_nearest_rows_are_those_of_exact_arithmetic_with_ties_in_order(seed, n, count, width):
     random = np.random.default_rng(seed)

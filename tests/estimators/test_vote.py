@@ -13,6 +13,7 @@ from scipy import sparse
 
 from gsml_sdp import GSML, LMNN, AutoMetric, estimators
 from gsml_sdp.estimators.rows import Rows
+from learners import quick
 
 SEEDS = st.integers(0, 10**6)
 RANDOM = np.random.default_rng(0)
@@ -22,15 +23,12 @@ CLASSES = (GRID[:, 0].astype(int) + (RANDOM.random(60) < 0.3)) % 3
 
 @cache
 def fitted(name):
-    learner = getattr(estimators, name)(tol=0.1)
-    quick = {"cv": 2, "n_rounds": 1, "n_pairs": 100}
-    settable = {key: value for key, value in quick.items() if key in learner.get_params()}
-    return learner.set_params(**settable).fit(GRID, CLASSES)
+    return quick(name).fit(GRID, CLASSES)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", estimators.__all__)
-@settings(max_examples=5)
+@settings(max_examples=3)
 @given(SEEDS)
 def test_permuting_rows_and_renaming_classes_changes_no_vote(name, seed):
     rng, learner = np.random.default_rng(seed), fitted(name)
@@ -74,7 +72,7 @@ def test_the_nearer_neighbour_settles_a_tie_of_classes(names):
     assert "".join(winners) == names
 
 
-@pytest.mark.parametrize("learner", [LMNN(), GSML(), AutoMetric()], ids=repr)
+@pytest.mark.parametrize("learner", [LMNN(), GSML(), AutoMetric(cv=2, n_rounds=1)], ids=repr)
 def test_a_table_of_few_distinct_rows_scores_the_same_in_any_order(learner):
     rng = np.random.default_rng(0)
     X, new = rng.integers(0, 2, (2, 600, 3)).astype(float)

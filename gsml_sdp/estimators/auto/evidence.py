@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, product, takewhile
 from numbers import Integral
 from typing import Any
 
@@ -43,9 +43,8 @@ class Evidence:
 
     def choice(self) -> Candidate:
         """The best, if it is clearly better than the plain distance."""
-        return (
-            self._best() if self.marks and self._beats(self._best(), PLAIN, self.clear) else PLAIN
-        )
+        leads = self.marks and self._beats(self._best(), PLAIN, self.clear)
+        return self._best() if leads else PLAIN
 
     def row(self, candidate: Candidate) -> dict[str, Any]:
         """Its score, and its gain in score over the plain distance on the same rows."""
@@ -87,9 +86,8 @@ def gather_evidence(fitter: Fitter, held: HeldOut, n_jobs: int | None) -> Eviden
     """
     folds = held.folds
     if isinstance(held.cv, Integral):
-        folds = folds[
-            : 1 + np.searchsorted(np.cumsum([len(f.marked) for f in folds]), _ENOUGH_ROWS)
-        ]
+        held_so_far = np.cumsum([len(fold.marked) for fold in folds])
+        folds = folds[: 1 + np.searchsorted(held_so_far, _ENOUGH_ROWS)]
     evidence, X = Evidence(held, folds), fitter.given.X
     if X.shape[1] > len(X):  # the same distances, in fewer coordinates
         X = np.transpose(np.linalg.qr((X - X.mean(axis=0)).T, mode="r"))
@@ -97,25 +95,24 @@ def gather_evidence(fitter: Fitter, held: HeldOut, n_jobs: int | None) -> Eviden
     apart = Solves(fitter.solves.options | {"progress": False})
     fitter = replace(fitter, given=with_points(fitter.given, X), solves=apart)
 
-    def run(candidates: list[Candidate], numbers: range, seconds: float) -> float:
-        """Returns the longest time that one family took on one fold."""
+    def run(candidates: list[Candidate], numbers: range, seconds: float) -> None:
         families = [list(same) for _, same in groupby(candidates, lambda c: c.triplets)]
-        tasks, until = [(n, family) for n in numbers for family in families], time.time() + seconds
+        tasks, until = list(product(numbers, families)), time.time() + seconds
         done = Parallel(n_jobs)(
             delayed(_marks)(fitter, held, folds[number], family, until) for number, family in tasks
         )
-        for (number, family), (marks, _) in zip(tasks, done, strict=True):
-            for candidate, each in zip(family, marks, strict=False):
-                evidence.marks.setdefault(candidate, {})[number] = each
-        return max((seconds for _, seconds in done), default=0.0)
+        for (number, _), marks in zip(tasks, done, strict=True):
+            for candidate in marks:
+                evidence.marks.setdefault(candidate, {})[number] = marks[candidate]
 
     run([c for c in fitter.candidates() if c.is_closed_form], range(len(folds)), stages.left())
     solved = [candidate for candidate in fitter.candidates() if not candidate.is_closed_form]
-    reserve = stages.left() * _FINAL_FIT / (1 + _FINAL_FIT) if stages.left() < np.inf else 0.0
+    began, reserve = time.time(), None
     for number in range(len(folds)):
         running = [candidate for candidate in solved if candidate not in evidence.dropped]
-        seconds = run(running, range(number, number + 1), stages.left() - reserve)
-        reserve = reserve if number else _FINAL_FIT * seconds
+        seconds = stages.left() - reserve if reserve else stages.left() / (1 + _FINAL_FIT)
+        run(running, range(number, number + 1), seconds)
+        reserve = reserve or _FINAL_FIT * (time.time() - began)
         if number + 1 < len(folds):
             evidence.drop_the_hopeless(1 - (number + 1) / len(folds))
     return evidence
@@ -123,18 +120,14 @@ def gather_evidence(fitter: Fitter, held: HeldOut, n_jobs: int | None) -> Eviden
 
 def _marks(
     fitter: Fitter, held: HeldOut, fold: Fold, family: list[Candidate], until: float
-) -> tuple[list[Array], float]:
-    """The marks of as many of the family as there is time for, and the seconds taken."""
-    started, marks, X = time.time(), [], fitter.given.X
+) -> dict[Candidate, Array]:
+    """The marks of as many of the family as there is time for."""
+    marks, X = {}, fitter.given.X
     fitter = replace(fitter, given=fold.training(fitter.given))
-    with stages.time_limited(until - started), quietly(ConvergenceWarning):
-        for candidate in family:
-            if candidate == PLAIN and not fitter.n_components:
-                points = held.given.X  # all of it, where X is only a projection
-            elif candidate != PLAIN and stages.expired():
-                break
-            else:
-                points = X @ fitter.rough_factor(candidate).T
+    with stages.time_limited(until - time.time()), quietly(ConvergenceWarning):
+        for candidate in takewhile(lambda c: c == PLAIN or not stages.expired(), family):
+            whole = candidate == PLAIN and not fitter.n_components  # X may be only a projection
+            points = held.given.X if whole else X @ fitter.rough_factor(candidate).T
             if candidate.is_closed_form or not stages.expired():
-                marks.append(held.marks(fold, points))
-    return marks, time.time() - started
+                marks[candidate] = held.marks(fold, points)
+    return marks
