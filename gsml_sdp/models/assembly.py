@@ -114,8 +114,9 @@ def _on_listed(
         )
     lowest = -np.inf if model.free_threshold else 1.0
     problem = Problem.of(comparisons, losses, model.gamma, bare.penalty, bare.cone, lowest)
-    if not losses.plain:
-        error = error + EPSILON * (np.abs(losses.offsets) * (data.margins != 1))
+    if floor is None and losses.plain:  # no offset has been rounded
+        return problem
+    error = error + EPSILON * (np.abs(losses.offsets) * (data.margins != 1))
     return problem.with_losses(replace(problem.losses[0], rounding=error))
 
 
