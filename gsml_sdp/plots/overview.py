@@ -33,7 +33,8 @@ def save_overview(estimator: Any, X: Array, y: Any, target: Path) -> None:
     if is_image(target):
         rows = ceil(len(pictures) / 2)
         figure = new_figure((12.0, 4.2 * rows))
-        for draw, panel in zip(pictures.values(), figure.subfigures(rows, 2).flat, strict=False):
+        panels = figure.subfigures(rows, 2, squeeze=False).flat
+        for draw, panel in zip(pictures.values(), panels, strict=False):
             draw(ax=panel.subplots())
         save_figure(figure, target)
     else:
