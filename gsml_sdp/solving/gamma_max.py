@@ -15,6 +15,7 @@ from gsml_solvers.core.planes import true_multipliers
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.accurate import SUSPECT
 from gsml_solvers.linalg.psd import top_eigenvalue
+from gsml_solvers.presolve.singular import FreeDirections
 
 
 class NoGammaMax(ValueError):
@@ -76,7 +77,7 @@ def critical_gamma(prepared: Prepared | Unproven) -> float:
     origin = problem.origin()
     if not problem.meets_constraints(problem.values(origin)):
         raise NoGammaMax("its limits keep W from zero")
-    if any(step.lowers_the_loss for step in reduction.steps):
+    if any(isinstance(step, FreeDirections) for step in reduction.steps):
         return np.inf
     listed = problem.listed(origin)
     slopes = true_multipliers(listed, origin)

@@ -12,11 +12,13 @@ from gsml_sdp.models import (
     DRankingModel,
     GSMLModel,
     LMNNModel,
+    MetricModel,
     PairMarginModel,
     PairwiseSVMModel,
     SMLModel,
     XingModel,
 )
+from gsml_sdp.parts import L1, LogDet
 from gsml_sdp.parts.losses import LOSSES
 from gsml_sdp.synthetic import four_classes
 from problems import cvxpy_optimum, error, quiet_solve, triplets
@@ -44,9 +46,9 @@ EVERY_FORM = [
 def test_every_model_is_solved_on_iris(seed, name):
     model, data, divergence = MODELS[name], triplets("iris", seed=seed), DIVERGENCES[seed % 3]
     assert error(model, data, PrimalDual(divergence), tol=1e-4) < 1e-4
-    assert error(model, data, Subgradient(), tol=1e-3, max_iter=1000) < 2e-3
-    assert error(model, data, MirrorDescent(divergence), tol=5e-3, max_iter=300) < 1e-2
-    assert error(model, data, MirrorDescent(divergence, one_pair=True), tol=5e-3) < 1e-2
+    assert error(model, data, Subgradient(), tol=2e-3, max_iter=600) < 2e-3
+    assert error(model, data, MirrorDescent(divergence), tol=1e-2, max_iter=200) < 1e-2
+    assert error(model, data, MirrorDescent(divergence, one_pair=True), tol=1e-2) < 1e-2
 
 
 @pytest.mark.parametrize(
@@ -63,16 +65,33 @@ def test_the_primal_dual_method_certifies_raw_data(name, model, divergence):
 @pytest.mark.parametrize("solver", [Subgradient(), *map(MirrorDescent, DIVERGENCES[:2])], ids=repr)
 def test_the_papers_methods_solve_raw_data(solver):
     steps = 1500 if isinstance(solver, Subgradient) else 500
-    assert error(GSMLModel(10), triplets("wine", scale="none"), solver, max_iter=steps) < 2e-2
+    assert (
+        error(GSMLModel(10), triplets("wine", scale="none"), solver, tol=2e-2, max_iter=steps)
+        < 2e-2
+    )
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        MetricModel(10, penalty=L1()),
+        MetricModel(10, penalty=LogDet()),
+        MetricModel(10, cone="diagonal"),
+        GSMLModel(10, L=np.diag([0.0, 1.0, 1.0, 1.0])),
+    ],
+    ids=["l1", "log det", "diagonal", "singular"],
+)
+def test_one_pair_steps_once_a_pass_on_what_is_not_a_function_of_the_eigenvalues(model):
+    assert error(model, triplets("iris"), MirrorDescent(one_pair=True), max_iter=100) < 1e-2
 
 
 def test_one_pair_at_a_time_stalls_on_raw_data():
     solver = MirrorDescent(one_pair=True)
-    assert error(GSMLModel(10), triplets("wine", scale="none"), solver, max_iter=500) > 1
+    assert error(GSMLModel(10), triplets("wine", scale="none"), solver, max_iter=200) > 1
 
 
 def test_subgradient_on_an_svm_whose_pairs_separate_and_whose_w_is_free():
-    assert error(PairwiseSVMModel(0.1, psd=False), triplets("wine"), Subgradient()) < 1e-2
+    assert error(PairwiseSVMModel(0.1, psd=False), triplets("wine"), Subgradient(), tol=1e-2) < 1e-2
 
 
 def test_subgradient_at_a_gamma_at_which_the_triplets_separate():

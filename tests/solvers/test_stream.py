@@ -135,7 +135,7 @@ def test_triplets_teach_it_and_leave_the_threshold_alone(divergence):
 
 @pytest.mark.parametrize(
     ("field", "value"),
-    [("dimension", 0), ("divergence", "kl"), ("loss", "huber"), ("rho", -1), ("step_size", 0)],
+    [("divergence", "kl"), ("loss", "huber"), ("rho", -1), ("step_size", 0)],
 )
 def test_bad_settings_are_named(field, value):
     with pytest.raises(ValueError, match=field):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,23 +14,8 @@ from gsml_solvers.core.problem import Problem
 from gsml_solvers.presolve.homogeneous import Homogeneous
 
 
-class Step(ABC):
-    lowers_the_loss = False  # whether the way back adds to W, whatever gamma is
-
-    @abstractmethod
-    def forward(self, iterate: Iterate) -> Iterate:
-        """A guess for the problem before this step, as one for the problem after it."""
-
-    @abstractmethod
-    def back(self, iterate: Iterate) -> Iterate: ...
-
-
-# What a reduction returns: the new problem and its steps, or None if it does not apply.
-Reduced = tuple[Problem, *tuple[Step, ...]] | None
-
-
 @dataclass(frozen=True, eq=False)
-class Coordinates(Step):
+class Coordinates:
     """The points became x @ basis. On their differences, x = x @ basis @ cobasis."""
 
     basis: Array  # (D, d)
@@ -45,7 +29,7 @@ class Coordinates(Step):
 
 
 @dataclass(frozen=True, eq=False)
-class Selection(Step):
+class Selection:
     """Only the comparisons `kept` remain. The others have the multiplier zero."""
 
     kept: Mask
@@ -60,6 +44,12 @@ class Selection(Step):
         multipliers = np.zeros(len(self.kept))
         multipliers[self.kept] = iterate.multipliers
         return replace(iterate, multipliers=multipliers)
+
+
+# A step takes a guess `forward` to the problem after it, and a point of that problem `back`.
+Step = Coordinates | Selection
+# What a reduction returns: the new problem and its steps, or None if it does not apply.
+Reduced = tuple[Problem, *tuple[Step, ...]] | None
 
 
 @dataclass(frozen=True, eq=False)

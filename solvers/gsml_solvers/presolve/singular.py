@@ -34,8 +34,6 @@ class FreeDirections(Selection):
     dropped: Problem
     free: Factored
 
-    lowers_the_loss = True
-
     def back(self, iterate: Iterate) -> Iterate:
         # Aim well past the kink, so that rounding leaves no loss behind.
         kinks = self.dropped.loss.kinks

@@ -19,11 +19,11 @@ _NARROW = 200  # features, up to which whitening is cheap in the user's own coor
 
 def to_span(problem: Problem) -> Reduced:
     """Drop the directions outside the span of the points, if there are any for a plain reason."""
-    points = problem.comparisons.points
-    fewer = 0 < min(np.count_nonzero(np.ptp(points, axis=0)), len(points)) < problem.dimension
-    if not (fewer and rotates(problem) and _zero_is_best(problem)):
+    if not (rotates(problem) and _zero_is_best(problem)):
         return None
-    return rotated(problem, _span_of(points))
+    points = problem.comparisons.points
+    spanned = min(np.count_nonzero((points != points[:1]).any(axis=0)), len(points))
+    return rotated(problem, _span_of(points)) if 0 < spanned < problem.dimension else None
 
 
 def to_span_with_penalty(problem: Problem) -> Reduced:

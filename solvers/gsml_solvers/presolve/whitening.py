@@ -30,8 +30,10 @@ def whiten_penalty(problem: Problem) -> Reduced:
         return None
     gram = form.gram * (1 / problem.gamma)
     root = gram.root(problem.dimension)
-    units = np.linalg.norm(root, axis=0)
-    paid, null = _split(root, np.diag(1 / np.where(units > 0, units, 1.0)), SUSPECT)
+    units, sizes = np.linalg.norm(root, axis=0), column_sizes(comparisons.points)
+    scales, used = np.diag(1 / np.where(units > 0, units, 1.0)), units + sizes > 0
+    # Blank features are common, and need none of the care that the other null directions do.
+    (paid, null), blank = _split(root, scales[:, used], SUSPECT), scales[:, ~used]
     if null.size or len(gram.terms) > 1:  # a given L's factor may show a cost that is not there
         values, vectors = np.linalg.eigh(gram.within(paid))
         sound = values > _SOUND
@@ -42,8 +44,8 @@ def whiten_penalty(problem: Problem) -> Reduced:
     idle = null
     if null.size:
         paid, null = _with_faint(gram, comparisons, paid, _with_unit_terms(null, units))
-        null = _apart(gram, paid, _orthonormal(null, column_sizes(comparisons.points)))
-        null = _without_leaks(null, units, column_sizes(comparisons.points) > 0)
+        null = _apart(gram, paid, _orthonormal(null, sizes))
+        null = _without_leaks(null, units, sizes > 0)
         null, idle = varying(comparisons, null, sides=(0, 1))
         faint, null = _split(root, _with_unit_terms(null, units), 2 * ROUNDING)
         paid, null = _decorrelated(comparisons, np.hstack([paid, faint]), null)
@@ -52,8 +54,7 @@ def whiten_penalty(problem: Problem) -> Reduced:
     rough = np.hstack([paid, null])
     change, count = _polish(gram.within(rough), paid.shape[1])
     basis, points = rough @ change, accurate_embedding(comparisons.points, rough) @ change
-    sizes = np.maximum(units, column_sizes(comparisons.points))
-    cobasis = _inverse(np.hstack([basis, idle]), np.where(sizes > 0, sizes, 1.0))
+    cobasis = _inverse(np.hstack([basis, idle, blank]), np.where(used, np.maximum(units, sizes), 1))
     return at_unit_cost(problem, points, basis, cobasis, paid=count)
 
 

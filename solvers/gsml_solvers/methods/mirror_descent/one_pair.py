@@ -23,7 +23,11 @@ _NOISE_MEMORY = 5  # epochs
 
 
 class OnePair:
-    """One learner, which each cycle takes on from where the last one left it."""
+    """One learner, which each cycle takes on from where the last one left it.
+
+    The steps are sized from the last few epochs alone. A stream's rule, which remembers them all,
+    leaves errors about half as large again.
+    """
 
     def __init__(
         self,

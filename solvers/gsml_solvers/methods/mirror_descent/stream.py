@@ -1,7 +1,5 @@
 """Mirror descent on a stream: each comparison is seen once, and no horizon is known."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from gsml_solvers.arrays import Array
@@ -39,8 +37,6 @@ class Stream:
         rho: float = 0.0,
         step_size: float | None = None,
     ) -> None:
-        if not isinstance(dimension, int | np.integer) or dimension < 1:
-            raise ValueError(f"dimension must be a positive integer, not {dimension!r}")
         if not isinstance(loss, str) or loss not in _LOSSES:
             raise ValueError(f"loss must be one of {', '.join(_LOSSES)}, not {loss!r}")
         if not (is_number(rho) and rho >= 0):
@@ -71,11 +67,10 @@ class Stream:
             )
         if not np.abs(comparisons.points).max(initial=0.0) <= _LARGEST_ENTRY:
             raise ValueError(f"the points must be finite and within {_LARGEST_ENTRY:g} of zero")
-        points = np.require(comparisons.points, float, ["C", "W"])
-        comparisons = replace(comparisons, points=points)
+        comparisons = comparisons.on(np.require(comparisons.points, float, ["C", "W"]))
         losses = np.empty(len(comparisons))
         for rows in self._learner.chunks(len(losses)):
-            batch = comparisons.subset(np.arange(*rows.indices(len(losses))))
+            batch = comparisons.subset(rows)
             rates = np.full(len(batch), self._rate)
             if not self._adaptive:
                 rates /= np.sqrt(self.n_seen + 1 + np.arange(len(batch)))
