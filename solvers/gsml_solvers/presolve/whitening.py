@@ -154,7 +154,10 @@ def _decorrelated(comparisons: Listed, paid: Array, null: Array) -> tuple[Array,
     points = accurate_embedding(comparisons.points, np.hstack([null, paid]))
     root, count = triangular_root(points - points.mean(axis=0)), null.shape[1]
     null = null @ np.linalg.inv(root[:count, :count])
-    return paid - null @ root[:count, count:], null
+    # Solvers that do not whiten need it about as wide as the others. A power of two rounds nothing.
+    widths = np.abs(np.diag(root)[count:])
+    null_width = np.ldexp(1.0, np.frexp(np.median(widths))[1]) if widths.size else 1.0
+    return paid - null @ root[:count, count:], null_width * null
 
 
 def _apart(gram: Gram, paid: Array, null: Array) -> Array:
