@@ -79,8 +79,8 @@ def use_free_directions(problem: Problem) -> Reduced:
     rest, coordinates = at_unit_cost(problem.subset(kept), points, basis, cobasis, paid.shape[1])
     steps = [] if kept.all() else [FreeDirections(kept, problem.subset(~kept), Factored(free))]
     # With those comparisons gone, more directions may be free, or seen by no comparison at all.
-    rest, *further = use_free_directions(rest) or (rest,)
-    return rest, *steps, coordinates, *further
+    further = use_free_directions(rest) or (rest,)
+    return further[0], *steps, coordinates, *further[1:]
 
 
 def anchor_multipliers(problem: Problem) -> Reduced:
@@ -104,8 +104,10 @@ def _anchor_or_separator(problem: Problem, null: Array) -> tuple[Array | None, F
     """
     # Whitening would blow up a direction in which they differ by rounding alone.
     seen = varying(problem.comparisons, null, sides=(0, 1), rounding=_NO_DIFFERENCE)[0]
+    if not seen.size:
+        return None, None
     on_null = problem.comparisons.mapped(seen)
-    whitening = whiten(on_null.spread())[0] if seen.size else seen
+    whitening = whiten(on_null.spread())[0]
     if not whitening.size:
         return None, None
     whitened, identity = on_null.mapped(whitening), np.eye(whitening.shape[1])
@@ -122,7 +124,7 @@ def _anchor_or_separator(problem: Problem, null: Array) -> tuple[Array | None, F
                 distance = np.sum(iterate.metric.factor**2) / len(margins)  # as they are whitened
                 if margins.min() > _CLEARLY_POSITIVE * max(margins.max(), distance):
                     factor = iterate.metric.factor @ (seen @ whitening).T
-                    return None, Factored(factor).scaled(1 / margins.min())
+                    return None, Factored(factor / np.sqrt(margins.min()))
     return None, None
 
 

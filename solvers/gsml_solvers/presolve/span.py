@@ -4,6 +4,7 @@ No rank is estimated, so a feature on a tiny scale is never mistaken for roundin
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lu, solve_triangular
@@ -22,7 +23,7 @@ def to_span(problem: Problem) -> Reduced:
     if not (rotates(problem) and _zero_is_best(problem)):
         return None
     points = problem.comparisons.points
-    spanned = min(np.count_nonzero((points != points[:1]).any(axis=0)), len(points))
+    spanned = min(int((points != points[:1]).any(axis=0).sum()), len(points))
     return rotated(problem, _span_of(points)) if 0 < spanned < problem.dimension else None
 
 
@@ -34,7 +35,7 @@ def to_span_with_penalty(problem: Problem) -> Reduced:
     distinct = list({row.tobytes(): row for part in points for row in part + 0.0}.values())
     if not 1 < len(distinct) <= problem.dimension / 2:
         return None
-    form = problem.form * (1 / problem.gamma)
+    form: Any = problem.form * (1 / problem.gamma)  # each of its terms has `points`
     has_no_units = problem.cone.factored and not (form.gram.ridge or form.curved)
     reduce = _by_choice if has_no_units else _by_rotation
     images, coordinates = reduce(np.array(distinct))
