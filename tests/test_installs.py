@@ -75,6 +75,16 @@ def test_a_cached_loop_follows_its_callees_and_constants_in_other_files(tmp_path
     assert value_and_hits(3, "C = 20") == "23 0"
 
 
+def test_a_cache_that_names_a_class_which_is_gone_is_compiled_again(tmp_path):
+    shutil.copy(Path(gsml_solvers.__file__).with_name("compiled.py"), tmp_path)
+    loop = "from compiled import jit\n@jit()\ndef f(pair):\n    return pair[0]\n"
+    for name in ("Old", "New"):
+        pair = f"from typing import NamedTuple\nclass {name}(NamedTuple):\n    x: int\n"
+        (tmp_path / "loop.py").write_text(loop + pair)
+        program = f"import loop; print(loop.f(loop.{name}(7)))"
+        assert python("-B", "-c", program, cwd=tmp_path).strip() == "7"
+
+
 def test_a_report_survives_a_terminal_that_lacks_the_columns_letters(tmp_path):
     X, y = four_classes(40, 0, random_state=0)
     pd.DataFrame(X, columns=["вес", "größe"]).assign(label=y).to_csv(

@@ -34,6 +34,13 @@ def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 class _Cache(FunctionCache):
     """Numba looks at a loop's own file alone, yet builds its callees and constants into it."""
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """An older version's index may name a class that is gone, and is then started again."""
+        try:
+            return super().load_overload(signature, context)
+        except (AttributeError, ImportError):
+            return self.flush()
+
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         parts = b"".join([_source(__file__), *_built_in(self._py_func, set())])
         return super()._index_key(signature, codegen), _version(), hashlib.sha256(parts).digest()
