@@ -163,12 +163,15 @@ class _ActiveSet:
         self._checked_margins: Array | None = None
 
     def update(self) -> None:
-        multipliers = self.walk.multipliers(self.comparisons, self.loss)
+        active, multipliers = self.comparisons, self.walk.multipliers(self.comparisons, self.loss)
         change, self.multipliers = multipliers - self.multipliers, multipliers
-        if not self.incremental:
-            self.scatter = self.comparisons.scatter(multipliers)
-        elif change.any():
-            self.scatter += self.comparisons.scatter(change)
+        changed = change.nonzero()[0]
+        # With as many changes as points, summing anew is cheaper.
+        if not self.incremental or active.pooled or len(changed) >= len(active.points):
+            self.scatter = active.scatter(multipliers)
+        elif len(changed):  # `active.scatter(change)` would make a small step a fifth slower
+            (near, far), change = active.subset(changed).differences(), change[changed]
+            self.scatter += (far.T * change) @ far - (near.T * change) @ near
 
     def check_all(self) -> None:
         """Make active whatever would be violated if the margins moved twice as they just have."""

@@ -18,7 +18,7 @@ from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.accurate import accurate_embedding
 from gsml_solvers.linalg.psd import is_positive_definite, whiten
 from gsml_solvers.methods.interior_point import central_path
-from gsml_solvers.presolve.reduction import Reduced, Selection
+from gsml_solvers.presolve.reduction import Reduced, Selection, Step
 from gsml_solvers.presolve.rotation import is_plain
 from gsml_solvers.presolve.whitening import at_unit_cost, varying
 
@@ -77,10 +77,13 @@ def use_free_directions(problem: Problem) -> Reduced:
     cobasis = np.linalg.inv(np.hstack([paid, null, costless]))
     points = accurate_embedding(comparisons.points, basis)
     rest, coordinates = at_unit_cost(problem.subset(kept), points, basis, cobasis, paid.shape[1])
-    steps = [] if kept.all() else [FreeDirections(kept, problem.subset(~kept), Factored(free))]
+    steps: list[Step] = [coordinates]
+    if not kept.all():
+        steps.insert(0, FreeDirections(kept, problem.subset(~kept), Factored(free)))
     # With those comparisons gone, more directions may be free, or seen by no comparison at all.
     further = use_free_directions(rest) or (rest,)
-    return further[0], *steps, coordinates, *further[1:]
+    steps += further[1:]
+    return further[0], *steps
 
 
 def anchor_multipliers(problem: Problem) -> Reduced:
