@@ -48,7 +48,8 @@ class _Impostors(ActiveSet):
     def __init__(self, problem: Problem, method: Method, start: Iterate | None) -> None:
         self.problem, self.method, self.most = problem, method, _FIRST_IMPOSTORS
         self.term = cast(Impostors, problem.losses[0])
-        self.missing = 1.0  # the share of the objective that comes from triplets not yet listed
+        # The share of the objective from triplets not yet listed, and the last gap certified.
+        self.missing = self.shown = 1.0
         self.point = start if start and start.metric.rank else None
         metric, widen = (self.point.metric, _WIDEN) if self.point else (self._typical_metric(), 2.0)
         self.found = self.term.scan(metric, widen, self.most)[1]
@@ -77,7 +78,7 @@ class _Impostors(ActiveSet):
     def solve(self, budget: Budget) -> Iterator[Iterate]:
         support, room = self.term.triplets(self.keys), budget.memory / _BYTES_PER_TRIPLET
         listed = self.problem.with_losses(self.term.restricted(support), *self.problem.losses[1:])
-        self.outgrown, point, shown = False, None, 1.0
+        self.outgrown, point = False, None
         if self.method.memory(listed) > budget.memory:
             return
         for point, gap in self.method.estimates(listed, budget, self.point):
@@ -92,8 +93,8 @@ class _Impostors(ActiveSet):
             self.outgrown = missing > max(0.3 * gap, 1e-12)
             self.missing = missing if self.outgrown else 0.3 * gap
             # A certificate costs another scan, so those that would tell little are skipped.
-            if gap + missing < max(shown / 100, 1.5 * budget.tol) or hurried:
-                shown = gap + missing
+            if gap + missing < max(self.shown / 100, 1.5 * budget.tol) or hurried:
+                self.shown = gap + missing
                 yield answer
             elif self.outgrown:
                 yield replace(answer, worth_certifying=False)

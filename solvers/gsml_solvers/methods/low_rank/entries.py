@@ -66,7 +66,8 @@ class Entries(Parametrisation):
         self.rate = self.curvature * float(change @ change)
 
     def line(self, operator: Any) -> tuple[Array, Array]:
-        return operator.margins(self.change), np.zeros(len(operator))
+        linear = operator.margins(self.change)
+        return linear, np.zeros(len(linear))
 
     def bend(self, step: float) -> float:
         return step * self.rate

@@ -10,6 +10,7 @@ import numpy as np
 
 from gsml_solvers.arrays import Array, Indices
 from gsml_solvers.compiled import FAST_MATH, jit
+from gsml_solvers.core.cone import Box
 from gsml_solvers.core.term import Term, Values
 from gsml_solvers.linalg.psd import EPSILON
 
@@ -100,10 +101,27 @@ class Smoothing:
         loss = self.term.loss
         if loss.each.smooth:
             return loss.multipliers(margins)
-        if loss.kinks is not None:
-            return (self.centre + self._rho * (loss.kinks - margins)).clip(0, loss.cap)
+        if self._kinks is not None:
+            return (self.centre + self._rho * (self._kinks - margins)).clip(0, loss.cap)
         probe = margins + self._shift
         return (loss.each.prox(probe, self._step) - probe) * self._rho
+
+    @cached_property
+    def _kinks(self) -> Any:
+        """Those of a hinge; or a lower bound, such as a threshold's, which is a hinge with no cap."""
+        box = getattr(self.term.loss.each, "cone", None)
+        return (
+            box.lower
+            if isinstance(box, Box) and np.all(box.upper == np.inf)
+            else self.term.loss.kinks
+        )
+
+    @cached_property
+    def _uniform_hinge(self) -> list[float] | None:
+        """Its rho, kink and cap, if they are the same for all rows."""
+        numbers = self._rho, self._kinks, self.term.loss.cap
+        uniform = self._kinks is not None and all(np.size(each) == 1 for each in numbers)
+        return np.hstack(numbers).tolist() if uniform else None
 
     @cached_property
     def _step(self) -> float:
@@ -127,8 +145,8 @@ class Smoothing:
     ) -> tuple[Array, Array, float]:
         """Margins at a step along a line, their multipliers' departures from the centre, and the
         share of minus the loss's slope that is due to those departures."""
-        if (kink := self.term.loss.kinks) is not None and self.term.loss.plain:
-            return _hinge_along(margins, linear, square, step, self.centre, self.sigma, kink)
+        if hinge := self._uniform_hinge:
+            return _hinge_along(margins, linear, square, step, self.centre, *hinge)
         margins = margins + step * (linear + step * square)
         departures = self.multipliers(margins) - self.centre
         return margins, departures, float(departures @ linear + 2 * step * (departures @ square))
@@ -138,7 +156,7 @@ class Smoothing:
         loss = self.term.loss
         if loss.each.smooth:
             return loss.curvatures(margins)
-        if loss.kinks is not None:
+        if self._kinks is not None:
             edge = 1e-12 * loss.weights
             return np.where((multipliers > edge) & (multipliers < loss.cap - edge), self._rho, 0.0)
         probe = np.abs(margins + self._shift)
@@ -166,12 +184,13 @@ def _hinge_along(
     square: Array,
     step: float,
     centre: Array,
-    sigma: float,
+    rho: float,
     kink: float,
+    cap: float,
 ) -> tuple[Array, Array, float]:
     moved, departures, gain = np.empty(len(margins)), np.empty(len(margins)), 0.0
     for t in range(len(margins)):
         moved[t] = margins[t] + step * (linear[t] + step * square[t])
-        departures[t] = min(max(sigma * (kink - moved[t]), -centre[t]), 1 - centre[t])
+        departures[t] = min(max(rho * (kink - moved[t]), -centre[t]), cap - centre[t])
         gain += departures[t] * (linear[t] + 2 * step * square[t])
     return moved, departures, gain
