@@ -35,6 +35,7 @@ _LEFT_IF_SMALL = 0.4  # the share of the first three that the compiled iteration
 _ITERATIONS, _MOST_ITERATIONS = 15, 60  # of a typical interior-point solve, and of a sound one
 _SPLITTING_ITERATIONS, _SPLITTING_FACTORISATIONS = 200, 6  # of a typical solve
 _SPLITTING_PATIENCE, _LOW_RANK_PATIENCE = 500, 1500
+_STEPS_PER_SQUARED_DIGIT = 20  # some 200 to a gap of 1e-3, and 700 to 1e-6
 _FLOPS_PER_SECOND = 2e10  # a modest guess, used only under a time limit
 _PATIENCE = 6  # the most exact finishes' worth of work that a crawl may waste
 # From this gap most comparisons lie on their final side of the kink. A problem that needs more
@@ -105,19 +106,30 @@ def _exact_flops(problem: Problem, count: int) -> float:
 
 
 def _exact_is_cheaper(problem: Problem, budget: Budget, point: Iterate, gap: float) -> bool:
-    blocks = enumerate(point.metric.blocks)
     # The work between rounds about doubles that of the steps.
-    spent = 2 * point.iteration * sum(_step_flops(problem, *each) for each in blocks)
-    size, left = problem.count, spent
+    step = 2 * sum(_step_flops(problem, *each) for each in enumerate(point.metric.blocks))
+    size, left = problem.count, float(point.iteration)
     if budget.tol < gap < _NEAR:
         size = size if NearTheKink().refusal(problem) else min(size, first_size(problem, point))
-        left = spent * math.log(gap / budget.tol) / -math.log(gap)
+        left *= math.log(gap / budget.tol) / -math.log(gap)
     # The guess vanishes near the tolerance, where a crawl must still end in a hand-over.
-    if max(left, spent / _PATIENCE) <= _exact_flops(problem, size):
+    left = max(left, point.iteration / _PATIENCE, _foreseen_steps(problem, budget.tol))
+    if left * step <= _exact_flops(problem, size):
         return False
     if InteriorPoint().refusal(problem):
         return Splitting().takes(problem, budget.memory)
     return InteriorPoint().memory(problem.subset(slice(size))) <= budget.memory
+
+
+def _foreseen_steps(problem: Problem, tol: float) -> float:
+    """Under a penalty that is known by its prox, the low-rank solver's last digits are always slow.
+
+    ADMM gains little from a rough start, so it should take over early; less so where rows far
+    outnumber the unknowns, which slows ADMM too.
+    """
+    rows, unknowns = system_size(problem)
+    steps = _STEPS_PER_SQUARED_DIGIT * math.log10(tol) ** 2 / max(1, rows / unknowns / 2) ** 0.5
+    return steps if len(problem.terms) > len(problem.losses) and not problem.form.barrier else 0.0
 
 
 def _step_flops(problem: Problem, b: int, value: Metric) -> float:
