@@ -3,7 +3,6 @@
 A round solves for a few columns by an interior point, and prices the rest.
 """
 
-from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -48,7 +47,7 @@ class ColumnGeneration(Method):
     def iterates(
         self, problem: Problem, budget: Budget, start: Iterate | None
     ) -> Iterator[Iterate]:
-        return generate(_Weights(problem, start, budget), budget)
+        return generate(_Columns(problem, start), budget)
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class RayGeneration(ColumnGeneration):
     def iterates(
         self, problem: Problem, budget: Budget, start: Iterate | None
     ) -> Iterator[Iterate]:
-        return generate(_Rays(problem, start, budget), budget)
+        return generate(_Rays(problem, start), budget)
 
 
 @need("it solves only the linear program of SML")
@@ -75,21 +74,9 @@ def _entrywise_on_pair_rays(problem: Problem) -> bool:
 
 
 class _Columns(ActiveSet):
-    """Each column is scaled to a cost of one."""
+    """Those of a vector's own entries. Each column is scaled to a cost of one."""
 
-    @abstractmethod
-    def loads(self, multipliers: Array) -> Array:
-        """How fast each column lowers the losses' straight lines."""
-
-    @abstractmethod
-    def columns(self, chosen: Indices) -> Array:
-        """Their margins, (T, K)."""
-
-    @abstractmethod
-    def variable(self, weights: Array) -> Metric:
-        """The block's value at these weights of all the columns."""
-
-    def __init__(self, problem: Problem, start: Iterate | None, budget: Budget) -> None:
+    def __init__(self, problem: Problem, start: Iterate | None) -> None:
         self.problem, self.accuracy = problem, _ROUGHEST
         self.caps, self.kinks = (
             np.full(problem.count, x) for x in (problem.loss.cap, problem.loss.kinks)
@@ -129,12 +116,12 @@ class _Columns(ActiveSet):
         self.accuracy = max(min(self.accuracy / 30, budget.tol / 10), _FINEST)
         return before > _FINEST
 
-
-class _Weights(_Columns):
     def loads(self, multipliers: Array) -> Array:
+        """How fast each column lowers the losses' straight lines."""
         return self.problem.comparisons.scatter(multipliers) / self.problem.cost
 
     def columns(self, chosen: Indices) -> Array:
+        """Their margins, (T, K)."""
         return self.problem.comparisons.packed(chosen) / self.problem.cost[chosen]
 
     def variable(self, weights: Array) -> Metric:
@@ -142,6 +129,8 @@ class _Weights(_Columns):
 
 
 class _Rays(_Columns):
+    """The columns of the D^2 rays, in the order of `ray_loads`."""
+
     def _rays(self, chosen: Indices) -> Array:
         first, second = np.divmod(chosen, self.problem.dimension)
         unit = np.eye(self.problem.dimension)

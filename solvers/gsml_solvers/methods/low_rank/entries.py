@@ -19,11 +19,8 @@ _COUPLING = 0.3  # as in `kronecker`, for a change of W itself
 class Entries(Parametrisation):
     def __init__(self, problem: Problem, b: int, value: Metric) -> None:
         self.cost, self.curvature = problem.costs[b], 2 * problem.forms[b].square
-        self.entries, self.size = value.array(), self.cost.size
-        self.spanned, places = (
-            np.zeros(self.cost.shape),
-            problem.blocks[b].cone.entries(len(self.cost)),
-        )
+        self.entries, self.spanned = value.array(), np.zeros(self.cost.shape)
+        places = problem.blocks[b].cone.entries(len(self.cost))
         self.spanned[places] = self.spanned[places[::-1]] = 1
 
     def value(self) -> Metric:
@@ -35,8 +32,8 @@ class Entries(Parametrisation):
         overlap = float(np.abs(slack * self.entries).sum())
         return min(1.0, overlap / objective), overlap
 
-    def refit(self) -> Array:
-        return np.zeros(self.size)
+    def begin(self) -> Array:
+        return np.zeros(self.entries.size)
 
     def gradient(self, departures: Weighted) -> Array:
         gradient = self.curvature * self.entries + self.fixed - _scatter(departures)

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.linalg import norm
 from scipy.linalg import lapack, orth
 
 from gsml_solvers.arrays import Array
@@ -17,7 +18,7 @@ from gsml_solvers.linalg.psd import (
     rough_eigh,
     symmetric_part,
 )
-from gsml_solvers.methods.low_rank.kronecker import FeatureBasis, kronecker
+from gsml_solvers.methods.low_rank.kronecker import FeatureBasis
 from gsml_solvers.methods.low_rank.parametrisation import Parametrisation, Weighted
 from gsml_solvers.methods.low_rank.slack import Slack
 from gsml_solvers.operators.listed import Listed, embed
@@ -34,17 +35,16 @@ class Factor(Parametrisation):
         self.factor, self.operators = value.factor, [t.maps[b] for t in terms if b in t.maps]
         exact = {id(op.points): op.points for op in self.operators if op.points is not None}
         self.points = {key: _working_precision(points) for key, points in exact.items()}
-        self.reads_entries = any(operator.points is None for operator in self.operators)
+        self.rank_adapts = not self.form.barrier
 
-        # The slope of the penalties at I: the slack with all losses at rest.
+        # The slope of the penalties at I: the slack with all losses at rest, which sets its unit.
         identity = np.eye(value.dimension)
-        self.resting = (
-            self.cost if self.form.linear is None else self.form.gram.matrix(len(identity))
-        )
+        resting = self.cost if self.form.linear is None else self.form.gram.matrix(len(identity))
         for k in problem.penalty_terms(b):
-            slope = -problem.terms[k].loss.multipliers(identity.ravel()).reshape(identity.shape)
-            self.resting = self.resting + symmetric_part(slope)
-        self.reference = self.resting
+            resting = resting - problem.terms[k].loss.multipliers(identity.ravel()).reshape(
+                identity.shape
+            )
+        self.reference = self.resting = symmetric_part(resting)
 
     def value(self) -> Factored:
         return Factored(self.factor)
@@ -56,21 +56,25 @@ class Factor(Parametrisation):
 
     def survey(self, centres: Weighted, objective: float, noise: float) -> tuple[float, float]:
         self.factor = factor = self.value().principal().factor
-        unit, trace = max(float(np.diag(self.resting).max()), 0.0), float(np.vdot(factor, factor))
+        unit, trace = (
+            max(float(np.diag(self.resting).max()), 0.0),
+            float(np.vdot(factor, factor)),
+        )
         scatter = sum(self._scatter(operator, centre, noise * unit) for operator, centre in centres)
         Z = self.fixed = self.cost - self.discount * self.reference - scatter
         if self.form.square:
             Z = Z + 2 * self.form.square * factor.T @ factor
         if barrier := self.form.barrier:
             # Z should be `barrier` times the inverse of W, which stands in for it.
-            squares = np.sum(factor**2, axis=1)
+            squares = np.sum(factor**2, axis=1)  # of orthogonal rows
+            self.inverse = factor.T / squares
             self.slack = Slack(Z, barrier / squares, factor.T / np.sqrt(squares), 0.0)
             ratios = np.linalg.eigvalsh(factor @ Z @ factor.T / barrier).clip(1e-9)
             return min(1.0, barrier * np.sum(ratios - 1 - np.log(ratios)) / objective), 0.0
         if self.form.square:
-            unit = _norm(Z + scatter) or _norm(Z)
+            unit = float(norm(Z + scatter) or norm(Z))
         elif not self.resting.any():
-            unit = 0.1 * objective / trace if trace else _norm(Z)
+            unit = 0.1 * objective / trace if trace else float(norm(Z))
             self.reference = unit * self._seen
         self.slack = Slack(Z, *rough_eigh(Z, noise * unit), unit or 1.0)
         return -self.slack.values[0] / self.slack.unit, abs(float(np.vdot(factor @ Z, factor)))
@@ -81,7 +85,7 @@ class Factor(Parametrisation):
         if points is not operator.points and type(operator) is Listed:
             # Roundings add up as the root of their squares, and this is a few times each one.
             rounding = 4 * SINGLE_EPSILON * float(np.vdot(points, points)) / len(points)
-            if rounding * _norm(multipliers) < noise:
+            if rounding * norm(multipliers) < noise:
                 operator = operator.on(points)
         return operator.scatter(multipliers)
 
@@ -94,19 +98,17 @@ class Factor(Parametrisation):
         basis = orth(sum(scatters, 0 * self.resting), 1e-10)
         return basis @ basis.T
 
-    def refit(self) -> Array:
-        if self.form.barrier:
-            return np.zeros(self.factor.size)
-        kept = self.slack.pruned(self.factor)
-        wanted = self.slack.wanted(kept)
+    def begin(self) -> Array:
+        kept, wanted = self.factor, self.factor[:0]
+        if self.rank_adapts:
+            kept = self.slack.pruned(kept)
+            wanted = self.slack.wanted(kept)
         self.factor = np.vstack([kept, 0 * wanted])
-        return np.append(0 * kept, wanted)
-
-    def begin(self) -> None:
         self.embedded = {key: embed(points, self.factor) for key, points in self.points.items()}
-        self.size, self.pressed = self.factor.size, product(self.factor, self.fixed)
+        self.pressed = product(self.factor, self.fixed)
         precision = np.result_type(np.float32, *self.points.values()) if self.points else float
         self.fixed = self.fixed.astype(precision, copy=False)  # for changes of the factor
+        return np.append(0 * kept, wanted)
 
     def measure(self, operator: Any) -> tuple[Array, Any]:
         if not hasattr(operator, "distances"):
@@ -146,8 +148,8 @@ class Factor(Parametrisation):
                 for op, each in curved
                 if total
             )
-            self.basis = FeatureBasis.fit(sum(spreads, 0 * self.fixed), self.slack)
-        return kronecker(self.basis, self.factor, total, self.entry_curvature(curvatures))
+            self.basis = FeatureBasis(sum(spreads, 0 * self.fixed), self.slack)
+        return self.basis.preconditioner(self.factor, total, self.entry_curvature(curvatures))
 
     def aim(self, change: Array) -> None:
         self.change = change = change.reshape(self.factor.shape)
@@ -161,14 +163,12 @@ class Factor(Parametrisation):
             self.cubic = (terms + self.cubic).tolist()
         if self.form.barrier:
             self.relative = product(change, self.inverse)
-        if self.reads_entries:
-            cross = product(self.factor.T, change)
-            self.entry_line = Explicit(cross + cross.T), Explicit(change.T @ change)
 
     def line(self, operator: Any) -> tuple[Array, Array]:
         if (key := id(operator.points)) in self.points:
             return operator.along_line(self.embedded[key], self.moves[key])
-        return operator.margins(self.entry_line[0]), operator.margins(self.entry_line[1])
+        cross, square = product(self.factor.T, self.change), self.change.T @ self.change
+        return operator.margins(Explicit(cross + cross.T)), operator.margins(Explicit(square))
 
     def bend(self, step: float) -> float:
         first, second, third = self.cubic
@@ -179,11 +179,8 @@ class Factor(Parametrisation):
         R = self.relative
         lu, pivots, solved, failure = lapack.dgesv(np.eye(len(R)) + step * R, R)
         flips = np.count_nonzero(lu.diagonal() < 0) + np.count_nonzero(pivots != np.arange(len(R)))
-        return (
-            np.inf
-            if failure or flips % 2
-            else bend + 2 * self.form.barrier * (R.trace() - solved.trace())
-        )
+        bend += 2 * self.form.barrier * (R.trace() - solved.trace())
+        return np.inf if failure or flips % 2 else bend
 
     def advance(self, step: float) -> None:
         self.factor = self.factor + step * self.change
@@ -200,10 +197,6 @@ class Factor(Parametrisation):
         room = 4 * (tolerance + self.discount) * self.slack.unit
         within.flat[:: len(factor) + 1] += room * (factor * factor).sum(axis=1)
         return is_positive_definite(within)
-
-
-def _norm(matrix: Array) -> float:
-    return float(np.linalg.norm(matrix))
 
 
 def _working_precision(points: Array) -> np.ndarray:

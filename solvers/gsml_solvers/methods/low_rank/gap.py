@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gsml_solvers.arrays import Array, Mask
+from gsml_solvers.arrays import Array
 from gsml_solvers.core.metric import Iterate
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.impostor_generation import separates
 from gsml_solvers.methods.low_rank.parametrisation import Parametrisation
 from gsml_solvers.methods.low_rank.smoothing import Smoothing
 
+GROWTH = 3.0  # a round's change of sigma; more leaves the last round's minimiser a poor start
 _NOISE = 0.01  # the share of the gap that rounding in the dual slack may make up
 _SHARES_KNOWN = 0.3  # a gap from which the penalty is within a small factor of its final value
 _SHARE_OF_TOL, _MOST_DISCOUNT = 0.4, 0.03  # spent on aiming low; the most of a cost given up
@@ -35,15 +36,17 @@ class GapEstimate:
     def total(self) -> float:
         return self.mismatch + max(self.infeasibility, self.overlap)
 
-    def lagging(self, earlier: GapEstimate, tol: float, settled: bool, growing: bool) -> Mask:
-        """The terms that want a larger sigma, which closes a mismatch sooner but makes each round
-        harder. A round has `settled` if its minimisation ran to the end."""
-        # The easier the last round was, the smaller the share of the gap that is reason enough.
-        share = 3.0 if not settled else 1.0 if growing else 0.2
-        enough = max(share * self.infeasibility, 0.2 * self.mismatch, 0.3 * tol)
+    def changes(self, earlier: GapEstimate, tol: float, settled: bool, growing: bool) -> Array:
+        """What to multiply each term's sigma by. A larger one closes a mismatch sooner, but makes
+        each round harder. A round has `settled` if its minimisation ran to the end."""
         # Many terms may share the mismatch, so the worst of them answers for the sum.
         blame = self.mismatch * self.mismatches / (self.mismatches.max() or 1.0)
-        return (blame > enough) & (self.mismatches > 0.3 * earlier.mismatches)
+        # The easier the last round was, the smaller the share of the gap that is reason to grow.
+        share = 3.0 if not settled else 1.0 if growing else 0.2
+        enough = max(share * max(self.infeasibility, self.overlap), 0.2 * self.mismatch, 0.3 * tol)
+        lagging = (blame > enough) & (self.mismatches > 0.3 * earlier.mismatches)
+        too_hard = (blame < 0.3 * self.infeasibility) & (not (settled or growing))
+        return np.select([lagging, too_hard], [GROWTH, 1 / GROWTH], 1.0)
 
 
 def measured(

@@ -5,10 +5,7 @@ the spread of the comparisons on the kink, and M = F C F' their spread once embe
 makes Z and C diagonal together and another M, so applying the inverse costs O(r D^2).
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,37 +18,30 @@ from gsml_solvers.threads import product, symmetric_product
 COUPLING = 0.6
 
 
-@dataclass(frozen=True, eq=False)
 class FeatureBasis:
-    """The costly half, which outlives a round: columns that whiten |Z| and diagonalise C."""
+    """The costly half, which outlives a round: `columns` that whiten |Z| and diagonalise C."""
 
-    columns: np.ndarray
-    spreads: Array  # the diagonal of C, per unit of curvature
-    spread: Array  # C itself, likewise
-
-    @classmethod
-    def fit(cls, spread: np.ndarray, slack: Slack) -> FeatureBasis:
-        """In the precision of the spread."""
+    def __init__(self, spread: np.ndarray, slack: Slack) -> None:
+        """`spread` is C per unit of curvature, and sets the precision."""
         whitening = slack.whitening().astype(spread.dtype)
         whitened = symmetric_product(whitening.T, product(spread, whitening))
-        spreads, rotation = eigh_in_own_precision(whitened)
-        return cls(product(whitening, rotation), spreads.clip(0), spread.astype(float))
+        self.diagonal, rotation = eigh_in_own_precision(whitened)
+        self.columns, self.spread = product(whitening, rotation), spread.astype(float)
 
+    def preconditioner(
+        self, factor: Array, curvature: float, square: float
+    ) -> Callable[[Array], Array]:
+        """`curvature` sums the loss's second derivatives; `square` weighs |W|^2."""
+        columns, dtype = self.columns, self.columns.dtype
+        embedded, rows = np.linalg.eigh(factor @ self.spread @ factor.T)
+        hessian = 2 + COUPLING * curvature * np.outer(embedded.clip(0), self.diagonal.clip(0))
+        if square:
+            row_squares = np.sum((rows.T @ factor) ** 2, axis=1)
+            hessian += 4 * square * np.outer(row_squares, np.sum(columns**2, axis=0))
 
-def kronecker(
-    basis: FeatureBasis, factor: Array, curvature: float, square: float
-) -> Callable[[Array], Array]:
-    """`curvature` sums the loss's second derivatives; `square` weighs |W|^2."""
-    columns, dtype = basis.columns, basis.columns.dtype
-    embedded, rows = np.linalg.eigh(factor @ basis.spread @ factor.T)
-    hessian = 2 + COUPLING * curvature * np.outer(embedded.clip(0), basis.spreads)
-    if square:
-        row_squares = np.sum((rows.T @ factor) ** 2, axis=1)
-        hessian += 4 * square * np.outer(row_squares, np.sum(columns**2, axis=0))
+        def solve(gradient: Array) -> Array:
+            rotated = (rows.T @ gradient.reshape(factor.shape)).astype(dtype, copy=False)
+            solved = (product(rotated, columns) / hessian).astype(dtype, copy=False)
+            return (rows @ product(solved, columns.T)).ravel()
 
-    def solve(gradient: Array) -> Array:
-        rotated = (rows.T @ gradient.reshape(factor.shape)).astype(dtype, copy=False)
-        solved = (product(rotated, columns) / hessian).astype(dtype, copy=False)
-        return (rows @ product(solved, columns.T)).ravel()
-
-    return solve
+        return solve

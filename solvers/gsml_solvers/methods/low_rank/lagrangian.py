@@ -26,10 +26,13 @@ class Lagrangian:
     """
 
     def __init__(self, blocks: Sequence[Parametrisation], smoothings: Sequence[Smoothing]) -> None:
-        for block in blocks:
-            block.begin()
-        self.blocks, self.places = blocks, places_of(block.size for block in blocks)
+        """This begins a round. If any rank has risen, the round is `growing`."""
+        growth = [block.begin() for block in blocks]
+        self.blocks, self.places = blocks, places_of(map(len, growth))
         self.sweeps = [Sweep(blocks, smoothing) for smoothing in smoothings]
+        self.growing = any(direction.any() for direction in growth)
+        if self.growing:
+            self._grow(self.joined(growth))
 
     def multipliers(self) -> list[Array]:
         return [sweep.multipliers() for sweep in self.sweeps]
@@ -65,13 +68,11 @@ class Lagrangian:
             self._advance(step)
         return step
 
-    def grow(self, directions: list[np.ndarray]) -> bool:
-        """Give the factors' new rows their length, along these directions. False if there are none.
+    def _grow(self, direction: np.ndarray) -> None:
+        """Give the factors' new rows their length.
 
         The slope is zero where they are, so the search is in W, which moves by the step squared.
         """
-        if not (direction := self.joined(directions)).any():
-            return False
         self._aim(direction)
         for sweep in self.sweeps:
             sweep.aim()
@@ -85,7 +86,6 @@ class Lagrangian:
         weight = (line_search(slope_at, first) if first < 0 else 0.0) or 1e-4
         slope_at(weight)  # the sweeps advance to the last step tried
         self._advance((weight / unit) ** 0.5)
-        return True
 
     def _aim(self, direction: np.ndarray) -> None:
         for block, place in zip(self.blocks, self.places, strict=True):
@@ -145,11 +145,8 @@ class Sweep:
 
     def aim(self) -> float:
         """Find the margins along the blocks' line, and return `gain` at its start."""
-        (self.linear, self.square), *others = (
-            self.blocks[b].line(op) for b, op in self.maps.items()
-        )
-        for linear, square in others:
-            self.linear, self.square = self.linear + linear, self.square + square
+        lines = [self.blocks[b].line(operator) for b, operator in self.maps.items()]
+        self.linear, self.square = (reduce(np.add, each) for each in zip(*lines, strict=True))
         return float(self.departures @ self.linear)
 
     def gain(self, step: float) -> float:

@@ -16,7 +16,7 @@ from gsml_solvers.methods.low_rank.woodbury import woodbury, woodbury_flops
 from gsml_solvers.operators.listed import Listed
 
 _STEPS_PER_WOODBURY = 25  # by then other comparisons lie on the kink
-_ROUNDS_PER_BASIS = 2
+_ROUNDS_PER_BASIS = 2  # a new one for each round would cost a fifth more time
 _SHRINKAGE = 0.2  # of the gradient, that a round asks for
 
 
@@ -32,21 +32,20 @@ class Minimiser:
         self.problem, self.budget, self.basis_age = problem, budget, 0
         self.kronecker_steps = 10  # how many the last such round took
 
-    def minimise(self, at: Lagrangian, tolerance: float, most: int, grew: bool) -> tuple[int, bool]:
+    def minimise(self, at: Lagrangian, tolerance: float, most: int) -> tuple[int, bool]:
         """Descend until each slack is above -`tolerance` on its factor's span.
 
         Returns the steps taken, and whether that was reached.
         """
         steps, shrunk, most = 0, 1.0, min(most, at.blocks[0].most_steps)
-        self.basis_age += _ROUNDS_PER_BASIS if grew else 1
+        self.basis_age += _ROUNDS_PER_BASIS if at.growing else 1
         while steps < most:
             curvatures = [sweep.curvatures() for sweep in at.sweeps]
             exact = self._woodbury(at, curvatures)
             precondition = exact or self._by_blocks(at, curvatures)
             stint = min(most - steps, _STEPS_PER_WOODBURY if exact else most)
             taken, settled, shrinkage = 0, False, 1.0
-            descent = descend(at, precondition)
-            for gradient, shrinkage in islice(descent, stint):
+            for gradient, shrinkage in islice(descend(at, precondition), stint):
                 taken += 1
                 settled = shrunk * shrinkage <= _SHRINKAGE and at.is_above(gradient, tolerance)
                 if settled or self.budget.expired():

@@ -13,12 +13,11 @@ Weighted = Sequence[tuple[Any, Array]]  # the block's operators, each with a num
 
 
 class Parametrisation(ABC):
-    """One block as the augmented Lagrangian sees it: `size` unknowns, with a line to move on.
+    """One block as the augmented Lagrangian sees it: a vector of unknowns, with a line to move on.
 
     Its linear cost is lowered by the share `discount`, so that multipliers have room to spare.
     """
 
-    size: int
     discount = 0.0
     dtype: Any = np.float64
     pairs_kept, most_steps = 24, 100  # by L-BFGS, in a round
@@ -41,11 +40,11 @@ class Parametrisation(ABC):
         return 0.0
 
     @abstractmethod
-    def refit(self) -> np.ndarray:
-        """Change the rank to suit the slack. New rows start at zero: return the way they grow."""
+    def begin(self) -> np.ndarray:
+        """Start a round at a rank that suits the slack.
 
-    def begin(self) -> None:  # noqa: B027
-        """Start a round."""
+        New rows are zero at first. Returns the direction in which they are to grow.
+        """
 
     # Within a round
 

@@ -14,12 +14,16 @@ from gsml_solvers.core.term import Term
 from gsml_solvers.methods.impostor_generation import separates
 from gsml_solvers.methods.low_rank.entries import Entries
 from gsml_solvers.methods.low_rank.factor import Factor
-from gsml_solvers.methods.low_rank.gap import GapEstimate, measured, revise_discount, surveyed
+from gsml_solvers.methods.low_rank.gap import (
+    GROWTH,
+    GapEstimate,
+    measured,
+    revise_discount,
+    surveyed,
+)
 from gsml_solvers.methods.low_rank.lagrangian import Lagrangian
-from gsml_solvers.methods.low_rank.minimiser import Minimiser
 from gsml_solvers.methods.low_rank.parametrisation import Parametrisation
-from gsml_solvers.methods.low_rank.smoothing import GROWTH
-from gsml_solvers.methods.low_rank.span import ending_in_span, span_pays
+from gsml_solvers.methods.low_rank.span import SpanMinimiser
 from gsml_solvers.methods.low_rank.start import first_round, sized
 from gsml_solvers.methods.low_rank.wide import WideFactor
 from gsml_solvers.methods.prox_terms import has_factor, prox_terms
@@ -33,26 +37,21 @@ def rounds(
 ) -> Iterator[tuple[Iterate, float]]:
     """The point after each round, with an estimate of its gap. Its `state` holds the sigmas."""
     terms = prox_terms(problem, budget.tol, factors=True)
-    values, smoothings, objective = first_round(
-        problem, terms, start or _from_a_sample(problem, budget)
-    )
+    start = start or _from_a_sample(problem, budget)
+    values, smoothings, objective = first_round(problem, terms, start)
     blocks = [_parametrised(problem, b, terms, value, budget) for b, value in enumerate(values)]
-    surveyed(blocks, smoothings, objective, 1.0)
-    gap, minimiser = GapEstimate(np.full(len(terms), 1 / len(terms))), Minimiser(problem, budget)
+    surveyed(blocks, smoothings, objective, gap=1.0)
+    gap, minimiser = (
+        GapEstimate(np.full(len(terms), 1 / len(terms))),
+        SpanMinimiser(problem, budget),
+    )
     spent, best, best_round = 0, np.inf, 0
     for number in count():
-        growth = [block.refit() for block in blocks]
         lagrangian = Lagrangian(blocks, smoothings)
-        growing = lagrangian.grow(growth)
         # There is no use in a dual slack more accurate than the multipliers that it is made of.
-        tolerance = 0.7 * min(0.3, max(gap.mismatch, budget.tol))
-        tolerance = np.inf if growing and number < _ROUGH_ROUNDS else tolerance
-        minimise = (
-            ending_in_span if span_pays(problem, lagrangian, tolerance) else Minimiser.minimise
-        )
-        steps, settled = minimise(
-            minimiser, lagrangian, tolerance, budget.max_iter - spent, growing
-        )
+        rough = lagrangian.growing and number < _ROUGH_ROUNDS
+        tolerance = np.inf if rough else 0.7 * min(0.3, max(gap.mismatch, budget.tol))
+        steps, settled = minimiser.minimise(lagrangian, tolerance, budget.max_iter - spent)
         spent, multipliers = spent + max(1, steps), lagrangian.multipliers()
         point = problem.at_values([block.value() for block in blocks])
         if not (point.is_finite() and all(np.isfinite(a).all() for a in multipliers)):
@@ -62,12 +61,12 @@ def rounds(
         point = replace(point, multipliers=multipliers[0], duals=duals, iteration=spent)
         mismatches, objective = measured(problem, smoothings, point, multipliers)
         smoothings = [replace(s, centre=a) for s, a in zip(smoothings, multipliers, strict=True)]
-        earlier, gap = (
-            gap,
-            GapEstimate(mismatches, *surveyed(blocks, smoothings, objective, gap.total)),
-        )
-        lagging = gap.lagging(earlier, budget.tol, settled, growing)
-        smoothings = [s.adapted(lags, settled) for s, lags in zip(smoothings, lagging, strict=True)]
+        infeasibility, overlap = surveyed(blocks, smoothings, objective, gap.total)
+        earlier, gap = gap, GapEstimate(mismatches, infeasibility, overlap)
+        changes = gap.changes(earlier, budget.tol, settled, lagrangian.growing)
+        smoothings = [
+            s.adapted(c, settled) for s, c in zip(smoothings, changes.tolist(), strict=True)
+        ]
         yield replace(point, state=tuple(s.sigma for s in smoothings)), gap.total
 
         if gap.total < 0.9 * best:
@@ -91,7 +90,10 @@ def _parametrised(
 
 
 def _from_a_sample(problem: Problem, budget: Budget) -> Iterate | None:
-    """Where comparisons far outnumber the unknowns, a random eighth of them shows the way."""
+    """Where comparisons far outnumber the unknowns, a random eighth of them shows the way.
+
+    That halves the time of a rough solve.
+    """
     count, loss = problem.count, problem.loss
     many = problem.is_single_metric and count >= 1000 * max(40, problem.dimension)
     if not many or loss.kinks is None:

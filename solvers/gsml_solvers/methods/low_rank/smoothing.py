@@ -14,7 +14,6 @@ from gsml_solvers.core.cone import Box
 from gsml_solvers.core.term import Term, Values
 from gsml_solvers.linalg.psd import EPSILON
 
-GROWTH = 3.0  # a round's change of sigma; more leaves the last round's minimiser a poor start
 _NARROWEST = 30.0  # a band under 1/30 of a margin for a typical multiplier is too hard to minimise
 _ON_ITS_OWN_SCALE = 5.0  # times the sigma of a margin, for a term that is not a loss of margins
 
@@ -39,9 +38,9 @@ class Smoothing:
 
     # Between rounds
 
-    def adapted(self, lagging: bool, settled: bool) -> Smoothing:
-        """With the next round's sigma."""
-        sigma, loss = GROWTH * self.sigma if lagging else self.sigma, self.term.loss
+    def adapted(self, change: float, settled: bool) -> Smoothing:
+        """With the next round's sigma: `change` times this one, if that is in scale."""
+        sigma, loss = change * self.sigma, self.term.loss
         if needs_a_scale(self.term):
             return replace(self, sigma=sigma)
         # Where the classes separate the multipliers are tiny, and sigma must be in scale.
@@ -108,7 +107,7 @@ class Smoothing:
 
     @cached_property
     def _kinks(self) -> Any:
-        """Those of a hinge; or a lower bound, such as a threshold's, which is a hinge with no cap."""
+        """Those of a hinge. A lower bound, such as a threshold's, is a hinge with no cap."""
         box = getattr(self.term.loss.each, "cone", None)
         return (
             box.lower

@@ -63,14 +63,12 @@ class LowRank(Method):
             return
         shown, skipped = 1.0, 0  # the gap at W = 0
         for point, gap in whitened_rounds(problem, budget, start):
-            last = bool(self.until and self.until(problem, budget, point, gap))
+            skipped += 1
+            if self.until and self.until(problem, budget, point, gap):
+                break
             # A certificate costs as much as a round or more, so skip those that would tell little.
-            if last or gap < max(shown / 100, 1.5 * budget.tol) or skipped > 5 or budget.expired():
+            if gap < max(shown / 100, 1.5 * budget.tol) or skipped > 6 or budget.expired():
                 shown, skipped = gap, 0
                 yield problem.rescaled(point)
-            else:
-                skipped += 1
-            if last:
-                return
         if skipped:
             yield problem.rescaled(point)

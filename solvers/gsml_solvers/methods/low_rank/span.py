@@ -6,13 +6,11 @@ directions next in line, where a step needs no product with all the features.
 """
 
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.core.metric import Factored
-from gsml_solvers.core.problem import Problem
 from gsml_solvers.methods.low_rank.factor import Factor
 from gsml_solvers.methods.low_rank.lagrangian import Lagrangian
 from gsml_solvers.methods.low_rank.minimiser import Minimiser
@@ -27,38 +25,38 @@ def _width(rank: int) -> int:
     return rank + max(8, rank // 4)
 
 
-def span_pays(problem: Problem, at: Lagrangian, tolerance: float) -> bool:
-    plain = problem.is_single_metric and len(problem.terms) == 1 and problem.form.spectral
-    if not (plain and isinstance(wide := at.blocks[0], Factor) and tolerance < np.inf):
-        return False
-    large = problem.comparisons.points.size >= _FEWEST_ENTRIES
-    return large and 2.5 * _width(len(wide.factor)) < problem.dimension
+class SpanMinimiser(Minimiser):
+    """Ends a round in the span, where that pays."""
 
+    def minimise(self, at: Lagrangian, tolerance: float, most: int) -> tuple[int, bool]:
+        problem, wide = self.problem, at.blocks[0]
+        if not (isinstance(wide, Factor) and tolerance < np.inf and self._pays(len(wide.factor))):
+            return super().minimise(at, tolerance, most)
+        rough = max(tolerance, 0.3 * np.sqrt(tolerance + wide.discount) - wide.discount)
+        allowed = min(most, max(_WIDE_STEPS, problem.dimension // _FEATURES_PER_STEP))
+        steps, settled = super().minimise(at, rough, allowed)
+        if steps == most or self.budget.expired():
+            return steps, False
 
-def ending_in_span(
-    minimiser: Minimiser, at: Lagrangian, tolerance: float, most: int, grew: bool
-) -> tuple[int, bool]:
-    """As `Minimiser.minimise`."""
-    problem, wide = minimiser.problem, cast(Factor, at.blocks[0])
-    rough = max(tolerance, 0.3 * np.sqrt(tolerance + wide.discount) - wide.discount)
-    allowed = min(most, max(_WIDE_STEPS, problem.dimension // _FEATURES_PER_STEP))
-    steps, settled = minimiser.minimise(at, rough, allowed, grew)
-    if steps == most or minimiser.budget.expired():
-        return steps, False
+        basis = _basis(wide)
+        comparisons = problem.comparisons.on(product(problem.comparisons.points, basis))
+        problem = problem.having(comparisons, problem.form * (1 / problem.gamma))
+        first, *others = (sweep.whole for sweep in at.sweeps)
+        narrow = Factor(problem, 0, problem.losses, Factored(wide.factor @ basis))
+        narrow.discount, narrow.rank_adapts = wide.discount, False
+        narrow.survey([(comparisons, first.centre)], objective=1.0, noise=0.0)
+        within = Lagrangian(
+            [narrow, *at.blocks[1:]], [replace(first, term=problem.losses[0]), *others]
+        )
+        more, done = Minimiser(problem, self.budget).minimise(within, tolerance, most - steps)
+        wide.factor, at.sweeps = narrow.factor @ basis.T, within.sweeps
+        return steps + more, settled and done
 
-    basis = _basis(wide)
-    comparisons = problem.comparisons.on(product(problem.comparisons.points, basis))
-    problem = problem.having(comparisons, problem.form * (1 / problem.gamma))
-    first, *others = (sweep.whole for sweep in at.sweeps)
-    narrow = Factor(problem, 0, problem.losses, Factored(wide.factor @ basis))
-    narrow.discount = wide.discount
-    narrow.survey([(comparisons, first.centre)], 1.0, 0.0)
-    within = Lagrangian([narrow, *at.blocks[1:]], [replace(first, term=problem.losses[0]), *others])
-    more, done = Minimiser(problem, minimiser.budget).minimise(
-        within, tolerance, most - steps, True
-    )
-    wide.factor, at.sweeps = narrow.factor @ basis.T, within.sweeps
-    return steps + more, settled and done
+    def _pays(self, rank: int) -> bool:
+        problem = self.problem
+        plain = problem.is_single_metric and len(problem.terms) == 1 and problem.form.spectral
+        large = plain and problem.comparisons.points.size >= _FEWEST_ENTRIES
+        return large and 2.5 * _width(rank) < problem.dimension
 
 
 def _basis(wide: Factor) -> Array:

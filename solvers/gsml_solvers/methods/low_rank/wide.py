@@ -20,7 +20,6 @@ from gsml_solvers.methods.low_rank.wide_kronecker import (
     DIRECTIONS,
     Spread,
     principal_axes,
-    wide_kronecker,
 )
 from gsml_solvers.operators.matrix_free import Products
 
@@ -58,7 +57,7 @@ class WideFactor(Parametrisation):
         self.factor = value.factor.T.astype(self.dtype, order="C")
         self.candidates = self.factor[:, :0]  # the top directions outside the factor's span
         guesses = self._guesses(DIRECTIONS, self.candidates)
-        self.spread = Spread.fit(self.X, self.edges, np.ones(len(self.edges.first)), guesses)
+        self.spread = Spread(self.X, self.edges, np.ones(len(self.edges.first)), guesses)
 
     def _guesses(self, width: int, known: np.ndarray) -> np.ndarray:
         mixtures = self.rng.standard_normal((self.X.shape[0], width - known.shape[1]))
@@ -93,7 +92,7 @@ class WideFactor(Parametrisation):
             np.sum(factor**2, dtype=float) - np.trace(self.support)
         )
 
-    def refit(self) -> np.ndarray:
+    def begin(self) -> np.ndarray:
         # Drop the directions that have withered and are pressed on.
         weights, rotation = np.linalg.eigh((self.factor.T @ self.factor).astype(float))
         pressed = np.sum(rotation * (self.support @ rotation), axis=0) < 0.99 * weights
@@ -110,10 +109,8 @@ class WideFactor(Parametrisation):
         self.factor = np.pad(kept, ((0, 0), (0, len(lengths) + -self.rank % 8)))
         growth = np.zeros_like(self.factor)
         growth[:, kept.shape[1] : self.rank] = columns * (lengths / lengths.max(initial=0))
+        self.embedded = self.X.embed(self.factor)
         return growth.ravel()
-
-    def begin(self) -> None:
-        self.size, self.embedded = self.factor.size, self.X.embed(self.factor)
 
     def measure(self, operator: Any) -> tuple[Array, Any]:
         return self.edges.margins(self.embedded), None
@@ -133,12 +130,12 @@ class WideFactor(Parametrisation):
         on_kink, rank = self.edges.weights(bends, 1.0), self.rank
         if fresh:
             guesses = self._guesses(DIRECTIONS, self.spread.directions)
-            self.spread = Spread.fit(self.X, self.edges, on_kink, guesses)
+            self.spread = Spread(self.X, self.edges, on_kink, guesses)
         sizes, rotation = principal_axes(self.embedded[:, :rank], self.edges, on_kink)
         for columns in (self.factor, self.embedded):
             columns[:, :rank] = columns[:, :rank] @ rotation
         sizes = np.pad(sizes, (0, self.factor.shape[1] - rank))
-        return wide_kronecker(self.spread, sizes, float(bends.sum()), self.weight)
+        return self.spread.preconditioner(sizes, float(bends.sum()), self.weight)
 
     def aim(self, change: np.ndarray) -> None:
         self.change = change.reshape(self.factor.shape)

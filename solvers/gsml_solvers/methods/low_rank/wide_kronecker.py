@@ -4,10 +4,7 @@ On a change E of the factor the Hessian acts roughly as 2 Z E + c C E M. Z is ta
 multiple of I. C, the spread of the comparisons on the kink, is its top eigenvectors and a diagonal.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -27,40 +24,35 @@ def principal_axes(embedded: np.ndarray, edges: Edges, weights: Array) -> tuple[
     return values.clip(0), rotation.astype(embedded.dtype)
 
 
-@dataclass(frozen=True, eq=False)
 class Spread:
-    """C = sum_p w_p u_p u_p' over the edges' differences u_p, for weights that sum to one."""
+    """C = sum_p w_p u_p u_p' over the edges' differences u_p, for weights that sum to one.
 
-    directions: np.ndarray  # (D, k), orthonormal
-    values: Array
-    diagonal: Array  # of what those directions leave
+    It is held as orthonormal `directions` (D, k), their `values`, and the `diagonal` of the rest.
+    """
 
-    @classmethod
-    def fit(cls, products: Products, edges: Edges, weights: Array, start: np.ndarray) -> Spread:
+    def __init__(self, products: Products, edges: Edges, weights: Array, start: np.ndarray) -> None:
         """`start` (D, k) is a guess of the directions."""
         weights = weights / weights.sum()
-        diagonal = products.squared_differences(edges.first, edges.second, weights)
+        whole = products.squared_differences(edges.first, edges.second, weights)
         for _ in range(2):
             start = products.pull_back(edges.forces(products.embed(start), weights))
             start = start @ orthonormalising(start)
-        values, rotation = principal_axes(products.embed(start), edges, weights)
-        directions = start @ rotation
-        rest = np.maximum(diagonal - directions**2 @ values, 0.1 * diagonal)
-        return cls(directions, values, rest)
+        self.values, rotation = principal_axes(products.embed(start), edges, weights)
+        self.directions = start @ rotation
+        self.diagonal = np.maximum(whole - self.directions**2 @ self.values, 0.1 * whole)
 
+    def preconditioner(
+        self, embedded: Array, curvature: float, weight: float
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """`embedded` is the diagonal of M = F'CF; `curvature` sums the second derivatives."""
+        U, dtype = self.directions, self.directions.dtype
+        bends = (4 * COUPLING * curvature * embedded).astype(dtype)  # this spread is of one side
+        rest = 1 / (2 * weight + np.outer(self.diagonal.astype(dtype), bends))
+        top = 1 / (2 * weight + np.outer(self.values.astype(dtype), bends))
 
-def wide_kronecker(
-    spread: Spread, embedded: Array, curvature: float, weight: float
-) -> Callable[[np.ndarray], np.ndarray]:
-    """`embedded` is the diagonal of M = F'CF; `curvature` sums the second derivatives."""
-    U, dtype = spread.directions, spread.directions.dtype
-    bends = (4 * COUPLING * curvature * embedded).astype(dtype)  # this spread is of one side
-    rest = 1 / (2 * weight + np.outer(spread.diagonal.astype(dtype), bends))
-    top = 1 / (2 * weight + np.outer(spread.values.astype(dtype), bends))
+        def solve(gradient: np.ndarray) -> np.ndarray:
+            along = U.T @ gradient.reshape(rest.shape)
+            across = (gradient.reshape(rest.shape) - U @ along) * rest
+            return (across + U @ (top * along - U.T @ across)).ravel()
 
-    def solve(gradient: np.ndarray) -> np.ndarray:
-        along = U.T @ gradient.reshape(rest.shape)
-        across = (gradient.reshape(rest.shape) - U @ along) * rest
-        return (across + U @ (top * along - U.T @ across)).ravel()
-
-    return solve
+        return solve
