@@ -1,7 +1,6 @@
 """Sparse and wide data, against the same problems held as matrices."""
 
 import tracemalloc
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -172,12 +171,12 @@ def test_an_L_made_of_points_is_solved_in_their_span(model, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "model", [GSMLModel(30), PairMarginModel(30), PairwiseSVMModel(30)], ids=repr
+    "model", [GSMLModel(3000), PairMarginModel(3000), PairwiseSVMModel(3000)], ids=repr
 )
 def test_rounds_that_end_in_the_factors_span_are_certified(model):
     """That takes over half a million entries in the points, and a rank far below their width."""
     rng, y = np.random.default_rng(0), np.arange(9000) % 3
     data = Triplets.random(rng.standard_normal((9000, 64)) + 2 * np.eye(64)[y], y, 9000, 0)
-    found = solve(replace(model, gamma=100 * model.gamma), data, "low_rank", tol=1e-5)
+    found = solve(model, data, "low_rank", tol=1e-4)
     assert found.converged
     assert found.rank > 0

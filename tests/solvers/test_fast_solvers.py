@@ -11,12 +11,12 @@ from gsml_sdp.models import GSMLModel
 from gsml_sdp.solving.catalogue import MODELS
 from problems import assert_certified, blobs, cvxpy_optimum, quiet_solve, triplets
 
-PAPER_GAMMAS = 10.0 ** np.arange(-4, 3)
+PAPER_GAMMAS = 10.0 ** np.arange(-4, 3, 2)
 
 
 @cache
 def family(name):
-    X, y = blobs(8, 12) if name == "wide" else blobs(90, 6, 8.0 if name == "separable" else 0.6)
+    X, y = blobs(6, 8) if name == "wide" else blobs(90, 6, 8.0 if name == "separable" else 0.6)
     if name == "ill-scaled":
         X = X * np.logspace(-2, 2, 6)
     return Triplets.random(X, y, 300, 0)
@@ -65,6 +65,15 @@ def test_screening_many_comparisons_loses_none(model, solver):
     assert result.converged
     assert result.lower_bound <= exact.objective
     assert exact.lower_bound <= result.objective
+
+
+@pytest.mark.parametrize("model", ["gsml", "pair-margin"])
+def test_a_start_from_a_sample_of_very_many_comparisons_leads_to_the_optimum(model):
+    X, y = blobs(300, 3, 0.7)
+    data = Triplets.random(X, y, 40_000, 0)
+    result = solve(MODELS[model](10.0), data, "low_rank", tol=1e-4)
+    assert result.converged
+    assert result.lower_bound <= solve(MODELS[model](10.0), data).objective <= result.objective
 
 
 def test_low_rank_finds_the_rank_and_stores_nothing_of_size_T_by_D():

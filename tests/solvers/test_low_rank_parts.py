@@ -6,7 +6,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from gsml_sdp import Triplets, margins, solve, squared_distances
+from gsml_sdp import Pairs, Triplets, margins, solve, squared_distances
 from gsml_sdp.experiments.benchmark.solving import MODELS
 from gsml_sdp.models import MetricModel
 from gsml_sdp.parts import L1, GroupSparse, Trace
@@ -49,6 +49,16 @@ def test_zeros_and_rank_are_clarabels(penalty):
     assert result.rank == np.linalg.matrix_rank(expected, 1e-5)
 
 
+def test_a_steep_loss_leaves_a_threshold_on_its_bound_alone():
+    model = MetricModel(3.0, "exponential")
+    pairs = Pairs(X, np.r_[NEAR, FAR[:30]], np.repeat([1, -1], [150, 30]))
+    for labels in pairs.labels, -pairs.labels:
+        data = Pairs(X, pairs.indices, labels)
+        result = solve(model, data, "low_rank", max_iter=500)
+        assert result.converged
+        assert_certified(result, model, data, cvxpy_optimum(model, data))
+
+
 def xing_with_a_constant_feature():
     W, points = cp.Variable((7, 7), PSD=True), np.c_[X, np.full(60, 3.0)]
     apart = cp.sum(cp.sqrt(squared_distances(W, points, FAR)))
@@ -82,6 +92,12 @@ def two_blocks_with_ill_scaled_costs():
     return cp.Problem(cp.Minimize(cost))
 
 
+def one_block_of_full_rank_beside_one_that_grows():
+    full, low = cp.Variable((6, 6), PSD=True), cp.Variable((6, 6), PSD=True)
+    loss = cp.sum(cp.pos(1 - margins(full + low, DATA)))
+    return cp.Problem(cp.Minimize(loss + 20 * cp.trace(full) - cp.log_det(full) + cp.trace(low)))
+
+
 @pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 @pytest.mark.parametrize(
     "make",
@@ -90,6 +106,7 @@ def two_blocks_with_ill_scaled_costs():
         largest_least_distance,
         unfolding,
         two_blocks_with_ill_scaled_costs,
+        one_block_of_full_rank_beside_one_that_grows,
     ],
 )
 def test_programs_that_are_not_one_metric_under_a_trace(make):

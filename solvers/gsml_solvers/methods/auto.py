@@ -55,19 +55,16 @@ def auto(problem: Problem, memory: float, seconds: float = math.inf) -> Method:
     if _exact_flops(problem, problem.count) / _ITERATIONS > _FLOPS_PER_SECOND * seconds:
         return Then((LowRank(),))
     finish: tuple[Method, ...] = (InteriorPoint(),)
+    if problem.form.barrier:  # under which the interior point may lose its way
+        finish = Then(finish, _MOST_ITERATIONS), Splitting()
+    alone = finish
     if not InteriorPoint().takes(problem, memory):
         finish = (Splitting(),)
-    elif problem.form.barrier:  # under which it may lose its way
-        finish = Then(finish, _MOST_ITERATIONS), Splitting()
-    if not finish[0].takes(problem, memory) or _exact_flops(problem, problem.count) >= _SMALL:
-        return Then((LowRank(until=_exact_is_cheaper), NearTheKink(), *finish))
-    if isinstance(
-        finish[0], Splitting
-    ):  # what it has not solved soon, the low-rank solver often has
-        return Then(
-            (Then(finish, _SPLITTING_PATIENCE), Then((LowRank(),), _LOW_RANK_PATIENCE), *finish)
-        )
-    return Then(finish)
+        # What ADMM has not solved soon, the low-rank solver often has.
+        alone = Then(finish, _SPLITTING_PATIENCE), Then((LowRank(),), _LOW_RANK_PATIENCE), *finish
+    if finish[0].takes(problem, memory) and _exact_flops(problem, problem.count) < _SMALL:
+        return Then(alone)
+    return Then((LowRank(until=_exact_is_cheaper), NearTheKink(), *finish))
 
 
 @dataclass(frozen=True)
@@ -96,9 +93,8 @@ def _exact_flops(problem: Problem, count: int) -> float:
         side = min(rows, unknowns)
         cubes = sum(b.shape[0] ** 3 for b in problem.blocks if b.cone.rotates)
         iteration = _INTERPRETER / 10 + 1000 * rows + 10 * side**2 + 60 * cubes
-        return _SPLITTING_ITERATIONS * iteration + _SPLITTING_FACTORISATIONS * rows * unknowns * (
-            side + 200
-        )
+        factorisation = rows * unknowns * (side + 200.0)
+        return _SPLITTING_ITERATIONS * iteration + _SPLITTING_FACTORISATIONS * factorisation
     passes = _INTERPRETER + count * (_PER_COMPARISON + _PER_ENTRY * problem.dimension)
     passes *= _LEFT_IF_SMALL if is_small(problem, count) else 1.0
     factorisation = _SLOWER_THAN_A_PRODUCT * min(factorisation_flops(count, problem.dimension))

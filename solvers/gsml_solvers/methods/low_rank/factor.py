@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ class Factor(Parametrisation):
     def __init__(self, problem: Problem, b: int, terms: Sequence[Term], value: Metric) -> None:
         self.form, self.cone, self.cost = problem.forms[b], problem.blocks[b].cone, problem.costs[b]
         self.factor, self.operators = value.factor, [t.maps[b] for t in terms if b in t.maps]
+        self.constrains = [term.is_constraint for term in terms if b in term.maps]
         exact = {id(op.points): op.points for op in self.operators if op.points is not None}
         self.points = {key: _working_precision(points) for key, points in exact.items()}
         self.rank_adapts = not self.form.barrier
@@ -60,8 +62,8 @@ class Factor(Parametrisation):
             max(float(np.diag(self.resting).max()), 0.0),
             float(np.vdot(factor, factor)),
         )
-        scatter = sum(self._scatter(operator, centre, noise * unit) for operator, centre in centres)
-        Z = self.fixed = self.cost - self.discount * self.reference - scatter
+        scatters = [self._scatter(operator, centre, noise * unit) for operator, centre in centres]
+        Z = self.fixed = self.cost - self.discount * self.reference - sum(scatters)
         if self.form.square:
             Z = Z + 2 * self.form.square * factor.T @ factor
         if barrier := self.form.barrier:
@@ -71,10 +73,13 @@ class Factor(Parametrisation):
             self.slack = Slack(Z, barrier / squares, factor.T / np.sqrt(squares), 0.0)
             ratios = np.linalg.eigvalsh(factor @ Z @ factor.T / barrier).clip(1e-9)
             return min(1.0, barrier * np.sum(ratios - 1 - np.log(ratios)) / objective), 0.0
+        # A constraint that holds W back weighs as a penalty does.
+        held = sum(np.vdot(factor @ S, factor) for S in compress(scatters, self.constrains))
+        unit -= held / trace if held < 0 else 0.0
         if self.form.square:
-            unit = float(norm(Z + scatter) or norm(Z))
+            unit = float(norm(Z + sum(scatters)) or norm(Z))
         elif not self.resting.any():
-            unit = 0.1 * objective / trace if trace else float(norm(Z))
+            unit = max(unit, 0.1 * objective / trace) if trace else float(norm(Z))
             self.reference = unit * self._seen
         self.slack = Slack(Z, *rough_eigh(Z, noise * unit), unit or 1.0)
         return -self.slack.values[0] / self.slack.unit, abs(float(np.vdot(factor @ Z, factor)))

@@ -109,11 +109,9 @@ class Smoothing:
     def _kinks(self) -> Any:
         """Those of a hinge. A lower bound, such as a threshold's, is a hinge with no cap."""
         box = getattr(self.term.loss.each, "cone", None)
-        return (
-            box.lower
-            if isinstance(box, Box) and np.all(box.upper == np.inf)
-            else self.term.loss.kinks
-        )
+        if isinstance(box, Box) and np.all(box.upper == np.inf):
+            return box.lower
+        return self.term.loss.kinks
 
     @cached_property
     def _uniform_hinge(self) -> list[float] | None:

@@ -1,7 +1,8 @@
 """The method of multipliers, each round minimised by a semismooth Newton method.
 
 ADMM's last digits can take without end. Here they cost a few factorisations, since the penalty
-parameters may grow large once each round is solved in full.
+parameters may grow large once each round is solved in full. On ill-scaled data that closes gaps
+that ADMM alone leaves open.
 """
 
 from collections.abc import Iterator
