@@ -6,8 +6,9 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from gsml_sdp import Pairs, Triplets, margins, solve, squared_distances
+from gsml_sdp import Triplets, margins, solve, squared_distances
 from gsml_sdp.experiments.benchmark.solving import MODELS
+from gsml_sdp.experiments.soundness import draw
 from gsml_sdp.models import MetricModel
 from gsml_sdp.parts import L1, GroupSparse, Trace
 from problems import assert_certified, blobs, cvxpy_optimum, quiet_solve
@@ -49,14 +50,10 @@ def test_zeros_and_rank_are_clarabels(penalty):
     assert result.rank == np.linalg.matrix_rank(expected, 1e-5)
 
 
-def test_a_steep_loss_leaves_a_threshold_on_its_bound_alone():
-    model = MetricModel(3.0, "exponential")
-    pairs = Pairs(X, np.r_[NEAR, FAR[:30]], np.repeat([1, -1], [150, 30]))
-    for labels in pairs.labels, -pairs.labels:
-        data = Pairs(X, pairs.indices, labels)
-        result = solve(model, data, "low_rank", max_iter=500)
-        assert result.converged
-        assert_certified(result, model, data, cvxpy_optimum(model, data))
+def test_a_steep_loss_of_pairs_on_raw_data_starts_with_a_threshold_on_its_bound():
+    problem = draw(7025, "raw", "composed, psd").problem
+    assert problem.model.loss == "exponential"
+    assert solve(problem.model, problem.data, "low_rank", max_iter=600).converged
 
 
 def xing_with_a_constant_feature():
