@@ -59,8 +59,7 @@ class _Impostors(ActiveSet):
 
     def _typical_metric(self) -> Metric:
         """The identity, scaled so that target pairs are a margin apart on average."""
-        points, (anchors, near) = self.term.points, self.term.targets.T
-        typical = np.sum((points[anchors] - points[near]) ** 2) / len(anchors)
+        typical = self.term.target_distances(self.term.points).mean()
         return Factored(np.eye(self.problem.dimension) / np.sqrt(typical or 1.0))
 
     def _merge(self) -> None:

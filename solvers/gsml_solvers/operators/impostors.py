@@ -59,10 +59,14 @@ class Impostors(Term):
 
     def checked_total(self, values: Values) -> float:
         embedded = np.hstack([accurate_embedding(self.points, values[0].factor.T), self.floor])
-        radius = np.linalg.norm(embedded[self.targets[:, 0]] - embedded[self.targets[:, 1]], axis=1)
+        radius = np.sqrt(self.target_distances(embedded).max())
         # Asking for a margin wider by the rounding is the same as shrinking the metric.
-        wider = 1 + 16 * EPSILON * np.linalg.norm(embedded, axis=1).max() * (1 + radius.max())
+        wider = 1 + 16 * EPSILON * np.linalg.norm(embedded, axis=1).max() * (1 + radius)
         return float(wider**self._power * self._scan(embedded / np.sqrt(wider), 1.0, 0, np.inf)[0])
+
+    def target_distances(self, embedded: Array) -> Array:
+        """d_ij for each target pair, with the points embedded so."""
+        return Listed(self.points, self.targets.take([0, 1, 0], axis=1)).distances_at(embedded)[0]
 
     @property
     def _power(self) -> int:
@@ -106,14 +110,15 @@ class Impostors(Term):
         if not (embedded.size or most):
             return len(self) / self._power, np.zeros(0, np.intp)
         count = len(embedded)
-        squares = np.einsum("nr,nr->n", embedded, embedded)
+        squares = np.einsum("nr,nr->n", embedded, embedded) * (1 - 1e-12)  # low, to miss no point
         # With a column for the squares, one product gives each distance less the anchor's square.
         left = np.column_stack([-2 * embedded, np.ones(count)])
-        anchors, near = np.ascontiguousarray(self.targets.T)
-        starts = np.searchsorted(anchors, np.arange(count + 1))
-        radii = _radii(embedded, near, starts, widen)
+        starts = np.searchsorted(self.targets[:, 0], np.arange(count + 1))
+        # The squared distance within which a target has impostors, and each point's largest.
+        reaches, radii = 1 + self.target_distances(embedded), np.zeros(count)
+        np.maximum.at(radii, self.targets[:, 0], widen * reaches)
         boxes, step = Boxes(embedded, self.classes), max(8, _BLOCK_ENTRIES // count)
-        right = np.column_stack([embedded, squares * (1 - 1e-12)])[boxes.order]
+        right = np.column_stack([embedded, squares])[boxes.order]
 
         def scan_part(part: slice) -> list[tuple[float, Indices]]:
             found, left_over = [], room * (part.stop - part.start) / len(boxes)
@@ -122,7 +127,7 @@ class Impostors(Term):
                 columns, others = boxes.order[places], right[places].T
                 for first in range(0, len(members), step):
                     rows, wanted = members[first : first + step], most if left_over > 0 else 0
-                    arrays = rows, columns, embedded, self.classes, near, starts, radii
+                    arrays = rows, columns, embedded, squares, self.classes, starts, reaches, radii
                     found.append(
                         _scan_block(left[rows] @ others, *arrays, widen, wanted, self._power)
                     )
@@ -136,14 +141,11 @@ class Impostors(Term):
     def keys(self, triplets: Indices) -> Indices:
         """One integer a triplet: the number of its target pair, times N, plus k."""
         count = len(self.points)
-        pairs, order = self._sorted_pairs
-        places = np.searchsorted(pairs, triplets[:, 0] * count + triplets[:, 1])
-        return order[places.clip(0, len(order) - 1)] * count + triplets[:, 2]
-
-    @cached_property
-    def _sorted_pairs(self) -> tuple[Indices, Indices]:
-        pairs = self.targets[:, 0] * len(self.points) + self.targets[:, 1]
-        return np.sort(pairs), np.argsort(pairs)
+        known, asked = (rows[:, 0] * count + rows[:, 1] for rows in (self.targets, triplets))
+        order = np.argsort(known, kind="stable")
+        return (
+            order.take(np.searchsorted(known[order], asked), mode="clip") * count + triplets[:, 2]
+        )
 
     def triplets(self, keys: Indices) -> Indices:
         targets, far = np.divmod(keys, len(self.points))
@@ -216,16 +218,6 @@ def _distance(embedded: Array, first: int, second: int) -> float:
     return total
 
 
-@jit(fastmath=FAST_MATH)
-def _radii(embedded: Array, near: Indices, starts: Indices, widen: float) -> Array:
-    """The squared distance within which each point has impostors; zero if it has no target."""
-    radii = np.zeros(len(embedded))
-    for i in range(len(embedded)):
-        for target in range(starts[i], starts[i + 1]):
-            radii[i] = max(radii[i], widen * (1 + _distance(embedded, i, near[target])))
-    return radii
-
-
 @jit(inline="always")
 def _count_below(values: Array, limit: float) -> int:
     count = 0
@@ -252,9 +244,10 @@ def _scan_block(
     rows: Indices,
     columns: Indices,
     embedded: Array,
+    squares: Array,
     classes: Indices,
-    near: Indices,
     starts: Indices,
+    reaches: Array,
     radii: Array,
     widen: float,
     most: int,
@@ -266,10 +259,7 @@ def _scan_block(
     impostors, distances = np.empty(len(columns), np.intp), np.empty(len(columns))
     for row in range(len(rough)):
         i = rows[row]
-        radius, square = radii[i], 0.0
-        for column in range(embedded.shape[1]):
-            square += embedded[i, column] ** 2
-        hits, limit = 0, radius - square * (1 - 1e-12)
+        hits, limit = 0, radii[i] - squares[i]
         for start in range(0, len(columns), _CHUNK):
             chunk = rough[row, start : start + _CHUNK]
             if _count_below(chunk, limit):  # vectorises, and is mostly zero
@@ -278,9 +268,9 @@ def _scan_block(
                     if rough[row, place] < limit and classes[k] != classes[i]:
                         impostors[hits], distances[hits] = k, _distance(embedded, i, k)
                         hits += 1
-        cutoff = _cutoff(distances[:hits], most, radius)
+        cutoff = _cutoff(distances[:hits], most, radii[i])
         for target in range(starts[i], starts[i + 1]):
-            reach = 1 + _distance(embedded, i, near[target])
+            reach = reaches[target]
             for hit in range(hits):
                 short = max(reach - distances[hit], 0.0)
                 loss += short if power == 1 else short * short / 2

@@ -119,9 +119,8 @@ class Listed(Operator):
                     sizes[rows] += np.einsum("td,td->t", np.abs(side) @ np.abs(W), np.abs(side))
             return margins, 2 * EPSILON * sizes
         embedded, errors = self._checked_embedding(metric.factor)
-        near, far = self._distances(embedded)
-        error = 4 * np.linalg.norm(errors) * np.sqrt(len(self.triplets) / max(len(near), 1))
-        return far - near, 2 * error * (np.sqrt(near) + np.sqrt(far))
+        near, far = self.distances_at(embedded)
+        return far - near, 8 * np.linalg.norm(errors) * (np.sqrt(near) + np.sqrt(far))
 
     def _checked_embedding(self, factor: Array) -> tuple[Array, Array]:
         """points @ factor', and the rounding in each of its columns."""
@@ -160,12 +159,13 @@ class Listed(Operator):
         for last_factor, last_distances in self._last_distances:
             if np.array_equal(factor, last_factor):
                 return last_distances
-        near, far = self._distances(embed(self.points, factor))
+        near, far = self.distances_at(embed(self.points, factor))
         near.flags.writeable = far.flags.writeable = False
         self._last_distances[:] = [(factor.copy(), (near, far))]
         return near, far
 
-    def _distances(self, embedded: np.ndarray) -> tuple[Array, Array]:
+    def distances_at(self, embedded: np.ndarray) -> tuple[Array, Array]:
+        """The same, given embedded = points @ factor'."""
         near, far = np.empty(len(self.triplets)), np.empty(len(self.triplets))
         in_parallel(
             lambda rows: sweep_distances(embedded, *self._rows(rows), near[rows], far[rows]),
@@ -273,8 +273,8 @@ class Pooled(Listed):
     def __len__(self) -> int:
         return 1
 
-    def _distances(self, embedded: np.ndarray) -> tuple[Array, Array]:
-        return self._summed(self._each._distances(embedded))
+    def distances_at(self, embedded: np.ndarray) -> tuple[Array, Array]:
+        return self._summed(self._each.distances_at(embedded))
 
     def checked_margins(self, metric: Metric) -> tuple[Array, Array]:
         return self._summed(self._each.checked_margins(metric))
