@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -69,11 +70,10 @@ def diagonal_sizes(sizes: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Entrywise(Operator):
-    """Any linear map: a dense or CSR `matrix` times the block's entries, taken row by row."""
+class ByMatrix(Operator):
+    """Its rows are a dense or CSR `matrix` times a vector that is linear in the block."""
 
     matrix: Any
-    shape: tuple[int, ...]
 
     @cached_property
     def _sizes(self) -> Any:
@@ -81,6 +81,16 @@ class Entrywise(Operator):
 
     def __len__(self) -> int:
         return self.matrix.shape[0]
+
+    def subset(self, rows: Rows) -> Self:
+        return replace(self, matrix=self.matrix[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Entrywise(ByMatrix):
+    """Any linear map: `matrix` times the block's entries, taken row by row."""
+
+    shape: tuple[int, ...]
 
     def margins(self, value: Metric) -> Array:
         return self.matrix @ value.array().ravel()
@@ -102,9 +112,6 @@ class Entrywise(Operator):
     def squares(self, weights: Array) -> Array:
         return _symmetric((weights @ self._sizes**2).reshape(self.shape))
 
-    def subset(self, rows: Rows) -> Self:
-        return replace(self, matrix=self.matrix[rows])
-
 
 @dataclass(frozen=True, eq=False)
 class Identity(Operator):
@@ -113,7 +120,7 @@ class Identity(Operator):
     shape: tuple[int, ...]
 
     def __len__(self) -> int:
-        return int(np.prod(self.shape))
+        return math.prod(self.shape)
 
     def margins(self, value: Metric) -> Array:
         return value.array().ravel()

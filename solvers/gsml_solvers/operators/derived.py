@@ -3,35 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from gsml_solvers.arrays import Array, Indices, Rows
 from gsml_solvers.core.metric import Composed, Factored, Metric
-from gsml_solvers.core.operator import Operator
+from gsml_solvers.core.operator import ByMatrix, Operator
 from gsml_solvers.linalg.psd import EPSILON
 from gsml_solvers.operators.listed import Listed
 
 
 @dataclass(frozen=True, eq=False)
-class Combined(Operator):
-    """The CSR `matrix` (R, T) times the T margins of `listed`."""
+class Combined(ByMatrix):
+    """`matrix` (R, T) times the T margins of `listed`."""
 
-    matrix: Any
     listed: Listed
 
     @property
     def points(self) -> Array:  # type: ignore[override]
         return self.listed.points
-
-    @cached_property
-    def _sizes(self) -> Any:
-        return abs(self.matrix)
-
-    def __len__(self) -> int:
-        return self.matrix.shape[0]
 
     def margins(self, value: Metric) -> Array:
         return self.matrix @ self.listed.margins(value)
@@ -54,9 +45,6 @@ class Combined(Operator):
 
     def on(self, points: Array) -> Self:
         return replace(self, listed=self.listed.on(points))
-
-    def subset(self, rows: Rows) -> Self:
-        return replace(self, matrix=self.matrix[rows])
 
     def curved(self, curvatures: Array) -> tuple[Listed, Array]:
         return self.listed.curved(curvatures @ self._sizes**2)
