@@ -11,7 +11,7 @@ from gsml_solvers.core.loss import Linear
 from gsml_solvers.core.operator import diagonal_sizes
 from gsml_solvers.core.planes import Planes, planes, slack_of
 from gsml_solvers.core.problem import Problem
-from gsml_solvers.core.term import PenaltyTerm, Values
+from gsml_solvers.core.term import PenaltyTerm, Term, Values
 from gsml_solvers.linalg.psd import EPSILON
 
 
@@ -33,13 +33,13 @@ def at_rest(problem: Problem, values: Values, guess: Planes) -> Iterator[Planes]
 def at_higher_prices(
     problem: Problem, values: Values, guess: Planes, multiple: float = 100.0
 ) -> Iterator[Planes]:
-    """The guess, with higher prices on the constraints that W would break far out along I."""
-    far, raised = _far_out(problem, values, 1e6), []
-    for term in problem.terms:
-        margins = term.margins(far) if term.is_constraint else np.zeros(len(term))
-        raised.append(term.loss.prox(margins, 1.0) - margins if term.is_constraint else margins)
-        if isinstance(term.loss.each, Linear):  # rows count alike, whatever their units
-            raised[-1] = np.divide(1.0, raised[-1], where=raised[-1] != 0, out=raised[-1])
+    """The guess, with higher prices on the constraints that W would break far out along I.
+
+    They add `multiple` times the size of its slack. At a multiple of one, the terms that have
+    cancelled in the slack count toward that size.
+    """
+    far = _far_out(problem, values, 1e6)
+    raised = [_price_rise(t, far) if t.is_constraint else np.zeros(len(t)) for t in problem.terms]
     rises = [slack_of(problem, b, raised) - cost for b, cost in enumerate(problem.costs)]
     if rise := max(np.abs(each).max() for each in rises):
         sizes = (
@@ -50,6 +50,14 @@ def at_higher_prices(
         dearer = [a + step * more for a, more in zip(guess.multipliers, raised, strict=True)]
         if anchor := planes(problem, values, dearer):
             yield anchor
+
+
+def _price_rise(constraint: Term, far: Values) -> Array:
+    margins = constraint.margins(far)
+    rise = constraint.loss.prox(margins, 1.0) - margins
+    if isinstance(constraint.loss.each, Linear):  # rows count alike, whatever their units
+        np.divide(1.0, rise, where=rise != 0, out=rise)
+    return rise
 
 
 def _far_out(problem: Problem, values: Values, multiple: float) -> Values:

@@ -40,17 +40,17 @@ def lower_bound(problem: Problem, iterate: Iterate) -> float:
     values = problem.values(iterate)
     if (guess := planes(problem, values, problem.all_multipliers(iterate))) is None:
         return -np.inf
-    if not guess.slacks:
+    if problem.matrix_free:
         return _by_lanczos(problem, iterate, guess)
     least = [_least(problem, b, guess, values) for b in range(len(values))]
     if min(least) > -np.inf:
         return _total(problem, guess, least)
     outside = [b for b, value in enumerate(least) if not value > -np.inf]
-    bound = _by_mixing(problem, values, guess, outside, at_rest(problem, values, guess))
-    if problem.constraints:
-        dearer = at_higher_prices(problem, values, guess)
-        bound = max(bound, _by_mixing(problem, values, guess, outside, dearer))
-    return bound
+    searches = (at_rest, at_higher_prices) if problem.constraints else (at_rest,)
+    return max(
+        _by_mixing(problem, values, guess, outside, anchors(problem, values, guess))
+        for anchors in searches
+    )
 
 
 def proves_infeasible(problem: Problem, iterate: Iterate) -> bool:
@@ -67,7 +67,7 @@ def proves_infeasible(problem: Problem, iterate: Iterate) -> bool:
     )
     bare = replace(problem, blocks=blocks, losses=tuple(problem.constraints), constant=0.0)
     values = problem.values(iterate)
-    if (first := planes(bare, values, guess)) is None or not first.slacks:
+    if (first := planes(bare, values, guess)) is None:
         return False
     dearer = next(at_higher_prices(bare, values, first, 1.0), None) or first
     for share in (1.0, *(1 - np.geomspace(1e-6, 0.9, 8))):
@@ -129,10 +129,10 @@ def _least(problem: Problem, b: int, planes: Planes, values: Values) -> float:
 
 
 def _lowered(problem: Problem, b: int, planes: Planes) -> Array:
-    """A matrix below the slack, on the entries that the cone has."""
-    slack, spanned = planes.slacks[b], np.zeros(problem.blocks[b].shape, dtype=bool)
-    spanned[problem.blocks[b].cone.entries(len(slack))] = True
-    return slack * (spanned | spanned.T) - np.diag(planes.errors[b])
+    """A matrix below the slack, and diagonal if all of the cone is."""
+    slack, size = planes.slacks[b], len(planes.slacks[b])
+    diagonal = problem.blocks[b].cone.count(size) == size
+    return (np.diag(np.diag(slack)) if diagonal else slack) - np.diag(planes.errors[b])
 
 
 def _least_in_box(problem: Problem, b: int, planes: Planes) -> float:
@@ -186,20 +186,16 @@ def _share(problem: Problem, b: int, guess: Planes, anchor: Planes) -> float:
 def _by_lanczos(problem: Problem, iterate: Iterate, guess: Planes) -> float:
     """For a plain trace, with no D x D matrix. Each such bound has a small risk of being wrong."""
     multipliers, weight = guess.multipliers[0], problem.form.gram.ridge
-    if not multipliers.any():
-        return -np.inf
-    flat = problem.loss.minorant(0 * multipliers, problem.margins(iterate))
-    resting, objective = Planes([flat[0]], [flat[1]], [], [], 0.0), problem.objective(iterate)
-    if np.abs(flat[0]).max() > EPSILON * np.abs(multipliers).max():
-        return -np.inf  # the loss has no least value to fall back on
+    resting = next(at_rest(problem, problem.values(iterate), guess), guess)
+    if not np.abs(resting.multipliers[0]).max() < EPSILON * np.abs(multipliers).max():
+        return -np.inf  # nothing is guessed, or the loss has no least value to fall back on
+    objective, lowest = problem.objective(iterate), problem.lowest_threshold
 
     def bound_if(top: float) -> float:
         mixed = guess.mixed(resting, 1 / max(1.0, top / weight))
-        least = []
-        if problem.lowest_threshold > -np.inf:
-            price = -mixed.multipliers[0] @ problem.comparisons.signs
-            least = [price * problem.lowest_threshold]
-        return _total(problem, mixed, least)
+        if lowest == -np.inf:
+            return _total(problem, mixed, [])
+        return _total(problem, mixed, [-mixed.multipliers[0] @ problem.comparisons.signs * lowest])
 
     bound, excesses = -np.inf, []
     for estimate, ceiling in islice(problem.comparisons.ceilings(multipliers), _MOST_CHECKS):

@@ -1,13 +1,13 @@
 """From any point to a feasible one near it, whose objective is then an upper bound."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from scipy.linalg import null_space
 from scipy.sparse.linalg import LinearOperator, minres
 
-from gsml_solvers.arrays import Array, Mask
+from gsml_solvers.arrays import Array, Mask, places_of
 from gsml_solvers.core.loss import Linear
 from gsml_solvers.core.metric import Factored, Iterate, Metric, explicit
 from gsml_solvers.core.problem import Block, Problem
@@ -98,39 +98,41 @@ def _on_the_edge(problem: Problem, values: Values) -> Values | None:
 
 def _corrected(problem: Problem, values: Values) -> Values | None:
     """Gauss-Newton steps that solve the broken constraints as equations."""
-    terms = problem.constraints
-    cuts, broken = np.cumsum([len(term) for term in terms])[:-1], False
-    misses = [np.inf] * _PATIENCE
-    for _ in range(_MOST_CORRECTIONS):
-        if problem.meets_constraints(values):
-            return values
-        wanted = np.concatenate([_shortfall(term, values) for term in terms])
-        misses.append(float(np.linalg.norm(wanted)))
-        if not misses[-1] < misses[-1 - _PATIENCE] / 2:
+    misses, broken = [np.inf] * _PATIENCE, False
+    while not problem.meets_constraints(values):
+        wanted = np.concatenate([_shortfall(term, values) for term in problem.constraints])
+        miss = float(np.linalg.norm(wanted))
+        if not miss < misses[-_PATIENCE] / 2 or len(misses) == _PATIENCE + _MOST_CORRECTIONS:
             return None
+        misses.append(miss)
         # A row stays an equation once it has been broken, while there are few such.
         few = np.count_nonzero(broken) <= _FEW_ROWS
         broken = (wanted != 0) | (broken & few)
-        moves = [_Move(*pair) for pair in zip(problem.blocks, values, strict=True)]
-
-        def slopes_of(shares: Array, broken: Mask = broken) -> list[Array]:
-            weights = np.zeros(len(broken))
-            weights[broken] = shares
-            pairs = list(zip(terms, np.split(weights, cuts), strict=True))
-            return [
-                sum((t.maps[b].scatter(w) for t, w in pairs if b in t.maps), np.zeros(block.shape))
-                for b, block in enumerate(problem.blocks)
-            ]
-
-        def effect(shares: Array, moves: list[_Move] = moves, broken: Mask = broken) -> Array:
-            changes = [m.change(s) for m, s in zip(moves, slopes_of(shares), strict=True)]
-            return np.concatenate([term.margins(changes) for term in terms])[broken]
-
-        slopes = slopes_of(_solution(effect, wanted[broken]))
-        if not all(np.isfinite(slope).all() for slope in slopes):
+        moved = _least_move(problem, values, wanted, broken)
+        if not all(value.is_finite() for value in moved):
             return None
-        values = _members(problem, [m.taken(s) for m, s in zip(moves, slopes, strict=True)])
-    return values if problem.meets_constraints(values) else None
+        values = _members(problem, moved)
+    return values
+
+
+def _least_move(problem: Problem, values: Values, wanted: Array, rows: Mask) -> Values:
+    """To where, to first order, these rows of the constraints have changed as `wanted`."""
+    terms, places = problem.constraints, places_of(map(len, problem.constraints))
+    moves = [_Move(*pair) for pair in zip(problem.blocks, values, strict=True)]
+
+    def slopes(shares: Array) -> Iterator[Array]:
+        weights = np.zeros(len(rows))
+        weights[rows] = shares
+        for b, block in enumerate(problem.blocks):
+            pairs = zip(terms, places, strict=True)
+            scatters = (t.maps[b].scatter(weights[place]) for t, place in pairs if b in t.maps)
+            yield sum(scatters, np.zeros(block.shape))
+
+    def effect(shares: Array) -> Array:
+        changes = list(map(_Move.change, moves, slopes(shares)))
+        return np.concatenate([term.margins(changes) for term in terms])[rows]
+
+    return list(map(_Move.taken, moves, slopes(_solution(effect, wanted[rows]))))
 
 
 def _shortfall(term: Term, values: Values) -> Array:

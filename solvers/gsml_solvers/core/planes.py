@@ -5,7 +5,7 @@ What the planes leave of a block's linear cost is its dual slack, Z = cost - sum
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -22,7 +22,7 @@ from gsml_solvers.linalg.psd import EPSILON
 
 Guess = Sequence[Array | None]  # multipliers for each term, or None where none are known
 
-_SHARES_GIVEN_UP = (0.0, 1e-10, 1e-8, 1e-7, 4e-7, 3e-6, 3e-5, 1e-3, 3e-2, 0.5, 1.0)
+_SHARES_GIVEN_UP = (1e-10, 1e-8, 1e-7, 4e-7, 3e-6, 3e-5, 1e-3, 3e-2, 0.5, 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Planes:
 
     multipliers: list[Array]
     levels: list[Array]
-    slacks: list[Array]
+    slacks: list[Array]  # none for a matrix-free problem
     errors: list[Array]  # each slack is off by less than diag(error), either way
     imbalance: float  # the share by which a multiplier may have to change; see `balance`
 
@@ -54,26 +54,26 @@ class Planes:
 
 def planes(problem: Problem, values: Values, guess: Guess) -> Planes | None:
     """True planes near those guessed, which leave no slack where the variable is free."""
-    if (outcome := balanced(problem, *_lines(problem, values, guess))) is None:
+    if (found := balanced(problem, *_lines(problem, values, guess))) is None:
         return None
-    multipliers, levels = map(list, zip(*outcome[0], strict=True))
-    if problem.matrix_free:
-        return Planes(multipliers, levels, [], [], outcome[1])
+    lines, imbalance = found
+    multipliers, levels = map(list, zip(*lines, strict=True))
     slacks, errors = [], []
-    for b in range(len(values)):
+    for b in () if problem.matrix_free else range(len(values)):
         _choose_entrywise_slope(problem, b, multipliers)
         slacks.append(slack_of(problem, b, multipliers))
-        errors.append(slack_error(problem, b, multipliers, outcome[1]))
+        errors.append(slack_error(problem, b, multipliers, imbalance))
     if not all(np.isfinite(part).all() for part in (*slacks, *errors)):
         return None
-    return _absorbed(problem, values, Planes(multipliers, levels, slacks, errors, outcome[1]))
+    return _absorbed(problem, values, Planes(multipliers, levels, slacks, errors, imbalance))
 
 
 def true_multipliers(problem: Problem, iterate: Iterate) -> Array:
     """The comparisons' multipliers of a listed problem, as the bound would take them."""
     values, guess = problem.values(iterate), problem.all_multipliers(iterate)
     lines, margins = _lines(problem, values, guess)
-    return (balanced(problem, lines, margins) or (lines,))[0][0][0]
+    lines, _ = balanced(problem, lines, margins) or (lines, np.inf)
+    return lines[0][0]
 
 
 def _lines(problem: Problem, values: Values, guess: Guess) -> tuple[Lines, list[Array]]:
@@ -136,25 +136,26 @@ def _absorbed(problem: Problem, values: Values, guess: Planes) -> Planes | None:
     for b, block in enumerate(problem.blocks):
         places = problem.penalty_terms(b)
         if places and block.cone.is_whole_space and not problem.forms[b].curved:
-            trials = (
-                _absorbed_by(problem, values, guess, k, g) for g in _SHARES_GIVEN_UP for k in places
-            )
+            flatter = _ever_flatter(problem, values, guess)
+            trials = (_absorbed_by(problem, values, each, k) for each in flatter for k in places)
             if (guess := next(filter(None, trials), None)) is None:  # type: ignore[assignment]
                 return None
     return guess
 
 
-def _absorbed_by(
-    problem: Problem, values: Values, guess: Planes, k: int, given_up: float
-) -> Planes | None:
+def _ever_flatter(problem: Problem, values: Values, guess: Planes) -> Iterator[Planes]:
+    """A penalty's slopes are bounded, so the others may have to ask less of it."""
+    yield guess
+    flat = [t.loss.minorant(np.zeros(len(t)), t.margins(values)) for t in problem.terms]
+    multipliers, levels = map(list, zip(*flat, strict=True))
+    slacks = [slack_of(problem, b, multipliers) for b in range(len(values))]
+    flattest = Planes(multipliers, levels, slacks, guess.errors, guess.imbalance)
+    yield from (guess.mixed(flattest, 1 - share) for share in _SHARES_GIVEN_UP)
+
+
+def _absorbed_by(problem: Problem, values: Values, guess: Planes, k: int) -> Planes | None:
     term: Any = problem.terms[k]
     b, weight = term.block, term.loss.weights
-    if given_up:
-        flat = [t.loss.minorant(np.zeros(len(t)), t.margins(values)) for t in problem.terms]
-        multipliers, levels = map(list, zip(*flat, strict=True))
-        slacks = [slack_of(problem, c, multipliers) for c in range(len(values))]
-        flattest = Planes(multipliers, levels, slacks, guess.errors, guess.imbalance)
-        guess = guess.mixed(flattest, 1 - given_up)
     slack, error = guess.slacks[b], guess.errors[b]
     slope = -(guess.multipliers[k].reshape(slack.shape) + slack)
     slope += np.sign(slope) * (error if slack.ndim == 1 else np.sqrt(np.outer(error, error)))
