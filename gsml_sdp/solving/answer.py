@@ -16,23 +16,22 @@ from gsml_solvers.core.problem import Problem
 from gsml_solvers.core.truncation import has_leftovers, truncated
 from gsml_solvers.linalg.lanczos import RISK
 from gsml_solvers.methods.rank_one_rounding import best_rank_one
-from gsml_solvers.presolve.reduction import HomeJudge
 
 _STRETCHES = 10.0 ** np.arange(-15, -4)  # one of these steps over the rounding at a kink
 _ROUNDED_TO_ZERO = 1e-18  # a hundredth of the rounding in a margin of one
 
 
-def answer_of(prepared: Prepared, run: Run, solver: str) -> tuple[Result, bool]:
+def answer_of(prepared: Prepared, run: Run) -> tuple[Result, bool]:
     """With the smallest pieces of W dropped, unless rounding on the way back then opens the gap;
     and whether a closer point would let more be dropped."""
     with np.errstate(all="ignore"):
         if run.verbatim:
-            return _result(prepared, run, run.best.iterate, solver), False
+            return _result(prepared, run, run.best.iterate), False
         answer = truncated(run.judge, run.best, run.budget.tol)
-        result = _result(prepared, run, answer, solver)
+        result = _result(prepared, run, answer)
         reopened = run.best.gap <= run.budget.tol and not result.converged
         if reopened and answer is not run.best.iterate:
-            answer, result = run.best.iterate, _result(prepared, run, run.best.iterate, solver)
+            answer, result = run.best.iterate, _result(prepared, run, run.best.iterate)
         return result, result.converged and has_leftovers(run.judge.problem, answer)
 
 
@@ -44,24 +43,22 @@ def rounded_to_rank_one(prepared: Prepared, run: Run, relaxed: Result) -> Result
         with run.budget.stopwatch.running():
             metric = best_rank_one(reduction.problem, answer.metric, run.budget)
         answer = reduction.back(replace(answer, metric=metric))
-        result = _result(prepared, run, answer, relaxed.solver, at_home=True)
+        result = _result(prepared, run, answer, at_home=True)
     if relaxed.converged and not result.converged:
         result = replace(result, status=Status.RELAXATION_GAP)
     return replace(result, relaxation=relaxed)
 
 
-def _result(
-    prepared: Prepared, run: Run, answer: Iterate, solver: str, at_home: bool = False
-) -> Result:
+def _result(prepared: Prepared, run: Run, answer: Iterate, at_home: bool = False) -> Result:
     reduction, objective = prepared.reduction, run.best.objective
-    if not (at_home or isinstance(run.judge, HomeJudge)):
+    if run.method.presolved and not at_home:
         answer = reduction.back(answer)
     answer = replace(answer, metric=answer.metric.principal())
     if not run.verbatim:
         answer, objective = _at_home(reduction.original, run, answer)
     bounds = objective, run.best.lower_bound
     return result_of(
-        prepared.instance, answer, *bounds, run.status, solver, run.budget, run.history
+        prepared.instance, answer, *bounds, run.status, run.method.name, run.budget, run.history
     )
 
 

@@ -74,7 +74,8 @@ class ProblemView:
             raise ValueError("a mini-batch of pairs needs the threshold: margins(W, mu, rows=rows)")
         V = np.reshape(W, self.floor.shape) - self.floor
         near, far = (np.sum(u @ V * u, axis=1) for u in problem.comparisons.differences())
-        return problem.with_threshold(far - near, threshold or 0.0) + problem.loss.offsets
+        by_threshold = problem.comparisons.signs * threshold if problem.has_threshold else 0.0
+        return far - near + by_threshold + problem.loss.offsets
 
     def scatter(self, multipliers: ArrayLike, rows: Rows = None) -> Array:
         """The gradient in W of ``multipliers @ margins(W, rows=rows)``, of shape (D, D)."""

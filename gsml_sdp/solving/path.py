@@ -12,7 +12,6 @@ from gsml_sdp import checks
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.comparisons import Data
 from gsml_sdp.io import display
-from gsml_sdp.io.display import text_table
 from gsml_sdp.models import Model
 from gsml_sdp.result import Result, result_row
 from gsml_sdp.solving.choice import Solver
@@ -70,12 +69,11 @@ class GammaPath(Sequence[Result]):
         """The rank of W at each gamma."""
         return np.array([result.rank for result in self])
 
+    def _rows(self) -> list[dict[str, Any]]:
+        return [{"gamma": g} | result_row(r) for g, r in zip(self.gammas, self, strict=True)]
+
     def __repr__(self) -> str:
-        rows = [
-            {"gamma": gamma} | {name: getattr(result, name) for name in list(_COLUMNS)[1:]}
-            for gamma, result in zip(self.gammas, self, strict=True)
-        ]
-        return text_table(rows, _COLUMNS)
+        return display.text_table(self._rows(), _COLUMNS)
 
     def to_frame(self) -> Any:
         """List the results.
@@ -85,11 +83,10 @@ class GammaPath(Sequence[Result]):
         pandas.DataFrame
             One row for each gamma, with its bounds, rank, time and status.
         """
-        pairs = zip(self.gammas, self, strict=True)
-        return display.frame({"gamma": g} | result_row(result) for g, result in pairs)
+        return display.frame(self._rows())
 
     def _repr_html_(self) -> str:
-        return display.html(self.to_frame().to_dict("records"), _COLUMNS)
+        return display.html(self._rows(), _COLUMNS)
 
 
 def solve_path(

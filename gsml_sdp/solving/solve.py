@@ -199,7 +199,7 @@ def solve_prepared(
     budget = budget_for(judge.problem)
     run = Run(judge, method, budget, start)
     with reporter(options.progress, method.name, budget) as report:
-        result = _advanced(prepared, run, method.name, report)
+        result = _advanced(prepared, run, report)
     if method.presolved and result.status is Status.STALLED and result.lower_bound == -np.inf:
         Conic("clarabel", prepared).check_bounded(budget)
     result = prepared.instance.concluded(result)
@@ -212,11 +212,11 @@ def solve_prepared(
     )
 
 
-def _advanced(prepared: Prepared, run: Run, solver: str, report: Reporter | None) -> Result:
+def _advanced(prepared: Prepared, run: Run, report: Reporter | None) -> Result:
     """Run until the gap is closed in the user's coordinates too, and the rank has settled."""
     for share in _SHARES_OF_TOL:
         run.advance(share * run.budget.tol, report)
-        result, leftovers = answer_of(prepared, run, solver)
+        result, leftovers = answer_of(prepared, run)
         if result.converged or run.status is not Status.CONVERGED:
             break
     last = (1 + _SHARE_FOR_THE_RANK) * result.iterations
@@ -225,7 +225,7 @@ def _advanced(prepared: Prepared, run: Run, solver: str, report: Reporter | None
         if not (leftovers and going and run.method.presolved):
             break
         run.advance(0.0, report, most=1)
-        closer, leftovers = answer_of(prepared, run, solver)
+        closer, leftovers = answer_of(prepared, run)
         result = closer if closer.converged else result
     return result
 

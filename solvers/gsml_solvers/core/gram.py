@@ -2,6 +2,12 @@
 
 Forming R'R squares the condition number of R, so tr(LW) loses all its digits where a column is a
 combination of the others up to 1e-8. The points behind R are changed to good coordinates first.
+
+L is a sum of `Rows`, `Entries` and `Inverse`s. For a basis B, each of them gives:
+
+    within(B)    B'LB, accurately; None stands for the identity
+    along(B)     the trace of that, from above
+    root()       at most D rows R with R'R = L, up to rounding in R
 """
 
 from __future__ import annotations
@@ -9,7 +15,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -26,20 +31,6 @@ from gsml_solvers.linalg.accurate import (
 from gsml_solvers.linalg.psd import EPSILON, symmetric_part, triangular_root
 
 _BLOCK_ROWS = 4096  # differences held at once
-
-
-class Summand(Protocol):
-    @property
-    def dimension(self) -> int: ...
-
-    def within(self, basis: Array | None) -> Array:
-        """B'LB, accurately; None is the identity."""
-
-    def along(self, basis: Array) -> float:
-        """The trace of `within`, from above."""
-
-    def root(self) -> Array:
-        """At most D rows R with R'R = L, up to rounding in R."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,6 +141,9 @@ class Inverse:
 
     def root(self) -> Array:
         return self._polish @ self._rough
+
+
+Summand = Rows | Entries | Inverse
 
 
 @dataclass(frozen=True, eq=False)

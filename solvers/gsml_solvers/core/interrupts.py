@@ -25,14 +25,11 @@ class Interruption:
 @contextmanager
 def noting_interrupts() -> Iterator[Interruption]:
     """The caller must act on `requested`, after the block too. Nested blocks share one flag."""
-    handler = signal.getsignal(signal.SIGINT)
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    if in_main_thread and isinstance(handler, Interruption):
-        yield handler
-        return
-    interruption = Interruption()
     # Signals reach only the main thread, and a handler that a program has set is its own affair.
-    ours = in_main_thread and handler is signal.default_int_handler
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    handler = signal.getsignal(signal.SIGINT) if in_main_thread else None
+    interruption = handler if isinstance(handler, Interruption) else Interruption()
+    ours = handler is signal.default_int_handler
     try:
         if ours:
             signal.signal(signal.SIGINT, interruption)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from gsml_solvers.arrays import Array, Indices
 from gsml_solvers.linalg.psd import (
@@ -76,6 +75,8 @@ class Metric:
         return Factored(self.factor @ matrix)
 
     def plus(self, other: Metric) -> Metric:
+        if isinstance(self, Factored) and isinstance(other, Factored):
+            return Factored(np.vstack([self.factor, other.factor]))
         return Explicit(self.matrix() + other.matrix())
 
     def principal(self) -> Metric:
@@ -98,11 +99,6 @@ class Factored(Metric):
         """`matrix` itself if it is PSD up to rounding, else the nearest PSD matrix."""
         factor = exact_factor(matrix := symmetric_part(matrix))
         return cls(positive_factor(matrix) if factor is None else factor)
-
-    def plus(self, other: Metric) -> Metric:
-        if isinstance(other, Factored):
-            return Factored(np.vstack([self.factor, other.factor]))
-        return super().plus(other)
 
     def principal(self) -> Factored:
         if len(self.factor) < 2:
@@ -133,8 +129,7 @@ class Shifted(Metric):
     @cached_property
     def factor(self) -> Array:  # type: ignore[override]
         check_room_for_matrix(self.dimension, "use components_above_floor")
-        rows = self.above.factor
-        lengths, directions = np.linalg.svd(rows)[1:]
+        _, lengths, directions = np.linalg.svd(self.above.factor)
         squares = np.pad(lengths**2, (0, self.dimension - len(lengths))) + self.shift
         return directions * np.sqrt(squares)[:, None]
 
@@ -161,7 +156,7 @@ class Explicit(Metric):
 
     @cached_property
     def _exact_factor(self) -> Array | None:
-        return exact_factor(self.entries)
+        return exact_factor(self.matrix())
 
     @cached_property
     def factor(self) -> Array:  # type: ignore[override]
@@ -197,7 +192,7 @@ class Explicit(Metric):
         return bool(np.isfinite(self.entries).all())
 
     def scaled(self, multiple: float) -> Explicit:
-        return Explicit(self.entries * multiple)
+        return replace(self, entries=self.entries * multiple)
 
     def mapped(self, matrix: Array) -> Explicit:
         return Explicit(symmetric_part(matrix.T @ self.entries @ matrix))
@@ -206,16 +201,9 @@ class Explicit(Metric):
 class Vector(Explicit):
     """A block whose `entries` are a vector. As a matrix, it is the diagonal."""
 
-    @cached_property
-    def _exact_factor(self) -> Array | None:
-        return exact_factor(self.matrix())
-
     def matrix(self) -> Array:
         check_room_for_matrix(self.dimension, "use the vector itself")
         return np.diag(self.entries)
-
-    def scaled(self, multiple: float) -> Vector:
-        return Vector(self.entries * multiple)
 
 
 def explicit(entries: Array) -> Explicit:
@@ -225,28 +213,16 @@ def explicit(entries: Array) -> Explicit:
 
 @dataclass(frozen=True, eq=False)
 class Blocks(Metric):
-    """A variable of several blocks. As a matrix, it has them on its diagonal."""
+    """A variable of several blocks, on its way through a solver. A result shows only one."""
 
     parts: tuple[Metric, ...]
-
-    @cached_property
-    def factor(self) -> Array:  # type: ignore[override]
-        return block_diag(*(part.factor for part in self.parts))
 
     @property
     def blocks(self) -> tuple[Metric, ...]:
         return self.parts
 
-    @property
-    def definite(self) -> bool:
-        return all(part.definite for part in self.parts)
-
-    @property
-    def dimension(self) -> int:
-        return sum(part.dimension for part in self.parts)
-
-    def matrix(self) -> Array:
-        return block_diag(*(part.matrix() for part in self.parts))
+    def is_zero(self) -> bool:
+        return all(part.is_zero() for part in self.parts)
 
     def is_finite(self) -> bool:
         return all(part.is_finite() for part in self.parts)

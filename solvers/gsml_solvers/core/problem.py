@@ -213,10 +213,6 @@ class Problem:
         """With this in place of the comparisons' term."""
         return self.with_losses(term, *self.losses[1:])
 
-    def at_gamma(self, gamma: float) -> Problem | None:
-        """The same problem at another gamma, if nothing else in it depends on gamma."""
-        return replace(self, gamma=gamma) if self.anchor is None else None
-
     def subset(self, rows: Rows) -> Problem:
         """With these of the comparisons alone."""
         return self.with_first(self.losses[0].subset(rows))
@@ -320,9 +316,6 @@ class Problem:
     def regulariser(self, metric: Metric) -> float:
         """gamma * penalty(W)."""
         return self.penalties(metric.blocks)
-
-    def with_threshold(self, margins: Array, threshold: float) -> Array:
-        return margins + self.comparisons.signs * threshold if self.has_threshold else margins
 
     def best_threshold(self, metric: Metric) -> tuple[float, Array]:
         """The best mu beside this W, and the multipliers there."""

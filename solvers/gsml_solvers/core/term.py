@@ -99,7 +99,8 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class PenaltyTerm(Term):
-    """A penalty of one block, whose value is taken from the block as it is held."""
+    """A penalty of one block, or a limit on it. Its value is taken from the block as it is held:
+    by `Problem.penalties`, or by `excess`."""
 
     penalty: Penalty
     block: int
@@ -111,14 +112,6 @@ class PenaltyTerm(Term):
     def at_most(self, bound: float) -> Self:
         """The constraint that the penalty, unweighted, is at most `bound`."""
         return replace(self, loss=Losses(Sublevel(Losses(self.loss.each), bound)))
-
-    def total(self, values: Values) -> float:
-        if self.is_constraint:
-            return 0.0
-        return self.loss.weights * self.penalty.at(values[self.block])
-
-    def checked_total(self, values: Values) -> float:
-        return self.total(values)
 
     def excess(self, values: Values) -> tuple[Array, Array]:
         value, bound = self.penalty.at(values[self.block]), self.loss.each.bound

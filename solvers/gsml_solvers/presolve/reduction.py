@@ -77,9 +77,9 @@ class Reduction:
 
     def reweighted(self, gamma: float) -> Reduction | None:
         """The same reduction at another gamma; None where gamma has shaped it."""
-        original, problem = self.original.at_gamma(gamma), self.problem.at_gamma(gamma)
-        if self.homogeneous or not (original and problem):
+        if self.homogeneous or self.problem.anchor is not None:
             return None
+        original, problem = (replace(each, gamma=gamma) for each in (self.original, self.problem))
         return Reduction(original, problem, self.steps)
 
 
