@@ -11,7 +11,8 @@ from gsml_solvers.core.metric import Factored, Iterate, Metric
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.psd import whiten
 
-_ROUNDS = 40
+# Penalty parameters. Low ones smooth the objective, and high ones keep to the first valley.
+_ROAMING, _LOCAL = np.geomspace(3, 3000, 36), np.geomspace(30, 3000, 15)
 _BLOCK_ENTRIES = 1 << 18
 _SAME_VALLEY = np.cos(np.radians(3))
 
@@ -27,10 +28,11 @@ def best_rank_one(problem: Problem, relaxed: Metric, budget: Budget) -> Metric:
     directions = _directions(relaxed.principal().factor, spread, draws)
     ranked = directions[np.argsort(_line_minima(problem, directions, budget), kind="stable")]
     basis = whiten(spread)[0]
+    runs = [(ranked[0], _LOCAL), *((v, _ROAMING) for v in _distinct(ranked, spread, starts))]
     tried = (
         problem.rescaled(Iterate(Factored(v[None])))
-        for start in _distinct(ranked, spread, starts)
-        for v in _descent(problem, start, basis, budget)
+        for start, sigmas in runs
+        for v in _descent(problem, start, sigmas, basis, budget)
     )
     best = min(tried, key=problem.objective).metric
     return Factored.zero(problem.dimension) if best.is_zero() else best
@@ -82,7 +84,9 @@ def _distinct(ranked: Array, spread: Array, count: int) -> list[Array]:
     return chosen
 
 
-def _descent(problem: Problem, start: Array, basis: Array, budget: Budget) -> Iterator[Array]:
+def _descent(
+    problem: Problem, start: Array, sigmas: Array, basis: Array, budget: Budget
+) -> Iterator[Array]:
     """The vectors that the augmented Lagrangian method passes on its way to a local minimum.
 
     It steps in the columns of `basis`, which whiten the data.
@@ -102,7 +106,7 @@ def _descent(problem: Problem, start: Array, basis: Array, budget: Budget) -> It
 
     v = problem.rescaled(Iterate(Factored(start[None]))).metric.factor[0]
     multipliers, still = np.zeros(problem.count), np.zeros(basis.shape[1])
-    for sigma in np.geomspace(3, 3000, _ROUNDS):  # noqa: B007  (`lagrangian` reads it)
+    for sigma in sigmas:  # noqa: B007  (`lagrangian` reads it)
         yield v
         if budget.expired():
             return
