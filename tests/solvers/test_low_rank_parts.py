@@ -53,7 +53,7 @@ def test_zeros_and_rank_are_clarabels(penalty):
 def test_a_steep_loss_of_pairs_on_raw_data_starts_with_a_threshold_on_its_bound():
     problem = draw(7025, "raw", "composed, psd").problem
     assert problem.model.loss == "exponential"
-    assert solve(problem.model, problem.data, "low_rank", max_iter=600).converged
+    assert solve(problem.model, problem.data, "low_rank", max_iter=25).converged
 
 
 def xing_with_a_constant_feature():
