@@ -55,13 +55,13 @@ def few_triplets(rng):
 @pytest.mark.parametrize("family", [blobs, few_triplets])
 def test_finds_the_global_optimum_in_two_dimensions(family):
     found = 0
-    for seed in range(15):
+    for seed in range(30):
         data, gamma = family(np.random.default_rng(seed))
         result, optimum = solve(DRankingModel(gamma), data), angle_search(data, gamma)
         assert result.lower_bound <= optimum * (1 + 1e-9)
         assert result.objective >= optimum * (1 - 1e-9)
         found += result.objective <= optimum * (1 + 1e-6)
-    assert found >= 14
+    assert found >= 29
 
 
 @settings(max_examples=8)

@@ -1,7 +1,5 @@
 """From the relaxation's W to a good vector v, for the rank-one model."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy.optimize import minimize
 
@@ -11,8 +9,7 @@ from gsml_solvers.core.metric import Factored, Iterate, Metric
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.linalg.psd import whiten
 
-# Penalty parameters. Low ones smooth the objective, and high ones keep to the first valley.
-_ROAMING, _LOCAL = np.geomspace(3, 3000, 36), np.geomspace(30, 3000, 15)
+_ROUNDS = 40
 _BLOCK_ENTRIES = 1 << 18
 _SAME_VALLEY = np.cos(np.radians(3))
 
@@ -22,20 +19,15 @@ def best_rank_one(problem: Problem, relaxed: Metric, budget: Budget) -> Metric:
 
     Few triplets make the objective rugged, and also cheap, so they are given more tries.
     """
-    draws = np.clip(200_000 // problem.count, 200, 4000)
-    starts = np.clip(2000 // problem.count, 3, 8)
+    count = len(problem.comparisons)
+    draws, starts = np.clip(200_000 // count, 200, 4000), np.clip(2000 // count, 3, 8)
     spread = problem.comparisons.spread() + problem.gamma * np.eye(problem.dimension)
     directions = _directions(relaxed.principal().factor, spread, draws)
     ranked = directions[np.argsort(_line_minima(problem, directions, budget), kind="stable")]
     basis = whiten(spread)[0]
-    runs = [(ranked[0], _LOCAL), *((v, _ROAMING) for v in _distinct(ranked, spread, starts))]
-    tried = (
-        problem.rescaled(Iterate(Factored(v[None])))
-        for start, sigmas in runs
-        for v in _descent(problem, start, sigmas, basis, budget)
-    )
-    best = min(tried, key=problem.objective).metric
-    return Factored.zero(problem.dimension) if best.is_zero() else best
+    polished = [_polished(problem, v, basis, budget) for v in _distinct(ranked, spread, starts)]
+    v = min(polished, key=lambda candidate: candidate[0])[1]
+    return Factored(v[None]) if v.any() else Factored.zero(len(v))
 
 
 def _directions(factor: Array, spread: Array, draws: int) -> Array:
@@ -50,21 +42,21 @@ def _unit_rows(rows: Array, spread: Array) -> Array:
 
 
 def _line_minima(problem: Problem, directions: Array, budget: Budget) -> Array:
-    """The least objective along each direction, or along the first few if time runs out.
-
-    `Problem.rescaled` finds the same, but one call for each would take most of a small solve.
-    """
-    count, gamma = problem.count, problem.gamma
+    """The least objective along each direction, or along the first few if time runs out."""
+    comparisons, gamma = problem.comparisons, problem.gamma
+    ends, count = comparisons.ends(), len(comparisons)
     weights, kinks = (np.full(count, part) for part in (problem.loss.weights, problem.loss.kinks))
     minima, at_zero = [], weights @ kinks.clip(0)
     for rows in chunks(len(directions), _BLOCK_ENTRIES / count):
-        margins = problem.comparisons.along_each(directions[rows]).T.copy()
+        block = directions[rows]
+        a, b, c, d = ((block @ comparisons.points.T).take(end, axis=1) for end in ends)
+        margins = (c - d) ** 2 - (a - b) ** 2
         # Along s vv' the objective is piecewise linear, and bends where a margin meets its kink.
         bends = np.divide(
             kinks, margins, out=np.full_like(margins, np.inf), where=kinks * margins > 0
         )
         violated = np.where(kinks == 0, margins < 0, kinks > 0)
-        first = gamma * np.sum(directions[rows] ** 2, axis=1) - (violated * margins) @ weights
+        first = gamma * np.sum(block**2, axis=1) - (violated * margins) @ weights
         order = np.argsort(bends, axis=1)
         bends, rises = (np.take_along_axis(x, order, 1) for x in (bends, np.abs(margins) * weights))
         bends[bends == np.inf] = np.nan
@@ -84,37 +76,59 @@ def _distinct(ranked: Array, spread: Array, count: int) -> list[Array]:
     return chosen
 
 
-def _descent(
-    problem: Problem, start: Array, sigmas: Array, basis: Array, budget: Budget
-) -> Iterator[Array]:
-    """The vectors that the augmented Lagrangian method passes on its way to a local minimum.
+def _scored(problem: Problem, direction: Array) -> tuple[float, Array]:
+    """The best vector along a direction, after its objective."""
+    best = problem.rescaled(Iterate(Factored(direction[None])))
+    return problem.objective(best), best.metric.factor[0]
 
-    It steps in the columns of `basis`, which whiten the data.
+
+def _polished(problem: Problem, start: Array, basis: Array, budget: Budget) -> tuple[float, Array]:
+    """The convex-concave procedure: replace the concave -(v'x_ik)^2 by its tangent, and solve.
+
+    Each round solves an augmented Lagrangian of that convex problem, and passes its multipliers on.
+    Steps are taken in the columns of `basis`, which whiten the data.
     """
-    comparisons, loss, gamma = problem.comparisons, problem.loss, problem.gamma
-
-    def lagrangian(step: Array) -> tuple[float, Array, Array]:
-        """Its value and gradient at v + basis @ step, and the multipliers there."""
-        u = v + basis @ step
-        scores = comparisons.points @ u[:, None]
-        shortfall = loss.kinks - comparisons.along_line(scores, scores)[1]
-        a = (multipliers + sigma * loss.weights * shortfall).clip(0, loss.cap)
-        change = a - multipliers
-        value = a @ shortfall - change @ (change / loss.weights) / (2 * sigma) + gamma * u @ u
-        gradient = 2 * (gamma * u - comparisons.forces(scores, a)[:, 0] @ comparisons.points)
-        return value, gradient @ basis, a
-
-    v = problem.rescaled(Iterate(Factored(start[None]))).metric.factor[0]
-    multipliers, still = np.zeros(problem.count), np.zeros(basis.shape[1])
-    for sigma in sigmas:  # noqa: B007  (`lagrangian` reads it)
-        yield v
+    best = _scored(problem, start)
+    v, multipliers = best[1], np.zeros(len(problem.comparisons))
+    for sigma in np.geomspace(3, 3000, _ROUNDS):
         if budget.expired():
-            return
-        step = minimize(
-            lambda step: lagrangian(step)[:2],
-            still,
-            jac=True,
-            method="L-BFGS-B",
-            options={"maxiter": 25},
-        ).x
-        v, multipliers = v + basis @ step, lagrangian(step)[2]
+            break
+        v, multipliers = _convex_step(problem, v, basis, multipliers, sigma * problem.loss.weights)
+        best = min(best, _scored(problem, v), key=lambda candidate: candidate[0])
+    return best
+
+
+def _convex_step(
+    problem: Problem, centre: Array, basis: Array, multipliers: Array, sigma: Array
+) -> tuple[Array, Array]:
+    """The v that minimises the smoothed convex bound at `centre`, and the multipliers there."""
+    points, loss, gamma = problem.comparisons.points, problem.loss, problem.gamma
+    (i, j, h, k), at_centre = problem.comparisons.ends(), points @ centre
+    tangent, count = at_centre[h] - at_centre[k], len(points)
+
+    def bound(step: Array) -> tuple[float, Array, Array]:
+        """Its value and gradient at centre + basis @ step, and the multipliers."""
+        v = centre + basis @ step
+        scores = points @ v
+        near, far = scores[i] - scores[j], scores[h] - scores[k]
+        shortfall = loss.kinks + near**2 - tangent * (2 * far - tangent)
+        a = (multipliers + sigma * shortfall).clip(0, loss.cap)
+        change = a - multipliers
+        value = a @ shortfall - change @ (change / sigma) / 2 + gamma * v @ v
+        inward, outward = 2 * a * near, 2 * a * tangent
+        slopes = (
+            np.bincount(i, inward, count)
+            - np.bincount(h, outward, count)
+            - np.bincount(j, inward, count)
+            + np.bincount(k, outward, count)
+        )
+        return value, (slopes @ points + 2 * gamma * v) @ basis, a
+
+    step = minimize(
+        lambda step: bound(step)[:2],
+        np.zeros(basis.shape[1]),
+        jac=True,
+        method="L-BFGS-B",
+        options={"maxiter": 25},
+    ).x
+    return centre + basis @ step, bound(step)[2]
