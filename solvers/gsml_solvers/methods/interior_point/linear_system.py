@@ -44,7 +44,7 @@ class LinearSystem:
         if self.in_entries:
             self.cholesky = _factor_in_entries(packed, by_entries)
         elif pooled or np.ndim(hessian):
-            columns = self.G if pooled else packed.columns()
+            columns: Any = self.G if pooled else packed.columns()
             self.cholesky = shifted_cholesky(columns.T @ columns, 1.0)
         else:
             self.cholesky = shifted_cholesky(packed.gram(), 1.0)
@@ -88,7 +88,7 @@ def _factor_in_entries(G: Packed, flops: float) -> Array:
     factor through QR, which does not square their size.
     """
     stiff, width = G.lengths() > STIFF**0.5, max(256, _BLOCK_ENTRIES // len(G.scale))
-    soft = replace(G, weights=G.weights * ~stiff)
+    soft, places = replace(G, weights=G.weights * ~stiff), np.flatnonzero(stiff)
 
     def accumulate(part: slice) -> Array:
         starts = range(part.start, part.stop, width)
@@ -96,8 +96,8 @@ def _factor_in_entries(G: Packed, flops: float) -> Array:
         return reduce(np.add, (block @ block.T for block in blocks))
 
     factor = shifted_cholesky(reduce(np.add, in_parallel(accumulate, len(stiff), flops)), 1.0)
-    for chosen in chunks(np.count_nonzero(stiff), width):
-        block = G.columns(np.flatnonzero(stiff)[chosen])
+    for chosen in chunks(len(places), width):
+        block = G.columns(places[chosen])
         factor = lapack.dtpqrt(0, min(16, len(block)), factor, block.T, overwrite_a=True)[0]
     return factor
 

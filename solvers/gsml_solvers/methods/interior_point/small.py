@@ -42,8 +42,9 @@ def small_step(
     normal.flat[:: len(normal) + 1] += 1
     system = G, lapack.dpotrf(normal.T, overwrite_a=True)[0].T, weights, ratio
     point, cost = (state.spectrum, state.primal, state.dual), basis.T @ program.cost @ basis
-    *step, lengths = _mehrotra(system, point, cost, np.full(count, program.loss.kinks), weight)
-    return Direction(*step, threshold=0.0), lengths
+    kinks = np.full(count, program.loss.kinks)
+    W, Z, primal, dual, lengths = _mehrotra(system, point, cost, kinks, weight)
+    return Direction(W, Z, primal, dual, threshold=0.0), lengths
 
 
 @_kernel
