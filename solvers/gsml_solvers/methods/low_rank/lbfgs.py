@@ -3,45 +3,58 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.linalg.blas import dtrsv
 
 from gsml_solvers.arrays import Array
+from gsml_solvers.compiled import FAST_MATH, jit
 from gsml_solvers.methods.low_rank.lagrangian import Lagrangian
 
 
 class Memory:
-    """The latest steps s and gradient changes y, with the two-loop recursion in matrix form.
+    """The latest steps s and gradient changes y, in a ring.
 
     Keeping each y preconditioned as well leaves one use of the preconditioner a step.
     """
 
     def __init__(self, like: np.ndarray, length: int) -> None:
-        self.steps, self.changes, self.preconditioned = np.empty((3, length, len(like)), like.dtype)
-        self.products = np.zeros((length, length))  # s_i'y_j, where i is no later than j
+        self.pairs, self.curvatures = np.empty((length, 3, len(like)), like.dtype), np.empty(length)
         self.count, self.scale = 0, 1.0
 
     def add(self, step: Array, change: Array, preconditioned: Array) -> None:
-        curvature, square = step @ change, change @ preconditioned
+        curvature, square = step.dot(change), change.dot(preconditioned)
         if curvature > 0 and square > 0:
-            slot = self.count % len(self.steps)
-            self.steps[slot] = step
-            self.changes[slot] = change
-            self.preconditioned[slot] = preconditioned
+            slot = self.count % len(self.pairs)
+            self.pairs[slot], self.curvatures[slot] = (step, change, preconditioned), curvature
             self.count, self.scale = self.count + 1, float(curvature / square)
-            self.products[: self.count, slot] = self.steps[: self.count] @ change
 
     def direction(self, gradient: Array, ascent: Array) -> Array:
-        held = min(self.count, len(self.steps))
-        if not held:
-            return -ascent
-        oldest_first = np.arange(self.count - held, self.count) % len(self.steps)
-        triangle = self.products[oldest_first[:, None], oldest_first]
-        shares, corrections = np.empty((2, held), gradient.dtype)
-        shares[oldest_first] = dtrsv(triangle, (self.steps[:held] @ gradient)[oldest_first])
-        direction = self.scale * (ascent - shares @ self.preconditioned[:held])
-        excess = self.products.diagonal()[:held] * shares - self.changes[:held] @ direction
-        corrections[oldest_first] = dtrsv(triangle, excess[oldest_first], trans=1)
-        return -direction - corrections @ self.steps[:held]
+        """`ascent` is the preconditioned gradient."""
+        return -_two_loops(self.pairs, self.curvatures, self.count, self.scale, gradient, ascent)
+
+
+@jit(fastmath=FAST_MATH)
+def _two_loops(
+    pairs: Array, curvatures: Array, count: int, scale: float, gradient: Array, ascent: Array
+) -> Array:
+    """Nocedal's recursion for the inverse Hessian times the gradient."""
+    slots = [k % len(pairs) for k in range(max(0, count - len(pairs)), count)]
+    gradient, ascent, shares = gradient.copy(), ascent.copy(), np.empty(len(pairs))
+    for slot in slots[::-1]:
+        shares[slot] = np.dot(pairs[slot, 0], gradient) / curvatures[slot]
+        _add(gradient, -shares[slot], pairs[slot, 1])
+        _add(ascent, -shares[slot], pairs[slot, 2])
+    ascent *= scale
+    for slot in slots:
+        _add(
+            ascent, shares[slot] - np.dot(pairs[slot, 1], ascent) / curvatures[slot], pairs[slot, 0]
+        )
+    return ascent
+
+
+@jit(fastmath=FAST_MATH)
+def _add(total: Array, multiple: float, vector: Array) -> None:
+    multiple = total.dtype.type(multiple)
+    for i in range(len(total)):
+        total[i] += multiple * vector[i]
 
 
 def descend(
