@@ -108,6 +108,12 @@ class Factor(Parametrisation):
         if self.rank_adapts:
             kept = self.slack.pruned(kept)
             wanted = self.slack.wanted(kept)
+        if len(wanted) and self.points:
+            # Each row gets the weight of its own Newton step: its slope over its variance squared.
+            axes = wanted.T / norm(wanted, axis=1)
+            variances = sum(np.var(X @ axes.astype(X.dtype), axis=0) for X in self.points.values())
+            variances = np.maximum(variances, 1e-12 * np.max(variances) or 1.0)
+            wanted = wanted * (variances.min() / variances)[:, None]
         self.factor = np.vstack([kept, 0 * wanted])
         self.embedded = {key: embed(points, self.factor) for key, points in self.points.items()}
         self.pressed = product(self.factor, self.fixed)
