@@ -265,3 +265,8 @@ def test_a_slice_of_the_sweep_with_priors(model):
 def test_cases_that_the_sweep_has_found(seed, model):
     outcome = examine(draw(seed))
     assert (outcome.model, outcome.false, outcome.crash) == (model, (), "")
+
+
+@pytest.mark.parametrize("seed", [124, 268])
+def test_a_squared_penalty_is_certified_on_ill_scaled_data(seed):
+    assert draw(seed, "ill-scaled", "pairwise svm").run("auto").converged

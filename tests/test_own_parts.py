@@ -4,7 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from gsml_sdp import ConvergenceWarning, Triplets, compare, gamma_max, solve, solve_path
+from gsml_sdp import ConvergenceWarning, Pairs, Triplets, compare, gamma_max, solve, solve_path
 from gsml_sdp.models import MetricModel
 from gsml_sdp.parts import L1, Frobenius, GroupSparse, LogDet, Loss, Penalty, Trace, check_part
 from gsml_sdp.parts.cones import CONES
@@ -240,3 +240,51 @@ def test_a_conic_solver_is_not_believed_about_unboundedness():
 
     model = MetricModel(loss=Linear(), penalty=Frobenius())
     assert quiet_solve(model, triplets("wine", 80, "none"), "clarabel").lower_bound > -np.inf
+
+
+class Ball(Penalty):
+    """Zero within a ball, and infinite outside it."""
+
+    def expression(self, W):
+        return cp.transforms.indicator([cp.norm(W, "fro") <= 0.3])
+
+    def value(self, W):
+        return 0.0 if np.linalg.norm(W) <= 0.3 * (1 + 1e-14) else np.inf
+
+    def prox(self, V, step):
+        return V * 0.3 / max(np.linalg.norm(V), 0.3)
+
+
+class Exponential(Loss):
+    """The built-in loss, known by its prox alone."""
+
+    def expression(self, m):
+        return LOSSES["exponential"].expression(m)
+
+    def value(self, m):
+        return LOSSES["exponential"].value(m)
+
+    def prox(self, v, step):
+        return LOSSES["exponential"].prox(v, step)
+
+
+def two_classes():
+    rng, y = np.random.default_rng(0), np.arange(40) % 2
+    X = rng.standard_normal((40, 4)) + np.outer(y, rng.standard_normal(4))
+    return Triplets.random(X, y, 60, 0)
+
+
+def test_a_point_just_outside_a_penaltys_domain_is_brought_in():
+    result = solve(MetricModel(1, penalty=Ball() + Trace()), two_classes(), "clarabel")
+    assert result.converged
+    assert np.linalg.norm(result.W) == pytest.approx(0.3)
+
+
+def test_the_multipliers_of_an_own_loss_are_balanced_for_a_free_threshold():
+    drawn = two_classes().to_pairs()
+    weights = np.geomspace(1e-3, 1e3, len(drawn))
+    pairs = Pairs(drawn.X, drawn.indices, drawn.labels, weights=weights)
+    own = solve(MetricModel(1e-3, loss=Exponential(), free_threshold=True), pairs, "clarabel")
+    built_in = quiet_solve(MetricModel(1e-3, loss="exponential", free_threshold=True), pairs)
+    assert own.converged
+    assert own.objective == pytest.approx(built_in.objective, rel=1e-5)
