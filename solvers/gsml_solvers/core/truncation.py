@@ -102,7 +102,10 @@ def _cuts(problem: Problem, b: int, uncut: Iterate) -> list[Callable[[Metric], P
     low_rank = cone.factored or cone.cap < np.inf
     cuts: list[Any] = [_features] if penalties or not (cone.rotates or low_rank) else []
     if any(penalty.zeroes_entries for penalty in penalties):
-        within_psd = [_entries_within_psd, partial(_raised_diagonal, uncut.metric.blocks[b])]
+        within_psd: list[Any] = [
+            _entries_within_psd,
+            partial(_raised_diagonal, uncut.metric.blocks[b]),
+        ]
         return [*cuts, *within_psd] if low_rank else [*cuts, _entries]
     return [*cuts, _directions] if low_rank and not form.barrier else cuts
 
