@@ -235,8 +235,8 @@ def _from_folder(name: str, path: Path) -> Table:
     # The form is fixed, so nothing is guessed and it is parsed at full speed.
     with naming(path), reading_as("a header, numeric features and a last column 'label'"):
         frame = pd.read_csv(path, low_memory=False)
-        if not frame.index.equals(pd.RangeIndex(len(frame))):
-            raise ValueError("the rows do not match the header")
+        if "label" not in frame or not frame.index.equals(pd.RangeIndex(len(frame))):
+            raise ValueError("the header lacks that column, or does not match the rows")
         labels = frame.pop("label")
         X, y = check_X_y(frame.to_numpy(np.float64), labels)
     return _table(name, X, y.tolist(), frame.columns, f"from {path}")

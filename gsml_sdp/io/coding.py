@@ -138,7 +138,7 @@ class Coding:
                 shown = listed(map(quoted, dict.fromkeys(new)), 5)
                 notes.append(f"New in {quoted(name)}, in {counted(len(new), 'row')}: {shown}.")
             features += [(1.0 + flags[1] - flags[0]) / 2] if len(flags) == 2 else [*flags]
-        return np.array(features, dtype=float).T, notes
+        return np.stack(features, axis=1, dtype=float), notes
 
     def to_dict(self) -> dict[str, Any]:
         """Return the coding as JSON data."""

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gsml_sdp import checks
 from gsml_sdp.io.coding import Coding
 from gsml_sdp.io.errors import FileError, listed, naming, quoted
 from gsml_sdp.io.formats import read_sheet
@@ -80,7 +79,8 @@ def read_features(
     ...     read_features(path, ["a", "b"]).X
     array([[1., 2.]])
     """
-    checks.one_of("missing", missing, ("blank", "median"))
+    if missing not in ("blank", "median"):
+        raise FileError(f"missing must be 'blank' or 'median', not {missing!r}")
     coding = feature_names if isinstance(feature_names, Coding) else None
     names = coding.columns if coding else [*map(str, cast(Sequence[str], feature_names))]
     may_stay = sparse and not (coding and (coding.categories or coding.gap_codes))

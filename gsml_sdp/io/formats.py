@@ -10,7 +10,6 @@ import zipfile
 from collections.abc import Callable
 from typing import Any
 
-from gsml_sdp import checks
 from gsml_sdp.io import arff, arrays, delimited, libsvm, limits
 from gsml_sdp.io.errors import FileError, listed, quoted, reading_as
 from gsml_sdp.io.layout import arrange
@@ -52,7 +51,8 @@ def read_sheet(
     transpose: bool = False,
     split_at_spaces: bool = True,
 ) -> Sheet:
-    checks.one_of("the decimal mark", decimal or ".", (".", ","))
+    if decimal not in (None, ".", ","):
+        raise FileError(f"the decimal mark must be '.' or ',', not {decimal!r}")
     data, members = _unpacked(path)
     if "xl/workbook.xml" in members:
         with reading_as("an Excel workbook"):

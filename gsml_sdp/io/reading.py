@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gsml_sdp import checks
 from gsml_sdp.io import roles
 from gsml_sdp.io.coding import MOST_CATEGORIES, Coding, as_names
 from gsml_sdp.io.errors import FileError, counted, listed, naming, quoted
@@ -103,7 +102,8 @@ def read_table(
     ...     read_table(path).X.ravel()
     array([1.5, 3. , 4.5])
     """
-    checks.one_of("missing", missing, ("median", "drop"))
+    if missing not in ("drop", "median"):
+        raise FileError(f"missing must be 'drop' or 'median', not {missing!r}")
     categorical = [name for name in _as_list(categorical) if name != "auto"]
     wishes = [_as_list(wish) for wish in (drop, keep, categorical, group)]
     with naming(path):

@@ -69,12 +69,19 @@ def test_doubt_about_the_label_lists_the_candidates(file_of, columns):
         ({"label": 3, "drop": "word"}, "more than one"),
         ({"drop": ["a", 2]}, "no feature is left"),
         ({"drop": ["word"]}, "no column looks like a label"),
-        ({"missing": "mean"}, "'median', 'drop'"),
+        ({"missing": "mean"}, "'drop' or 'median'"),
+        ({"decimal": ";"}, "decimal mark must be"),
     ],
 )
 def test_bad_options_are_refused(file_of, options, cause):
-    with pytest.raises(ValueError, match=cause):
+    with pytest.raises(FileError, match=cause):
         read_table(file_of(a=A, b=B, word=WORDS), **options)
+
+
+def test_each_row_lies_together_in_memory(file_of):
+    path = file_of(a=A, b=B, label=WORDS)
+    assert read_table(path).X.flags.c_contiguous
+    assert read_features(path, ["a", "b"]).X.flags.c_contiguous
 
 
 @pytest.mark.parametrize(
