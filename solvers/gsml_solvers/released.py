@@ -20,6 +20,8 @@ _MOVED = {
         ["PairwiseSVM", "SparseRCA", "SparseXing"], _ESTIMATORS
     ),
     f"{_ESTIMATORS}.triplet_learners": dict.fromkeys(["DRanking", "GSML"], _ESTIMATORS),
+    "gsml_sdp.proof": {},
+    "gsml_sdp.proof.prove": {"Proof": "gsml_sdp.validation.proof.prove"},
     "gsml_sdp.routes": {},
     "gsml_sdp.routes.path": {"GammaPath": "gsml_sdp.solving.path"},
     "gsml_solvers.metric": {"Iterate": "gsml_solvers.core.metric", "Metric": __name__},

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gsml_sdp import load_model, save_model, solve
+from gsml_sdp.validation.proof.prove import Proof
 
 CASES = pickle.loads((Path(__file__).parents[1] / "fixtures/pickles-0.1.0.pickle").read_bytes())
 X, y = CASES["X"], CASES["y"]
@@ -50,6 +51,10 @@ def test_a_fitted_estimator_keeps_its_answers_and_its_problem(name, tmp_path):
     save_model(fitted, tmp_path / "model", keep_rows=True)
     for estimator in (fitted, load_model(tmp_path / "model")):
         assert_allclose(distances(estimator.get_metric()), case["distances"], rtol=1e-9)
+
+
+def test_a_proof_is_found_where_its_pickle_names_it():
+    assert pickle.loads(b"cgsml_sdp.proof.prove\nProof\n.") is Proof
 
 
 def test_a_pickle_opens_with_nothing_imported_first():
