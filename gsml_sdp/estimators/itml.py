@@ -48,7 +48,8 @@ class ITML(MetricLearner):
     n_pairs: int = 2000
     tol: float = 1e-4
 
-    _matrices, _rules = "features", RULES | {"gamma": (checks.positive_number,)}
+    _matrices = "features"
+    _rules = RULES | {"gamma": (checks.positive_number,)}
 
     def fit(
         self,
@@ -79,7 +80,7 @@ class ITML(MetricLearner):
         from gsml_sdp.models import ITMLModel
 
         pairs = fit.miner.pairs(fit.given, self.n_pairs)
-        self.gamma_ = self.gamma
+        self.gamma_ = float(self.gamma)
         prior = prior_on(fit.space, self.prior, pairs, self.random_state)
         model = ITMLModel(1 / self.gamma_, prior, self._bounds)
         self.bounds_ = np.array(model.bounds_on(pairs))

@@ -93,6 +93,8 @@ class LearnedMetric:
 
     def vote(self, points: Points, k: int | None = None) -> Array:
         """The share of each of `rows.classes` among the `k` nearest rows, three by default."""
+        if self.held_rows().continuous:
+            raise ValueError("a continuous target has no classes to vote for; use predict")
         return self.held_rows().vote(self.place(points), k or VOTERS)
 
     def predict(self, points: Points, k: int | None = None) -> NDArray[Any]:

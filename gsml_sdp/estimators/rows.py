@@ -76,6 +76,7 @@ class Rows:
 
     def _tally(self, queries: Points | None, count: int, voices: csr_array) -> Array:
         """The voters' `voices` summed for each query: as they are, and halved rank by rank."""
+        checks.positive_integer("the number of neighbours", count)
         if alone := queries is None:
             queries, search, seats = self.points, self._search, self._seats
         else:  # copies answer as one, or a table of few distinct rows would take quadratic time

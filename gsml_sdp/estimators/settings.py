@@ -1,5 +1,6 @@
 """What the estimators' settings may be. A mistake is named before any work is done."""
 
+from collections.abc import Hashable
 from functools import partial
 from math import inf
 from typing import Any
@@ -35,14 +36,23 @@ RULES: dict[str, Any] = {
 }
 
 
+class SettingError(ValueError, TypeError):
+    """A setting has a wrong value or type. It is both errors, as scikit-learn's own is."""
+
+
 def check_settings(estimator: Any) -> None:
     one_of("target", estimator.target, estimator._targets)
     if estimator.kernel is None and estimator.kernel_params:
         raise ValueError("kernel_params is given, but kernel is None")
     for name, (check, *others) in estimator._rules.items():
         try:
-            if hasattr(estimator, name) and getattr(estimator, name) not in others:
+            if hasattr(estimator, name) and not _is_among(getattr(estimator, name), others):
                 check(name, getattr(estimator, name))
         except (TypeError, ValueError) as error:
             choice = f"; it may also be {' or '.join(map(repr, others))}" if others else ""
-            raise ValueError(f"{error}{choice}") from None
+            raise SettingError(f"{error}{choice}") from None
+
+
+def _is_among(value: Any, others: list[Any]) -> bool:
+    """An array is not, and `in` would compare it entry by entry."""
+    return isinstance(value, Hashable) and value in others

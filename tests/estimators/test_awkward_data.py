@@ -118,7 +118,6 @@ def test_a_gamma_that_asks_for_zero_gets_one_column_and_a_warning():
         (GSML("best"), X, y, "gamma must be"),
         (GSML(-1), X, y, "gamma must be.*may also be 'auto'"),
         (GSML(n_rounds=0), X, y, "n_rounds must be a whole number"),
-        (GSML(time_limit="soon"), X, y, "time_limit must be a number.*None or inf"),
         (GSML(scale="unit"), X, y, "scale"),
         (GSML(kernel="gauss"), X, y, "kernel must be"),
         (GSML(kernel="rbf", kernel_params={"width": 1}), X, y, "width"),
@@ -153,3 +152,15 @@ def test_copies_do_not_crowd_out_the_true_neighbours(name):
     once = getattr(estimators, name)().fit(X, y)
     repeated = getattr(estimators, name)().fit(np.repeat(X, 4, axis=0), np.repeat(y, 4))
     assert repeated.result_.objective == pytest.approx(once.result_.objective, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"gamma": np.logspace(0, 2, 3)}, "gamma must be a number, not array"),
+        ({"time_limit": "soon"}, "time_limit must be a number.*None or inf"),
+    ],
+)
+def test_a_setting_of_the_wrong_type_is_named(settings, message):
+    with pytest.raises(TypeError, match=message):
+        GSML(**settings).fit(X, y)

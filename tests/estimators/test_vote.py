@@ -80,3 +80,11 @@ def test_a_table_of_few_distinct_rows_scores_the_same_in_any_order(learner):
     for order in np.arange(600), np.argsort(y):
         assert_array_equal(learner.fit(X[order], y[order]).predict(new), new[:, 0])
     assert_allclose(learner.predict_proba(new)[:, 1], 0.2 + 0.6 * new[:, 0], atol=0.15)
+
+
+def test_a_vote_needs_classes_and_a_whole_number_of_voters():
+    with pytest.raises(ValueError, match="number of neighbours must be"):
+        fitted("GSML").metric_.vote(GRID, 2.5)
+    regressor = quick("GSML").set_params(target="continuous").fit(GRID, GRID.sum(axis=1))
+    with pytest.raises(ValueError, match="no classes to vote for"):
+        regressor.metric_.vote(GRID)

@@ -107,6 +107,7 @@ def gather_evidence(fitter: Fitter, held: HeldOut, n_jobs: int | None) -> Eviden
 
     run([c for c in fitter.candidates() if c.is_closed_form], range(len(folds)), stages.left())
     solved = [candidate for candidate in fitter.candidates() if not candidate.is_closed_form]
+    # Time is kept for the final fit. How much is known once the first fold has been timed.
     began, reserve = time.time(), None
     for number in range(len(folds)):
         running = [candidate for candidate in solved if candidate not in evidence.dropped]

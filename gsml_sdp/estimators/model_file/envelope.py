@@ -36,7 +36,8 @@ def unseal(path: str | os.PathLike[str]) -> dict[str, Any]:
             f"the model file has format version {version}, newer than the version {VERSION} that "
             "this gsml-sdp reads; upgrade gsml-sdp"
         )
-    if version not in (1, VERSION) or document.get("sha256") != _checksum(document.get("model")):
+    intact = document.get("sha256") == _checksum(document.get("model"))
+    if not intact or version not in range(1, VERSION + 1):
         raise FileError("the model file is damaged: its version or its checksum is wrong")
     return document.get("model", {})
 
