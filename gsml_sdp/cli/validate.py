@@ -12,6 +12,7 @@ from gsml_sdp.cli import options, sweeping
 from gsml_sdp.cli.streams import note, print_json, read_data, split_list
 
 _USUAL_SETS = ("iris", "wine")
+_WORKER_OPTIONS = ("jobs", "scheduler", "cache", "cache_dir")  # the rest are for reading
 
 
 @options.including(sweeping.workers, options.columns, options.layout)
@@ -50,7 +51,7 @@ def validate(
     import gsml_sdp
     from gsml_sdp.validation.outcome import grouping
 
-    running = sweeping.workers(*map(given.pop, ("jobs", "scheduler", "cache", "cache_dir")))
+    running = sweeping.workers(**{name: given.pop(name) for name in _WORKER_OPTIONS})
     keys, named_solvers = grouping(split_list(by)), _things(solvers)
     tables = {source: read_data(source, **given) for source in data or _USUAL_SETS}
     if out is not None:

@@ -25,8 +25,21 @@ from gsml_solvers.core.interrupts import uninterrupted
 _PROBLEM = ["model", "gamma", "data", "scaling", "seed"]
 KEYS = [*_PROBLEM, "solver"]
 _COLUMNS = [
-    *(*KEYS, "optimum", "optimum_gap", "objective", "lower_bound", "error", "gap", "rank"),
-    *("iterations", "passes", "seconds", "certificate_seconds", "status", "outcome", "note"),
+    *KEYS,
+    "optimum",
+    "optimum_gap",
+    "objective",
+    "lower_bound",
+    "error",
+    "gap",
+    "rank",
+    "iterations",
+    "passes",
+    "seconds",
+    "certificate_seconds",
+    "status",
+    "outcome",
+    "note",
 ]
 _RECORD = [*(field.name for field in fields(Record)), "error"]
 _WHOLE = dict.fromkeys(["seed", "rank", "iterations"], "Int64")

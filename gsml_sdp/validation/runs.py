@@ -14,8 +14,14 @@ from gsml_solvers.core.history import relative_gap
 
 REFUSED, FAILED, VIOLATED, MISSED, PASSED = "refused", "failed", "violated", "missed", "passed"
 _MEASURES = (
-    *("objective", "lower_bound", "gap", "rank"),
-    *("iterations", "passes", "seconds", "certificate_seconds"),
+    "objective",
+    "lower_bound",
+    "gap",
+    "rank",
+    "iterations",
+    "passes",
+    "seconds",
+    "certificate_seconds",
 )
 _ROUNDING = 1e-9  # by this share, two true bounds may seem to cross
 

@@ -24,8 +24,15 @@ import numpy as np
 _TOOLKIT = ("gsml_sdp", "gsml_solvers")  # `code_version` covers these
 _INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 _BOOKKEEPING = {
-    *("_abc_impl", "__abstractmethods__", "__dataclass_fields__", "__dataclass_params__"),
-    *("__dict__", "__weakref__", "__annotations__", "__firstlineno__", "__slotnames__"),
+    "_abc_impl",
+    "__abstractmethods__",
+    "__dataclass_fields__",
+    "__dataclass_params__",
+    "__dict__",
+    "__weakref__",
+    "__annotations__",
+    "__firstlineno__",
+    "__slotnames__",
 }
 # What pickle refuses, with the attributes that stand for it.
 _PARTS: dict[type, tuple[str, ...]] = {
