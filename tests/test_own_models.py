@@ -1,6 +1,6 @@
 """Models written outside the package."""
 
-from dataclasses import dataclass, replace
+from dataclasses import InitVar, dataclass, replace
 from functools import wraps
 
 import cvxpy as cp
@@ -130,3 +130,24 @@ def test_a_new_default_keeps_the_check_of_its_setting():
         Strong(0)
     with pytest.raises(ValueError, match="L must be positive semidefinite"):
         Strong(L=-np.eye(4))
+
+
+def test_a_path_refuses_an_own_init_whose_arguments_are_named_as_the_fields():
+    class Doubled(GSMLModel):
+        def __init__(self, gamma=1.0, L=None):
+            super().__init__(2 * gamma, L)
+
+    with pytest.raises(TypeError, match="__init__ of its own"):
+        solve_path(Doubled(), DATA, [3.0, 1.0])
+
+
+def test_a_path_takes_a_dataclass_with_an_argument_that_is_no_field():
+    @dataclass(frozen=True, eq=False)
+    class Noted(GSMLModel):
+        note: InitVar[str] = ""
+
+        def __post_init__(self, note):
+            super().__post_init__()
+
+    (result,) = solve_path(Noted(), DATA, [3.0])
+    assert result.objective == pytest.approx(solve(GSMLModel(3.0), DATA).objective, rel=1e-5)

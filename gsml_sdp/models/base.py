@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import Field, dataclass, field, fields, replace
+from dataclasses import Field, dataclass, field, replace
 from functools import partial
-from inspect import signature
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from gsml_sdp import checks
@@ -153,7 +152,8 @@ class Model(ABC):
         return self.formulate(data)
 
     def _at_gamma(self, gamma: float) -> Self:
-        if set(signature(type(self)).parameters) != {f.name for f in fields(self) if f.init}:
+        maker = next(ancestor for ancestor in type(self).__mro__ if "__init__" in vars(ancestor))
+        if "__dataclass_fields__" not in vars(maker):
             raise TypeError(
                 f"{type(self).__name__} has an __init__ of its own, so it cannot be rebuilt at "
                 "another gamma; make it a frozen dataclass"
