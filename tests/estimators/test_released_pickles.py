@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gsml_sdp import load_model, save_model, solve
+from gsml_sdp import Triplets, load_model, save_model, solve
 from gsml_sdp.validation.proof.prove import Proof
 
 CASES = pickle.loads((Path(__file__).parents[1] / "fixtures/pickles-0.1.0.pickle").read_bytes())
@@ -71,3 +71,12 @@ def test_estimators_that_hold_a_solvers_state_open_too():
         fitted = pickle.loads(pickled)
         assert_allclose(fitted.transform(points), embedded)
     assert fitted.partial_fit(points, classes).n_pairs_seen_ == 4 * len(points)
+
+
+def test_a_composed_model_has_the_optimum_that_it_had():
+    path = Path(__file__).parents[1] / "fixtures/models-9932d52.pickle"
+    points, indices, solved = pickle.loads(path.read_bytes())
+    for name, (model, optimum) in solved.items():
+        solver = "ray_generation" if name == "SML" else "auto"
+        result = solve(model, Triplets(points, indices), solver)
+        assert result.objective == pytest.approx(optimum, rel=1e-5), name

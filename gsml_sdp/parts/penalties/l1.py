@@ -32,7 +32,11 @@ class L1(Penalty, trusted=True):
     never_negative = norm = takes_steps = zeroes_entries = True
 
     def __init__(self, diagonal: bool = True) -> None:
-        self.entrywise = self.diagonal = checks.boolean("diagonal", diagonal)
+        self.diagonal = checks.boolean("diagonal", diagonal)
+
+    @property
+    def entrywise(self) -> bool:  # type: ignore[override]
+        return self.diagonal
 
     def _counted(self, dimension: int) -> Array | float:
         return 1.0 if self.diagonal else 1 - np.eye(dimension)

@@ -1,5 +1,7 @@
 """Burg's divergence from a prior, which keeps W at full rank."""
 
+from functools import cached_property
+
 import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,7 +36,11 @@ class LogDet(Burg, Penalty, trusted=True):
 
     def __init__(self, prior: ArrayLike | None = None) -> None:
         self.prior = None if prior is None else checked_prior("prior", prior)
-        self._inverse = None if self.prior is None else Inverse(self.prior)
+
+    @cached_property
+    def _precision(self) -> Inverse | None:
+        """The prior's inverse. It is not set in `__init__`, which an old pickle has not run."""
+        return None if self.prior is None else Inverse(self.prior)
 
     def expression(self, W: cp.Expression) -> cp.Expression:
         D = W.shape[0]
@@ -42,18 +48,18 @@ class LogDet(Burg, Penalty, trusted=True):
         return cp.trace(np.linalg.inv(P) @ W) - cp.log_det(W) + np.linalg.slogdet(P)[1] - D
 
     def relative(self, metric: Metric) -> Metric:
-        if self._inverse is None:
+        if self._precision is None:
             return metric
         if isinstance(metric, Factored):
-            return Factored(self._inverse.image(metric.factor.T).T)
-        return Explicit(symmetric_part(self._inverse.relative(metric.matrix())))
+            return Factored(self._precision.image(metric.factor.T).T)
+        return Explicit(symmetric_part(self._precision.relative(metric.matrix())))
 
     def form(self, dimension: int) -> Form:
-        if self._inverse is None:
+        if self._precision is None:
             return super().form(dimension)
-        checks.matching_size("prior", self._inverse.dimension, dimension)
-        constant = -self._inverse.log_determinant - dimension
-        return Form(Gram.of(self._inverse), barrier=1.0, constant=constant)
+        checks.matching_size("prior", self._precision.dimension, dimension)
+        constant = -self._precision.log_determinant - dimension
+        return Form(Gram.of(self._precision), barrier=1.0, constant=constant)
 
 
 def checked_prior(name: str, prior: ArrayLike) -> Array:
