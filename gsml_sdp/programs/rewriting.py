@@ -150,9 +150,8 @@ class Maxima:
             if not len(found) or copies @ z.count() > _MOST_ENTRIES:
                 return z, origins
             pieces = self.pieces[runs(self.counts, z.columns[found])]
-            pieces = (pieces * z.values[found].repeat(counts)).summed(
-                runs(copies, rows), copies.sum()
-            )
+            slopes = z.values[found].repeat(counts)
+            pieces = (pieces * slopes).summed(runs(copies, rows), copies.sum())
             copied = groups_of(copies)
             rest = z.only(~np.isin(np.arange(len(z.rows)), found))
             z, origins = (rest[copied] + pieces).tidy(), origins[copied]

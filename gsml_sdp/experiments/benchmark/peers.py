@@ -115,7 +115,8 @@ def their_lmnn(data: str, scored: bool, path: str, peer: str) -> Row:
 
 def _lmnn(X: Any, y: Any, components: Any) -> float:
     """Pull plus push, from the whole matrix of distances."""
-    d, targets = cdist(*[X @ components.T] * 2, "sqeuclidean"), Triplets.all_impostors(X, y).targets
+    d = cdist(*[X @ components.T] * 2, "sqeuclidean")
+    targets = Triplets.all_impostors(X, y).targets
     return sum(d[i, j] + (1 + d[i, j] - d[i, y != y[i]]).clip(0).sum() for i, j in targets)
 
 

@@ -47,7 +47,7 @@ def _serve() -> None:
     for module, name, arguments in map(json.loads, sys.stdin):
         try:
             job = getattr(import_module(f"benchmark.{module}"), name)
-            from threadpoolctl import threadpool_limits  # here, as a peer's Python may lack it
+            from threadpoolctl import threadpool_limits  # here, so that its lack is reported
 
             with threadpool_limits(1):
                 _send(job(**arguments), answers)

@@ -58,7 +58,11 @@ def score_split(X: Array, y: np.ndarray, method: str, split: int, protocol: Prot
         return {
             "accuracy": triplet_accuracy(np.eye(X.shape[1]), testing),
             "dimensions": X.shape[1],
-        } | {"gamma": None, "gap": None, "solves": 0, "short": 0}
+            "gamma": None,
+            "gap": None,
+            "solves": 0,
+            "short": 0,
+        }
     training = Triplets.random(X[train], y[train], protocol.train_triplets, random)
     gamma, trials = _cross_validate(X[train], y[train], method, protocol, random)
     (final,) = _solve(method, training, [gamma], protocol.tol)

@@ -141,10 +141,8 @@ class _Cycle:
             gains = _entry_gains(geometry, term)
             rows = slice(len(self.gains), len(self.gains) + gains.size)
             self.losses.append((Losses(AsLoss(term, gains.shape), weight), rows))
-            self.gains, dual_size = (
-                np.append(self.gains, gains),
-                dual_size + weight**2 * gains.max(),
-            )
+            self.gains = np.append(self.gains, gains)
+            dual_size += weight**2 * gains.max()
         self.ratio = balance * math.sqrt((dual_size or 1.0) / geometry.size)
 
         # A warm start has the multipliers of the comparisons alone.
@@ -164,10 +162,8 @@ class _Cycle:
         nearest = np.concatenate([loss.prox(probe[own], steps[own]) for loss, own in self.losses])
         new = _State(point, rows, (nearest - probe) / steps)
 
-        coupling, move = (
-            (new.duals - old.duals) @ (rows - old.rows),
-            point.matrix - old.point.matrix,
-        )
+        coupling = (new.duals - old.duals) @ (rows - old.rows)
+        move = point.matrix - old.point.matrix
         curvature = 0.0 if geometry.implicit else np.sum(move * geometry.square_slope(move))
         (primal, dual), interaction = self._apart(old, new), 2 * abs(coupling) + curvature
         longest = (self.ratio * primal + dual / self.ratio) / interaction if interaction else np.inf

@@ -30,10 +30,8 @@ class Point(NamedTuple):
     threshold: float
 
     def margins(self, comparisons: Listed) -> Array:
-        margins = comparisons.margins(self.metric)
-        return (
-            margins if comparisons.signs is None else margins + self.threshold * comparisons.signs
-        )
+        margins, signs = comparisons.margins(self.metric), comparisons.signs
+        return margins if signs is None else margins + self.threshold * signs
 
 
 class Geometry:

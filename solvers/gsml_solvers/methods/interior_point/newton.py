@@ -102,10 +102,8 @@ class Newton:
 
     def _net(self, stacked: Array) -> Array:
         """The surplus part less the shortfall part."""
-        count = self.program.count
-        return (
-            stacked[:count] - stacked[count : 2 * count] if self.program.capped else stacked[:count]
-        )
+        count, capped = self.program.count, self.program.capped
+        return stacked[:count] - stacked[count : 2 * count] if capped else stacked[:count]
 
     def _packed(self, matrix: Array) -> Array:
         turn = self.rotation
