@@ -29,6 +29,8 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """
     path = Path(path)
     try:
+        if path.is_dir():
+            raise FileError(f"cannot write {path}: it is a folder")
         if path.exists() and not path.is_file():  # Never replace a device or a pipe.
             yield path
             return

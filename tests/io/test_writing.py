@@ -41,7 +41,7 @@ def test_a_link_is_written_through(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("no/out.csv", "does not exist"), (".", "cannot write")]
+    ("name", "cause"), [("no/out.csv", "does not exist"), (".", "a folder")]
 )
 def test_a_bad_target_is_named(tmp_path, name, cause):
     with pytest.raises(FileError, match=cause):

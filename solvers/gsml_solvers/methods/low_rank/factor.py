@@ -86,7 +86,7 @@ class Factor(Parametrisation):
 
     def _scatter(self, operator: Any, multipliers: Array, noise: float) -> Array:
         """In the points' working precision, if its eigenvalues then err by less than `noise`."""
-        points = self.points.get(id(operator.points))
+        points: Any = self.points.get(id(operator.points))
         if points is not operator.points and type(operator) is Listed:
             # Roundings add up as the root of their squares, and this is a few times each one.
             rounding = 4 * SINGLE_EPSILON * float(np.vdot(points, points)) / len(points)

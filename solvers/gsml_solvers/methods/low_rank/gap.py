@@ -46,7 +46,7 @@ class GapEstimate:
         enough = max(share * max(self.infeasibility, self.overlap), 0.2 * self.mismatch, 0.3 * tol)
         lagging = (blame > enough) & (self.mismatches > 0.3 * earlier.mismatches)
         too_hard = (blame < 0.3 * self.infeasibility) & (not (settled or growing))
-        return np.select([lagging, too_hard], [GROWTH, 1 / GROWTH], 1.0)
+        return np.where(lagging, GROWTH, np.where(too_hard, 1 / GROWTH, 1.0))
 
 
 def measured(

@@ -39,7 +39,10 @@ class State:
 
 def states(split: Split, x: Array, slopes: Array) -> Iterator[State]:
     """The state after each iteration, without end. `slopes` is a guess at the first."""
-    levels = np.full(len(split.images), _FIRST_LEVEL / split.problem.loss.scale)
+    # Where the classes separate the multipliers are tiny, and the parameters must be in scale.
+    loss, largest = split.problem.loss, np.abs(slopes[split.images[0].place]).max(initial=0.0)
+    share = min(1.0, largest / np.max(loss.weights, initial=0.0)) or 1.0
+    levels = np.full(len(split.images), share * _FIRST_LEVEL / loss.scale)
     size, cost = (float(np.linalg.norm(v)) for v in (x * split.units, split.cost / split.units))
     if size and cost and not len(split.images[0].term):  # slopes and values of one size
         levels[:] = cost / size * len(x)
