@@ -109,8 +109,10 @@ def _direction(
 @_kernel
 def _length(spectrum: Array, matrix: Array, values: Array, changes: Array, share: float) -> float:
     """That share of the way to the boundary, or a whole step."""
-    lowest = np.linalg.eigvalsh(matrix / np.sqrt(np.outer(spectrum, spectrum)))[0]
-    return share / max(fastest_fall(values, changes), -lowest, share)
+    relative = np.empty_like(matrix)
+    for p, q in np.ndindex(matrix.shape):  # np.outer would take seconds to compile
+        relative[p, q] = matrix[p, q] / np.sqrt(spectrum[p] * spectrum[q])
+    return share / max(fastest_fall(values, changes), -np.linalg.eigvalsh(relative)[0], share)
 
 
 @_kernel
