@@ -57,7 +57,7 @@ class LowRank(Method):
     def iterates(
         self, problem: Problem, budget: Budget, start: Iterate | None
     ) -> Iterator[Iterate]:
-        start = relaxed(start)
+        start = relaxed(problem, start)
         if not problem.losses[0].listed:
             yield from OnImpostors(self).iterates(problem, budget, start)
             return

@@ -13,7 +13,7 @@ from gsml_solvers.methods.low_rank.gap import size_of
 from gsml_solvers.methods.low_rank.smoothing import Smoothing, needs_a_scale
 
 _FIRST_SIGMA = 0.3  # a hinge's band a few margins wide
-_WIDENING = 10.0  # of the band that another solve ended with
+_BAND_PER_UNKNOWN, _MOST_WIDENING = 6, 30.0
 
 
 def first_round(
@@ -91,10 +91,17 @@ def _typical(problem: Problem, b: int) -> Metric:
     return block.cone.member(block.unit(multiple))
 
 
-def relaxed(start: Iterate | None) -> Iterate | None:
-    """A warm start from another solve, whose final sigmas are too large to begin with."""
-    if start is None or not isinstance(start.state, tuple):
+def relaxed(problem: Problem, start: Iterate | None) -> Iterate | None:
+    """A warm start from another solve, whose final sigmas are too large to begin with.
+
+    The band is widened until it would hold several comparisons for each unknown. With a fixed
+    factor instead, a path on many triplets takes half as many steps again.
+    """
+    if start is None or not isinstance(start.state, tuple) or start.multipliers is None:
         return start
-    return replace(
-        start, state=tuple(max(s / _WIDENING, min(s, _FIRST_SIGMA)) for s in start.state)
-    )
+    caps = problem.loss.weights if problem.count == len(start.multipliers) else 1.0
+    kinks = np.count_nonzero((start.multipliers > 0) & (start.multipliers < caps))
+    pairs = zip(problem.blocks, start.metric.blocks, strict=False)
+    unknowns = sum(v.dimension * (1 if block.is_vector else v.rank) for block, v in pairs)
+    widening = float(np.clip(_BAND_PER_UNKNOWN * unknowns / (kinks or 1), 1, _MOST_WIDENING))
+    return replace(start, state=tuple(max(s / widening, min(s, _FIRST_SIGMA)) for s in start.state))
