@@ -40,9 +40,7 @@ def test_a_link_is_written_through(tmp_path):
     assert (tmp_path / "real").read_bytes() == "é".encode()
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"), [("no/out.csv", "does not exist"), (".", "a folder")]
-)
+@pytest.mark.parametrize(("name", "cause"), [("no/out.csv", "does not exist"), (".", "a folder")])
 def test_a_bad_target_is_named(tmp_path, name, cause):
     with pytest.raises(FileError, match=cause):
         write_text("a", tmp_path / name)

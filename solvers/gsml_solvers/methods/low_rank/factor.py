@@ -58,10 +58,8 @@ class Factor(Parametrisation):
 
     def survey(self, centres: Weighted, objective: float, noise: float) -> tuple[float, float]:
         self.factor = factor = self.value().principal().factor
-        unit, trace = (
-            max(float(np.diag(self.resting).max()), 0.0),
-            float(np.vdot(factor, factor)),
-        )
+        unit = max(float(np.diag(self.resting).max()), 0.0)
+        trace = float(np.vdot(factor, factor))
         scatters = [self._scatter(operator, centre, noise * unit) for operator, centre in centres]
         Z = self.fixed = self.cost - self.discount * self.reference - sum(scatters)
         if self.form.square:

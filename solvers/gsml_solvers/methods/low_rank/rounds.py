@@ -41,10 +41,8 @@ def rounds(
     values, smoothings, objective = first_round(problem, terms, start)
     blocks = [_parametrised(problem, b, terms, value, budget) for b, value in enumerate(values)]
     surveyed(blocks, smoothings, objective, gap=1.0)
-    gap, minimiser = (
-        GapEstimate(np.full(len(terms), 1 / len(terms))),
-        SpanMinimiser(problem, budget),
-    )
+    gap = GapEstimate(np.full(len(terms), 1 / len(terms)))
+    minimiser = SpanMinimiser(problem, budget)
     spent, best, best_round = 0, np.inf, 0
     for number in count():
         lagrangian = Lagrangian(blocks, smoothings)

@@ -45,11 +45,9 @@ class WideFactor(Parametrisation):
     pairs_kept, most_steps = 5, 60  # each pair is three arrays of the factor's size
 
     def __init__(self, problem: Problem, value: Metric, budget: Budget) -> None:
-        self.problem, self.ridge, points = (
-            problem,
-            problem.form.gram.ridge,
-            problem.comparisons.points,
-        )
+        self.problem = problem
+        self.ridge = problem.form.gram.ridge
+        points = problem.comparisons.points
         in_range = 1e-4 < max(points.max(), -points.min()) < 1e4 and 1e-8 < self.ridge < 1e12
         self.dtype = np.float32 if budget.tol >= _FINEST_IN_SINGLE and in_range else np.float64
         self.X, self.edges = Products(points, self.dtype), problem.comparisons.edges
