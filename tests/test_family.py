@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.covariance import graphical_lasso
+from sklearn.datasets import load_wine
 
 from gsml_sdp import Pairs, Quadruplets, Triplets, certify, gamma_max, solve
 from gsml_sdp.models import ITMLModel, LSMLModel, SCMLModel, SDMLModel, XingModel
@@ -58,6 +59,13 @@ def test_a_prior_that_meets_every_comparison_is_the_answer():
         result = solve(model, Triplets(X, [[0, 1, 2]]))
         assert (result.status, result.objective) == ("converged", 0)
         assert_allclose(result.W, prior)
+
+
+def test_itml_at_a_small_gamma_on_raw_data():
+    model, data = ITMLModel(1e-3), Triplets.random(*load_wine(return_X_y=True), 100, 0)
+    result = solve(model, data)
+    assert result.converged
+    assert result.objective == pytest.approx(384.96204, rel=1e-6)  # Clarabel's
 
 
 def test_itml_of_one_pair_has_a_closed_form():

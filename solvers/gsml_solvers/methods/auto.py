@@ -34,7 +34,7 @@ _INTERPRETER, _PER_COMPARISON, _PER_ENTRY, _SLOWER_THAN_A_PRODUCT = 1e7, 4000, 5
 _LEFT_IF_SMALL = 0.4  # the share of the first three that the compiled iteration takes
 _ITERATIONS, _MOST_ITERATIONS = 15, 60  # of a typical interior-point solve, and of a sound one
 _SPLITTING_ITERATIONS, _SPLITTING_FACTORISATIONS = 200, 6  # of a typical solve
-_SPLITTING_PATIENCE, _LOW_RANK_PATIENCE = 500, 1500
+_NEWTON_PATIENCE, _SPLITTING_PATIENCE, _LOW_RANK_PATIENCE = 100, 500, 1500
 _STEPS_PER_SQUARED_DIGIT = 20  # some 200 to a gap of 1e-3, and 700 to 1e-6
 _FLOPS_PER_SECOND = 2e10  # a modest guess, used only under a time limit
 _PATIENCE = 6  # the most exact finishes' worth of work that a crawl may waste
@@ -49,9 +49,11 @@ def auto(problem: Problem, memory: float, seconds: float = math.inf) -> Method:
         return LowRank()
     if not problem.losses[0].listed:
         return Then((LowRank(), OnImpostors(InteriorPoint()), OnImpostors(Splitting())))
-    for special in (ClosedForm(), RayGeneration(), ColumnGeneration(), Newton()):
+    for special in (ClosedForm(), RayGeneration(), ColumnGeneration()):
         if special.takes(problem, memory):
             return special
+    if Newton().takes(problem, memory):  # under a very weak barrier it crawls along the boundary
+        return Then((Then((Newton(),), _NEWTON_PATIENCE), LowRank()))
     if _exact_flops(problem, problem.count) / _ITERATIONS > _FLOPS_PER_SECOND * seconds:
         return Then((LowRank(),))
     finish: tuple[Method, ...] = (InteriorPoint(),)

@@ -52,17 +52,19 @@ class Newton(Method):
         for iteration in count(1):
             here = _Local(problem, stage, factor)
             factor, margins = here.moved(direction := here.direction(budget))
+            decrement = -np.vdot(here.gradient, direction)
             yield Iterate(
                 Factored(factor),
                 problem.loss.multipliers(margins),
                 iteration=iteration,
-                worth_certifying=stage == 1
-                and np.vdot(here.gradient, direction) > -0.1 * abs(here.objective),
+                worth_certifying=stage == 1 and decrement < 0.1 * abs(here.objective),
             )
             reached = np.array([here.objective, np.linalg.norm(here.gradient)])
             idle = 0 if (reached < records).any() else idle + 1
             records = np.minimum(records, reached)
-            if stage > 1 and np.linalg.norm(direction, 2) < _CENTRED:
+            # A step is also short where it meets the bend of a loss, far from the centre.
+            little_left = decrement < len(factor) * here.barrier
+            if stage > 1 and little_left and np.linalg.norm(direction, 2) < _CENTRED:
                 stage, records = max(stage / _FALL, 1.0), np.full(2, np.inf)
             elif idle > _PATIENCE:
                 return
