@@ -12,6 +12,7 @@ from gsml_solvers.linalg.psd import rough_eigh
 from gsml_solvers.methods.interior_point import solver as interior_point
 from gsml_solvers.methods.interior_point.mehrotra import mehrotra_step
 from gsml_solvers.methods.interior_point.newton import Newton
+from gsml_solvers.methods.low_rank.precision import RunningScatter
 from gsml_solvers.operators.listed import Listed
 from gsml_solvers.threads import product, solver_threads, symmetric_product
 from problems import quiet_solve
@@ -56,6 +57,17 @@ def test_remembered_distances_follow_a_factor_that_is_changed_in_place():
     np.testing.assert_allclose(comparisons.distances(factor), 4 * before)
     with pytest.raises(ValueError, match="read-only"):
         comparisons.distances(factor)[0][0] = 0
+
+
+def test_a_running_scatter_stays_within_the_noise_allowed():
+    rng = np.random.default_rng(0)
+    comparisons, multipliers = random_comparisons(rng, 300, 80, 3000), np.zeros(3000)
+    single = comparisons.points.astype(np.float32)
+    running = RunningScatter(comparisons, single)
+    for noise in 10.0 ** -np.arange(9):
+        multipliers = multipliers + np.sqrt(noise) * rng.standard_normal(3000)
+        error = running.moved_to(multipliers, noise) - plain_scatter(comparisons, multipliers)
+        assert np.linalg.norm(error, 2) < noise
 
 
 @given(st.integers(-60, 60), st.integers(-11, 0))

@@ -14,15 +14,15 @@ from gsml_solvers.core.metric import Explicit, Factored, Metric
 from gsml_solvers.core.problem import Problem
 from gsml_solvers.core.term import Term
 from gsml_solvers.linalg.psd import (
-    SINGLE_EPSILON,
     is_positive_definite,
     rough_eigh,
     symmetric_part,
 )
 from gsml_solvers.methods.low_rank.kronecker import FeatureBasis
 from gsml_solvers.methods.low_rank.parametrisation import Parametrisation, Weighted
+from gsml_solvers.methods.low_rank.precision import RunningScatter, working_precision
 from gsml_solvers.methods.low_rank.slack import Slack
-from gsml_solvers.operators.listed import Listed, embed
+from gsml_solvers.operators.listed import embed
 from gsml_solvers.threads import product
 
 
@@ -36,7 +36,8 @@ class Factor(Parametrisation):
         self.factor, self.operators = value.factor, [t.maps[b] for t in terms if b in t.maps]
         self.constrains = [term.is_constraint for term in terms if b in term.maps]
         exact = {id(op.points): op.points for op in self.operators if op.points is not None}
-        self.points = {key: _working_precision(points) for key, points in exact.items()}
+        self.points = {key: working_precision(points) for key, points in exact.items()}
+        self.running = [RunningScatter(op, self.points.get(id(op.points))) for op in self.operators]
         self.rank_adapts = not self.form.barrier
 
         # The slope of the penalties at I: the slack with all losses at rest, which sets its unit.
@@ -60,7 +61,8 @@ class Factor(Parametrisation):
         self.factor = factor = self.value().principal().factor
         unit = max(float(np.diag(self.resting).max()), 0.0)
         trace = float(np.vdot(factor, factor))
-        scatters = [self._scatter(operator, centre, noise * unit) for operator, centre in centres]
+        pairs = zip(self.running, centres, strict=True)
+        scatters = [running.moved_to(centre, noise * unit) for running, (_, centre) in pairs]
         Z = self.fixed = self.cost - self.discount * self.reference - sum(scatters)
         if self.form.square:
             Z = Z + 2 * self.form.square * factor.T @ factor
@@ -81,16 +83,6 @@ class Factor(Parametrisation):
             self.reference = unit * self._seen
         self.slack = Slack(Z, *rough_eigh(Z, noise * unit), unit or 1.0)
         return -self.slack.values[0] / self.slack.unit, abs(float(np.vdot(factor @ Z, factor)))
-
-    def _scatter(self, operator: Any, multipliers: Array, noise: float) -> Array:
-        """In the points' working precision, if its eigenvalues then err by less than `noise`."""
-        points: Any = self.points.get(id(operator.points))
-        if points is not operator.points and type(operator) is Listed:
-            # Roundings add up as the root of their squares, and this is a few times each one.
-            rounding = 4 * SINGLE_EPSILON * float(np.vdot(points, points)) / len(points)
-            if rounding * norm(multipliers) < noise:
-                operator = operator.on(points)
-        return operator.scatter(multipliers)
 
     @cached_property
     def _seen(self) -> Array:
@@ -206,15 +198,3 @@ class Factor(Parametrisation):
         room = 4 * (tolerance + self.discount) * self.slack.unit
         within.flat[:: len(factor) + 1] += room * (factor * factor).sum(axis=1)
         return is_positive_definite(within)
-
-
-def _working_precision(points: Array) -> np.ndarray:
-    """Single precision, where products with the points are the main cost and safely in range.
-
-    No certificate sees any of it.
-    """
-    if points.size < 50_000:
-        return points
-    sizes = np.abs(points).max(axis=0)
-    safe = sizes.min() > 1e-4 * sizes.max() and 1e-8 < sizes.max() < 1e8
-    return points.astype(np.float32) if safe else points

@@ -44,6 +44,8 @@ class SpanMinimiser(Minimiser):
         first, *others = (sweep.whole for sweep in at.sweeps)
         narrow = Factor(problem, 0, problem.losses, Factored(wide.factor @ basis))
         narrow.discount, narrow.rank_adapts = wide.discount, False
+        narrow.running[0].multipliers = first.centre
+        narrow.running[0].scatter = basis.T @ wide.running[0].scatter @ basis
         narrow.survey([(comparisons, first.centre)], objective=1.0, noise=0.0)
         within = Lagrangian(
             [narrow, *at.blocks[1:]], [replace(first, term=problem.losses[0]), *others]
