@@ -260,6 +260,7 @@ def test_a_slice_of_the_sweep_with_priors(model):
         (16694, "composed, invariant"),  # the rounding of W less its floor
         (16950, "composed, diagonal"),
         (1534, "lmnn"),  # the presolve meets every weighted triplet for free
+        (2268, "sdml"),  # entries of rounding's size, at a huge price
     ],
 )
 def test_cases_that_the_sweep_has_found(seed, model):

@@ -5,11 +5,12 @@ import numpy as np
 
 from gsml_sdp.checks import Array, Indices
 from gsml_sdp.parts.base import Cone
-from gsml_solvers.core.metric import Factored, Metric
+from gsml_solvers.core.metric import Explicit, Factored, Metric
 from gsml_solvers.linalg.psd import (
     EPSILON,
     eigenvalue_ceiling,
     is_positive_definite,
+    magnitudes,
     positive_factor,
 )
 
@@ -29,6 +30,10 @@ class PSD(Cone):
         if isinstance(metric, Factored):
             return metric
         W = metric.matrix()
+        # No factor can carry an entry that is rounding beside the diagonal, yet L1 may price it.
+        if (noise := (W != 0) & (np.abs(W) < 16 * EPSILON * magnitudes(W))).any():
+            W[noise] = 0
+            metric = Explicit(W)
         active = np.flatnonzero(W.any(axis=0))
         block = W[np.ix_(active, active)]
         # Entries are kept where they have zeros to lose, and are PSD by more than rounding.
