@@ -1,8 +1,8 @@
 """The predictor and corrector in one compiled call, for a small linear program with no threshold.
 
 This second form of the step pays: at that size the interpreter costs several times the arithmetic,
-and a solve takes about 0.6 of the time. The step is `mehrotra_step` without
-the extra centring. The equations, and their G, are those of `linear_system`.
+and a solve takes about three quarters of the time. The step is `mehrotra_step` without the extra
+centring. The equations, and their G, are those of `linear_system`.
 """
 
 import numpy as np
