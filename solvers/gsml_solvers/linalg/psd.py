@@ -1,7 +1,7 @@
 """Eigenvalue work on symmetric matrices."""
 
 import numpy as np
-from scipy.linalg import eigh, lapack, qr
+from scipy.linalg import blas, eigh, lapack, qr
 
 from gsml_solvers.arrays import Array
 
@@ -95,6 +95,11 @@ def regularised_cholesky(matrix: Array, diagonal: Array, shifts: tuple[float, ..
         if not failure:
             return factor
     raise np.linalg.LinAlgError("the system is not positive definite")
+
+
+def back_substitute(factor: Array, right: Array) -> Array:
+    """The x with U'Ux = `right`, for an upper `factor` U. BLAS refuses an empty one."""
+    return blas.dtrsv(factor, blas.dtrsv(factor, right, trans=1)) if len(right) else right
 
 
 def log_determinant(matrix: Array) -> float:

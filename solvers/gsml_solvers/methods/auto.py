@@ -45,7 +45,7 @@ _ROUGH_GAP, _ROUGH_STEPS = 3e-3, 200
 
 def auto(problem: Problem, memory: float, seconds: float = math.inf) -> Method:
     """Given `seconds`, it runs no method that would be unable to stop for a good part of them."""
-    if problem.is_single_metric and problem.comparisons.matrix_free:
+    if problem.matrix_free:
         return LowRank()
     if not problem.losses[0].listed:
         return Then((LowRank(), OnImpostors(InteriorPoint()), OnImpostors(Splitting())))

@@ -27,7 +27,7 @@ class OnImpostors(Method):
     def _sample(self, problem: Problem) -> Problem:
         term = cast(Impostors, problem.losses[0])
         places = np.arange(min(problem.count, _FIRST_IMPOSTORS * len(term.targets)))
-        return problem.with_losses(term.restricted(term.at_places(places)), *problem.losses[1:])
+        return problem.with_first(term.restricted(term.at_places(places)))
 
     def refusal(self, problem: Problem) -> str | None:
         return self.method.refusal(self._sample(problem))
@@ -76,7 +76,7 @@ class _Impostors(ActiveSet):
 
     def solve(self, budget: Budget) -> Iterator[Iterate]:
         support, room = self.term.triplets(self.keys), budget.memory / _BYTES_PER_TRIPLET
-        listed = self.problem.with_losses(self.term.restricted(support), *self.problem.losses[1:])
+        listed = self.problem.with_first(self.term.restricted(support))
         self.outgrown, point = False, None
         if self.method.memory(listed) > budget.memory:
             return

@@ -9,7 +9,8 @@ import numpy as np
 
 from gsml_solvers.arrays import Array
 from gsml_solvers.core.method import Budget
-from gsml_solvers.methods.interior_point.linear_system import back_substitute, shifted_cholesky
+from gsml_solvers.linalg.psd import back_substitute
+from gsml_solvers.methods.interior_point.linear_system import shifted_cholesky
 from gsml_solvers.methods.interior_point.mehrotra import mehrotra_step
 from gsml_solvers.methods.interior_point.state import Direction, State
 

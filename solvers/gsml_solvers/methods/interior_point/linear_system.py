@@ -12,10 +12,10 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 from gsml_solvers.arrays import Array, chunks
-from gsml_solvers.linalg.psd import regularised_cholesky
+from gsml_solvers.linalg.psd import back_substitute, regularised_cholesky
 from gsml_solvers.methods.interior_point.packing import Packed, Triangle
 from gsml_solvers.threads import in_parallel
 
@@ -105,8 +105,3 @@ def _factor_in_entries(G: Packed, flops: float) -> Array:
 def shifted_cholesky(matrix: Array, added: Array | float) -> Array:
     """The upper factor of matrix + diag(added), raised if rounding has made it indefinite."""
     return regularised_cholesky(matrix, matrix.diagonal() + added, (0.0, 1e-14, 1e-12, 1e-10, 1e-7))
-
-
-def back_substitute(factor: Array, right: Array) -> Array:
-    """The x with U'Ux = `right`, for an upper `factor` U. BLAS refuses an empty one."""
-    return blas.dtrsv(factor, blas.dtrsv(factor, right, trans=1)) if len(right) else right

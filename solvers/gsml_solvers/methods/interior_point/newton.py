@@ -34,7 +34,11 @@ class Program:
     barrier: float  # b
     threshold_cost: float  # c
     centre: Array | None  # where the quadratic term is least, if not at zero
-    capped: bool  # whether the loss caps its multipliers
+
+    @property
+    def capped(self) -> bool:
+        """Whether the loss caps its multipliers."""
+        return self.loss.each.cap < np.inf
 
 
 class Newton:

@@ -96,7 +96,6 @@ def central_path(
         form.barrier,
         -float(np.sum(held_signs)),
         None if form.linear is None or not form.square else -form.linear / (2 * form.square),
-        problem.loss.each.cap < np.inf,
     )
     # A heavier barrier on the cone keeps the many scalar ones from flattening W too early.
     weight = max(1.0, 0.1 * size / dimension)

@@ -34,7 +34,7 @@ class LowRank(Method):
         return None
 
     def memory(self, problem: Problem) -> float:
-        if problem.is_single_metric and problem.comparisons.matrix_free:
+        if problem.matrix_free:
             return bytes_at_rank(problem)
         # L-BFGS holds three arrays for each pair. A barrier keeps W at full rank.
         ranks = (

@@ -8,10 +8,9 @@ the spectrum, which L-BFGS would have to find one step at a time.
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import blas
 
 from gsml_solvers.arrays import Array
-from gsml_solvers.linalg.psd import regularised_cholesky
+from gsml_solvers.linalg.psd import back_substitute, regularised_cholesky
 from gsml_solvers.methods.low_rank.slack import Slack
 from gsml_solvers.operators.listed import Listed
 from gsml_solvers.threads import product
@@ -52,7 +51,7 @@ def woodbury(
         in_threshold = give * gradient[factor.size :].sum()
         moves = np.einsum("tr,tr->t", product(whitened, in_factor.T), embedded)
         moves = moves[near] + moves[far] + signs * in_threshold
-        shares = blas.dtrsv(cholesky, blas.dtrsv(cholesky, moves, trans=1))
+        shares = back_substitute(cholesky, moves)
         in_factor -= product(embedded.T * np.concatenate([shares, shares]), whitened)
         in_threshold -= give * (signs @ shares)
         return np.append(product(in_factor, basis.T), in_threshold)[: len(gradient)]

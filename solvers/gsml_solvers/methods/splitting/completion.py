@@ -54,4 +54,4 @@ def _linearised(problem: Problem, multipliers: Array) -> Problem:
         line = Form(linear=-operator.scatter(multipliers) / problem.gamma)
         blocks[b] = replace(blocks[b], penalty=Sum(((1.0, line), *blocks[b].penalty.terms())))
     nothing = Term(first.subset(slice(0)).maps, Losses(Hinge()))
-    return replace(problem.with_losses(nothing, *problem.losses[1:]), blocks=tuple(blocks))
+    return replace(problem.with_first(nothing), blocks=tuple(blocks))

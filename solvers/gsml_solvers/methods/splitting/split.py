@@ -13,14 +13,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg import blas
 from scipy.sparse import csr_array
 
 from gsml_solvers.arrays import Array, places_of
 from gsml_solvers.core.metric import Iterate, Metric, explicit
 from gsml_solvers.core.problem import Block, Problem
 from gsml_solvers.core.term import PenaltyTerm, Term
-from gsml_solvers.linalg.psd import regularised_cholesky
+from gsml_solvers.linalg.psd import back_substitute, regularised_cholesky
 from gsml_solvers.methods.prox_terms import prox_terms
 
 _DENSE_ENTRIES = 200_000  # up to here the rows stay in the cache, and a product beats the sweeps
@@ -207,4 +206,4 @@ def _units(problem: Problem, b: int, losses: list[Term], total: float) -> Array:
 
 def _cholesky_solver(matrix: Array) -> Callable[[Array], Array]:
     factor = regularised_cholesky(matrix, np.abs(matrix.diagonal()), _SHIFTS)
-    return lambda right: blas.dtrsv(factor, blas.dtrsv(factor, right, trans=1))
+    return lambda right: back_substitute(factor, right)
