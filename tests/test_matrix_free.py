@@ -177,6 +177,6 @@ def test_rounds_that_end_in_the_factors_span_are_certified(model):
     """That takes over half a million entries in the points, and a rank far below their width."""
     rng, y = np.random.default_rng(0), np.arange(9000) % 3
     data = Triplets.random(rng.standard_normal((9000, 64)) + 2 * np.eye(64)[y], y, 9000, 0)
-    found = solve(model, data, "low_rank", tol=1e-4)
+    found = solve(model, data, "low_rank", tol=1e-5)
     assert found.converged
     assert found.rank > 0
